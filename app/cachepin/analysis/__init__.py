@@ -1,0 +1,1 @@
+"""What the calls add up to, with no I/O."""

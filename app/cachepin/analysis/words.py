@@ -1,0 +1,45 @@
+"""Figures as people read them. An unknown one is never shown as zero."""
+
+import math
+
+NOT_REPORTED = "not reported"
+
+
+def tokens(count: int | None) -> str:
+    return NOT_REPORTED if count is None else f"{count:,}"
+
+
+def short_tokens(count: float) -> str:
+    for size, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "K")):
+        if abs(count) >= size * 0.9995:
+            return f"{count / size:.3g}{suffix}"
+    return f"{count:.0f}"
+
+
+def percent(ratio: float | None) -> str:
+    # Rounded down, so that only a perfect cache shows 100%.
+    return NOT_REPORTED if ratio is None else f"{math.floor(ratio * 1000 + 1e-9) / 10:.1f}%"
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "unpriced"
+    return "<$0.01" if 0 < amount < 0.005 else f"{'-' if amount <= -0.005 else ''}${abs(amount):,.2f}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    for size, noun, from_count in ((86400, "day", 2), (3600, "hour", 2), (60, "minute", 1.5)):
+        if seconds >= size * from_count:
+            return counted(round(seconds / size), noun)
+    return counted(round(seconds), "second")
+
+
+def printable(text: str) -> str:
+    """Text from users or models, without the control characters that a terminal would obey."""
+    if text.isprintable():
+        return text
+    return "".join(character if character.isprintable() else "\ufffd" for character in text)

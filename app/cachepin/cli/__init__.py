@@ -1,0 +1,33 @@
+"""The command line. `arguments` names every command; each lives in a module that is imported only when it runs."""
+
+import importlib
+import os
+import sys
+from typing import NoReturn
+
+from cachepin.errors import CachepinError
+
+
+def main() -> NoReturn:
+    from cachepin.analysis.words import printable
+    from cachepin.cli.arguments import build_parser
+    from cachepin.config.paths import Home
+
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="replace")
+    arguments = build_parser().parse_args()
+    module, function = arguments.handler.split(".")
+    try:
+        code = getattr(importlib.import_module(f"cachepin.cli.{module}"), function)(Home.find(), arguments)
+        if sys.stdout:
+            sys.stdout.flush()
+    except KeyboardInterrupt:
+        code = 130
+    except BrokenPipeError:  # as in `cachepin report | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 141
+    except (CachepinError, OSError) as error:
+        print(f"cachepin: {printable(str(error))}", file=sys.stderr)
+        code = 1
+    sys.exit(code)

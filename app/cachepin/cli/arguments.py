@@ -1,0 +1,87 @@
+"""Every command and flag."""
+
+import argparse
+import re
+import time
+from datetime import date, datetime
+from typing import NoReturn
+
+from cachepin import __version__
+from cachepin.fixes import betas, pin_stamp
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_KINDS = ("anthropic", "compatible", "mixed")
+_KIND_HELP = "anthropic: Claude answers, and bodies stay as they are; compatible: another model; mixed: by model name"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}. See `{self.prog} --help`.\n")
+
+
+def moment(text: str) -> float:
+    if age := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])", text.strip()):
+        return time.time() - float(age[1]) * _UNITS[age[2]]
+    try:
+        return datetime.fromisoformat(str(date.today()) if text == "today" else text.strip()).timestamp()
+    except (ValueError, OverflowError, OSError):
+        raise argparse.ArgumentTypeError(f"{text!r} is no age (90m, 12h, 7d, 2w) and no date (2026-12-01)") from None
+
+
+def port(text: str) -> int:
+    if not (text.isdecimal() and int(text) <= 65535):
+        raise argparse.ArgumentTypeError(f"{text!r} is no port from 0 to 65535")
+    return int(text)
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="cachepin", description="Keeps Claude Code's prompt cache working. Alone, it starts the tray."
+    )
+    parser.add_argument("--version", action="version", version=f"cachepin {__version__}")
+    parser.set_defaults(handler="app.start")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+
+    def command(handler: str, help: str, *, json: bool = False) -> argparse.ArgumentParser:
+        added = commands.add_parser(handler.split(".")[1].rstrip("_"), help=help, description=help)
+        added.set_defaults(handler=handler)
+        if json:
+            added.add_argument("--json", action="store_true", help="print JSON alone")
+        return added
+
+    def history(handler: str, help: str) -> argparse.ArgumentParser:
+        added = command(handler, help)
+        added.add_argument("--since", type=moment, default=0.0, help="an age such as 12h or 7d, a date, or today")
+        formats = added.add_mutually_exclusive_group()
+        formats.add_argument("--json", action="store_true", help="print JSON alone")
+        formats.add_argument("--csv", action="store_true", help="print CSV alone")
+        return added
+
+    fix = command("fix.fix", "Fix Claude Code's cache, and list each change.", json=True)
+    fix.add_argument("--dry-run", action="store_true", help="show the plan, and change nothing")
+    fix.add_argument("--upstream-kind", choices=_KINDS, help=_KIND_HELP)
+    command("fix.undo", "Take back every change to Claude Code's settings.", json=True)
+    command("status.status", "Show what is running, routed and switched on.", json=True)
+    history("report.report", "Show usage by session and subagent.")
+    command("app.demo", "Show the dashboard on simulated traffic, apart from your data.")
+
+    run = command("run.run", "Run one command through the proxy, changing no settings file.")
+    run.add_argument("--upstream", metavar="URL", help="the server; by default the one that Claude Code would use")
+    run.add_argument("--upstream-kind", choices=_KINDS, help=_KIND_HELP)
+    run.add_argument("command", nargs=argparse.REMAINDER, metavar="-- COMMAND")
+
+    serve = command("serve.serve", "Run the service in the foreground.")
+    serve.add_argument("--port", type=port, metavar="N", help="0 takes a free one")
+    serve.add_argument("--upstream", metavar="URL", help="where the bare port relays to")
+    serve.add_argument("--upstream-kind", choices=_KINDS, default="anthropic", help=_KIND_HELP)
+    serve.add_argument("--pin-stamp", action=argparse.BooleanOptionalAction, help=pin_stamp.FIX.help)
+    serve.add_argument("--betas", choices=("pass", "set-match", "hold"), help=f"hold: {betas.HELP}")
+    serve.add_argument("--replace", action="store_true", help="take over from a running service once it is idle")
+
+    stop = command("serve.stop", "Stop the service.")
+    stop.add_argument("--force", action="store_true", help="even while sessions are using it")
+
+    config = command("config.config", "Show the options, or set one.", json=True)
+    config.add_argument("name", nargs="?", metavar="OPTION")
+    config.add_argument("value", nargs="?", metavar="VALUE")
+    return parser

@@ -1,0 +1,56 @@
+"""The one configuration file. Flags are never saved to it."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import msgspec
+
+from cachepin.config.files import load_json, save_json
+from cachepin.config.paths import Home
+from cachepin.errors import CachepinError
+from cachepin.fixes import FIXES
+from cachepin.fixes.betas import BetaMode
+from cachepin.fixes.rewriter import Switches
+
+VERSION = 1
+DEFAULT_PORT = 18787
+
+
+class Configuration(msgspec.Struct, frozen=True, kw_only=True):
+    version: int = VERSION
+    port: Annotated[int, msgspec.Meta(ge=1, le=65535)] = DEFAULT_PORT
+    fixes: dict[str, bool] = {}
+    """Only the fixes that the user has switched; the rest follow their defaults."""
+    betas: BetaMode = "pass"
+
+    @property
+    def switches(self) -> Switches:
+        return Switches(frozenset(fix.name for fix in FIXES if self.fixes.get(fix.name, fix.default)), self.betas)
+
+    def options(self) -> dict[str, Any]:
+        """Every option by name, with each fix as one."""
+        plain = {name: getattr(self, name) for name in self.__struct_fields__ if name not in ("version", "fixes")}
+        return {fix.name: fix.name in self.switches.on for fix in FIXES} | plain
+
+    def changed(self, changes: Mapping[str, Any]) -> "Configuration":
+        if unknown := changes.keys() - self.options().keys():
+            raise CachepinError(f"There is no option {min(unknown)}. The options are {', '.join(self.options())}.")
+        fixes = {fix.name: changes[fix.name] for fix in FIXES if fix.name in changes}
+        merged = msgspec.structs.asdict(self) | dict(changes) | {"fixes": self.fixes | fixes}
+        try:
+            return msgspec.convert(merged, Configuration, strict=False)
+        except msgspec.ValidationError as error:
+            raise CachepinError(f"That value does not suit {', '.join(changes)}: {error}.") from None
+
+
+def load_configuration(home: Home) -> Configuration:
+    return load_json(home.configuration, Configuration, version=VERSION) or Configuration()
+
+
+def change_configuration(home: Home, changes: Mapping[str, Any]) -> Configuration:
+    from filelock import FileLock
+
+    with FileLock(home.lock("config")):
+        configuration = load_configuration(home).changed(changes)
+        save_json(home.configuration, configuration)
+    return configuration

@@ -1,0 +1,66 @@
+"""Where our files lie. CACHEPIN_HOME moves them all."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import xxhash
+
+
+@dataclass(frozen=True)
+class Home:
+    root: Path
+
+    @classmethod
+    def find(cls) -> "Home":
+        if chosen := os.environ.get("CACHEPIN_HOME"):
+            return cls(Path(chosen).expanduser().absolute())
+        import platformdirs
+
+        return cls(platformdirs.user_data_path("cachepin", appauthor=False))
+
+    def create(self) -> None:
+        self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    @property
+    def identity(self) -> str:
+        """Tells our service from another user's on the same port."""
+        return xxhash.xxh3_64_hexdigest(os.fsencode(self.root.resolve()))
+
+    @property
+    def configuration(self) -> Path:
+        return self.root / "config.json"
+
+    @property
+    def ledger(self) -> Path:
+        return self.root / "ledger.sqlite"
+
+    @property
+    def routes(self) -> Path:
+        return self.root / "routes"
+
+    @property
+    def undo_record(self) -> Path:
+        return self.root / "undo.json"
+
+    @property
+    def service_address(self) -> Path:
+        return self.root / "service.json"
+
+    @property
+    def stopped_marker(self) -> Path:
+        """Exists after `cachepin stop`, so that the tray does not take the stop for a crash."""
+        return self.root / "stopped"
+
+    @property
+    def log(self) -> Path:
+        return self.root / "service.log"
+
+    def lock(self, name: str) -> Path:
+        self.create()
+        return self.root / f"{name}.lock"
+
+
+def claude_folder() -> Path:
+    chosen = os.environ.get("CLAUDE_CONFIG_DIR")
+    return Path(chosen).expanduser().absolute() if chosen else Path.home() / ".claude"

@@ -1,0 +1,43 @@
+"""Tells conversations apart, and remembers one thing about each of the latest."""
+
+from collections import OrderedDict
+from typing import Generic, TypeVar
+
+import msgspec
+import xxhash
+
+from cachepin.messages.body import RequestBody, decode
+from cachepin.messages.caller import Caller
+from cachepin.messages.content import plain_message, split_system, unmarked
+
+MOST_CONVERSATIONS = 500
+Conversation = tuple[str, str | None, str | None, int]
+T = TypeVar("T")
+
+
+def conversation_of(caller: Caller, body: RequestBody) -> Conversation | None:
+    if caller.session is None:
+        return None
+    if caller.agent or caller.request_class:
+        return caller.session, caller.agent, caller.request_class, 0
+    system = [unmarked(block) for block in split_system(body.get("system"))[1]]
+    first = [plain_message(decode(span.of(body.raw))) for span in body.messages[:1]]
+    return caller.session, None, None, xxhash.xxh3_64_intdigest(msgspec.json.encode([system, first], order="sorted"))
+
+
+class ConversationMemory(Generic[T]):
+    """The conversation that has been silent longest goes first."""
+
+    def __init__(self) -> None:
+        self._values: OrderedDict[Conversation, T] = OrderedDict()
+
+    def get(self, conversation: Conversation) -> T | None:
+        if conversation in self._values:
+            self._values.move_to_end(conversation)
+        return self._values.get(conversation)
+
+    def put(self, conversation: Conversation, value: T) -> None:
+        self._values[conversation] = value
+        self._values.move_to_end(conversation)
+        if len(self._values) > MOST_CONVERSATIONS:
+            self._values.popitem(last=False)

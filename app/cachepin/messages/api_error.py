@@ -1,0 +1,30 @@
+"""Errors in the shape that the Messages API gives them."""
+
+import json
+
+_TYPES = {
+    400: "invalid_request_error",
+    401: "authentication_error",
+    403: "permission_error",
+    404: "not_found_error",
+    409: "conflict_error",
+    413: "request_too_large",
+    504: "timeout_error",
+    529: "overloaded_error",
+}
+
+
+class ApiError(Exception):
+    def __init__(self, status: int, message: str, *, retry: bool = False) -> None:
+        super().__init__(message)
+        self.status = status
+        self.retry = retry
+
+    @property
+    def body(self) -> bytes:
+        error = {"type": _TYPES.get(self.status, "api_error"), "message": str(self)}
+        return json.dumps({"type": "error", "error": error, "request_id": None}).encode()
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {"content-type": "application/json", "x-should-retry": str(self.retry).lower()}

@@ -1,0 +1,43 @@
+"""Who made a request, as its headers and metadata tell."""
+
+import re
+from collections.abc import Mapping
+
+import msgspec
+
+from cachepin.messages.body import RequestBody
+
+MAIN = "main"
+_SESSION_IN_USER_ID = re.compile(r'(?:"session_id"\s*:\s*"|_session_)([\w-]+)')
+_CLIENT_VERSION = re.compile(r"claude-cli/(\d+\.\d+\.\d+)")
+_LONGEST_NAME = 200
+
+
+class Caller(msgspec.Struct, frozen=True):
+    session: str | None
+    agent: str | None
+    parent: str | None
+    agent_type: str | None
+    request_class: str | None
+    client: str | None
+
+
+def identify(headers: Mapping[str, str], body: RequestBody | None) -> Caller:
+    def hint(name: str) -> str | None:
+        return headers.get(f"x-claude-code-{name}", "")[:_LONGEST_NAME] or None
+
+    version = _CLIENT_VERSION.search(headers.get("user-agent", ""))
+    return Caller(
+        session=hint("session-id") or _session_in_metadata(body),
+        agent=hint("agent-id"),
+        parent=hint("parent-agent-id"),
+        agent_type=hint("agent-type"),
+        request_class=hint("request-class"),
+        client=version[1] if version else None,
+    )
+
+
+def _session_in_metadata(body: RequestBody | None) -> str | None:
+    metadata = body.get("metadata") if body else None
+    match = _SESSION_IN_USER_ID.search(str(metadata.get("user_id"))) if isinstance(metadata, dict) else None
+    return match[1][:_LONGEST_NAME] if match else None

@@ -1,0 +1,77 @@
+"""Talks to the running service. It uses http.client, which starts fast and knows no HTTP proxy."""
+
+import http.client
+from collections.abc import Mapping
+from contextlib import closing, suppress
+from typing import Any, TypeVar
+
+import msgspec
+
+from cachepin.config.files import load_json
+from cachepin.config.paths import Home
+from cachepin.errors import CachepinError
+from cachepin.service.status import Address, Status
+
+T = TypeVar("T")
+
+
+class ServiceDownError(CachepinError):
+    def __init__(self) -> None:
+        super().__init__("The cachepin service did not answer. `cachepin status` shows whether it is running.")
+
+
+class _Health(msgspec.Struct):
+    version: str
+    pid: int
+    home: str
+
+
+def last_address(home: Home) -> Address | None:
+    with suppress(CachepinError, OSError):
+        return load_json(home.service_address, Address, version=1)
+    return None
+
+
+class ServiceClient:
+    def __init__(self, address: Address) -> None:
+        self.address = address
+        self.version = ""
+
+    @classmethod
+    def find(cls, home: Home) -> "ServiceClient | None":
+        """None where the service is down. Whoever holds its port gets no token before it has shown to be ours."""
+        if (address := last_address(home)) is None:
+            return None
+        client = cls(address)
+        with suppress(CachepinError):
+            health = client.call("GET", "health", _Health, timeout=2)
+            client.version = health.version
+            if (health.pid, health.home) == (address.pid, home.identity):
+                return client
+        return None
+
+    def status(self, after: int | None = None) -> Status:
+        """With `after`, waits until the revision differs from it, for half a minute at most."""
+        return self.call("GET", "status" if after is None else f"status?after={after}", Status)
+
+    def change_options(self, changes: Mapping[str, Any]) -> Status:
+        return self.call("POST", "options", Status, changes)
+
+    def catch_up(self) -> Status:
+        return self.call("POST", "catch-up", Status, timeout=600)
+
+    def stop(self, when: str = "now") -> None:
+        self.call("POST", f"stop?when={when}", Status)
+
+    def call(self, method: str, route: str, kind: type[T], body: object = None, timeout: float = 45) -> T:
+        headers = {} if route == "health" else {"authorization": f"Bearer {self.address.token}"}
+        try:
+            with closing(http.client.HTTPConnection("127.0.0.1", self.address.port, timeout=timeout)) as connection:
+                content = None if body is None else msgspec.json.encode(body)
+                connection.request(method, f"/_cachepin/{route}", content, headers)
+                response = connection.getresponse()
+                if response.status != 200:
+                    raise CachepinError(msgspec.json.decode(response.read())["error"]["message"])
+                return msgspec.json.decode(response.read(), type=kind)
+        except (OSError, http.client.HTTPException, ValueError, LookupError, TypeError):
+            raise ServiceDownError from None

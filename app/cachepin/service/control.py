@@ -1,0 +1,69 @@
+"""The routes under /_cachepin/. All but `health` need the token."""
+
+import asyncio
+import os
+import secrets
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import msgspec
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from cachepin import __version__
+from cachepin.errors import CachepinError
+from cachepin.messages.api_error import ApiError
+from cachepin.proxy.guard import error_response
+from cachepin.service.life import Life
+from cachepin.service.service import Service
+
+LONG_POLL_SECONDS = 30
+Handler = Callable[[Request], Awaitable[object]]
+
+
+def control_app(service: Service, life: Life, token: str) -> Starlette:
+    identity = service.home.identity
+
+    async def health(_: Request) -> object:
+        return {"name": "cachepin", "version": __version__, "pid": os.getpid(), "home": identity}
+
+    async def status(request: Request) -> object:
+        if "after" in request.query_params and not life.ending:
+            await service.board.wait_past(int(request.query_params["after"]), LONG_POLL_SECONDS)
+        return service.status()
+
+    async def options(request: Request) -> object:
+        service.options.change(msgspec.json.decode(await request.body(), type=dict[str, Any]))
+        return service.status()
+
+    async def catch_up(_: Request) -> object:
+        await asyncio.to_thread(service.recorder.flush)
+        return service.status()
+
+    async def stop(request: Request) -> object:
+        life.stop(request.query_params.get("when", "now"))
+        return service.status()
+
+    def route(method: str, name: str, handler: Handler, *, public: bool = False) -> Route:
+        async def endpoint(request: Request) -> Response:
+            given = request.headers.get("authorization", "").encode()
+            if not public and not secrets.compare_digest(given, f"Bearer {token}".encode()):
+                return error_response(ApiError(401, "This route needs the token in cachepin's service.json."))
+            try:
+                return Response(msgspec.json.encode(await handler(request)), media_type="application/json")
+            except (CachepinError, ValueError, OSError) as error:
+                return error_response(ApiError(400, str(error)))
+
+        return Route(f"/_cachepin/{name}", endpoint, methods=[method])
+
+    return Starlette(
+        routes=[
+            route("GET", "health", health, public=True),
+            route("GET", "status", status),
+            route("POST", "options", options),
+            route("POST", "catch-up", catch_up),
+            route("POST", "stop", stop),
+        ]
+    )

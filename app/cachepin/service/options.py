@@ -1,0 +1,44 @@
+"""The configuration as it stands on disk right now, with the flags of `serve` on top."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from cachepin.config.configuration import Configuration, change_configuration, load_configuration
+from cachepin.config.paths import Home
+from cachepin.errors import CachepinError
+from cachepin.service.board import Board
+
+
+class LiveOptions:
+    def __init__(self, home: Home, flags: Mapping[str, Any], board: Board) -> None:
+        self._home = home
+        self._path = home.configuration
+        self._flags = dict(flags)
+        self._board = board
+        self._signature: object = object()
+        self._current = Configuration().changed(flags)
+
+    @property
+    def current(self) -> Configuration:
+        """A file that cannot be read leaves the last good options in force."""
+        signature = None
+        with suppress(OSError):
+            stat = self._path.stat()
+            signature = (stat.st_ino, stat.st_mtime_ns, stat.st_size)
+        if signature != self._signature:
+            self._signature = signature
+            try:
+                self._current = load_configuration(self._home).changed(self._flags)
+                self._board.fault("configuration", None)
+            except (CachepinError, OSError) as error:
+                self._board.fault("configuration", str(error))
+            self._board.changed()
+        return self._current
+
+    def change(self, changes: Mapping[str, Any]) -> None:
+        """A toggle is the user's later word, so it ends the flag for the same option."""
+        change_configuration(self._home, changes)
+        self._flags = {name: value for name, value in self._flags.items() if name not in changes}
+        self._signature = object()
+        self._board.changed()

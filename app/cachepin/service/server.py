@@ -1,0 +1,165 @@
+"""Runs the service in this process."""
+
+import asyncio
+import errno
+import logging
+import os
+import secrets
+import socket
+import sys
+from collections.abc import Mapping
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from logging.handlers import RotatingFileHandler
+from typing import Any
+
+import uvicorn
+from filelock import FileLock, Timeout
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from cachepin.claude_code.settings import network_environment
+from cachepin.config import routes
+from cachepin.config.files import save_json
+from cachepin.config.paths import Home
+from cachepin.errors import CachepinError
+from cachepin.messages.upstream import Upstream
+from cachepin.proxy.connections import Connections
+from cachepin.proxy.guard import LoopbackOnly
+from cachepin.proxy.relay import Relay, ReplyCutError
+from cachepin.service.board import Board
+from cachepin.service.client import ServiceClient
+from cachepin.service.control import control_app
+from cachepin.service.life import Life
+from cachepin.service.options import LiveOptions
+from cachepin.service.service import Service
+from cachepin.service.status import Address
+
+GRACE_SECONDS = 3
+_log = logging.getLogger("cachepin")
+
+
+@dataclass(frozen=True)
+class ServeOptions:
+    port: int | None = None
+    upstream: Upstream | None = None
+    flags: Mapping[str, Any] = field(default_factory=dict)
+    arguments: list[str] = field(default_factory=list)
+    replace: bool = False
+
+
+def serve(home: Home, wanted: ServeOptions) -> None:
+    home.create()
+    _start_logging(home)
+    board = Board()
+    options = LiveOptions(home, wanted.flags, board)
+    port = options.current.port if wanted.port is None else wanted.port
+    lock = FileLock(home.lock("service"))
+    _take_lock(lock, home, wanted.replace)
+    try:
+        with _listen(port) as listener:
+            port = listener.getsockname()[1]
+            address = Address(os.getpid(), port, secrets.token_urlsafe(32), wanted.arguments)
+            try:
+                save_json(home.service_address, address)
+                home.stopped_marker.unlink(missing_ok=True)
+            except OSError as error:  # a full disk must not keep requests from going through
+                board.fault("address", f"The tray and the commands cannot reach the service: {error}.")
+            with closing(Service(home, port, wanted.upstream, options, board)) as service:
+                _run(service, listener, address.token)
+    finally:
+        lock.release()
+
+
+def _take_lock(lock: FileLock, home: Home, replace: bool) -> None:
+    running = ServiceClient.find(home)
+    if running and not replace:
+        raise CachepinError(
+            f"cachepin is already serving on port {running.address.port} (process {running.address.pid}). "
+            "End it with `cachepin stop`, or give this one its own CACHEPIN_HOME and port."
+        )
+    if running:
+        running.stop("idle")
+    try:
+        lock.acquire(timeout=3600 if running else GRACE_SECONDS + 2)
+    except Timeout:
+        raise CachepinError(f"Another cachepin service is using {home.root}. End it with `cachepin stop`.") from None
+
+
+def _listen(port: int) -> socket.socket:
+    try:
+        return socket.create_server(("127.0.0.1", port), backlog=2048)
+    except OSError as error:
+        busy = error.errno == errno.EADDRINUSE
+        cause = "is in use by another program" if busy else f"cannot be opened ({error.strerror})"
+        raise CachepinError(f"Port {port} {cause}. Free it, or choose another with --port.") from None
+
+
+class _Server(uvicorn.Server):
+    life: Life
+    service: Service
+    connections: Connections
+
+    async def main_loop(self) -> None:
+        _log.info("cachepin is serving on http://127.0.0.1:%d", self.service.port)
+        await super().main_loop()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self.life.ending = True
+        self.service.board.changed()  # lets the long polls go
+        await super().shutdown(sockets)
+        await self.connections.close()
+        # uvicorn raises the signal again once this returns, which skips every `finally`.
+        await asyncio.to_thread(self.service.close)
+
+
+def _run(service: Service, listener: socket.socket, token: str) -> None:
+    connections = Connections(network_environment())
+    life = Life(service, end=lambda: setattr(server, "should_exit", True))
+    config = uvicorn.Config(
+        LoopbackOnly(_dispatch(control_app(service, life, token), Relay(service, connections))),
+        log_config=None,
+        access_log=False,
+        lifespan="off",
+        ws="none",
+        server_header=False,
+        date_header=False,
+        proxy_headers=False,
+        timeout_keep_alive=900,
+        timeout_graceful_shutdown=GRACE_SECONDS,
+    )
+    server = _Server(config)
+    server.life, server.service, server.connections = life, service, connections
+    with suppress(KeyboardInterrupt):
+        server.run(sockets=[listener])
+
+
+def _dispatch(control: ASGIApp, relay: ASGIApp) -> ASGIApp:
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        ours = scope["path"].startswith("/_cachepin/") and not scope["path"].startswith(routes.PREFIX)
+        await (control if ours else relay)(scope, receive, send)
+
+    return app
+
+
+def _without_exception_text(record: logging.LogRecord) -> bool:
+    """An exception's text may quote a header or a prompt, so only its type and place are logged."""
+    if record.exc_info and record.exc_info[1]:
+        error, trace = record.exc_info[1:]
+        if isinstance(error, ReplyCutError):
+            return False
+        while trace and trace.tb_next:
+            trace = trace.tb_next
+        place = f"{trace.tb_frame.f_code.co_name}:{trace.tb_lineno}" if trace else "an unknown place"
+        record.msg, record.args, record.exc_info = f"{type(error).__name__} in {place}", None, None
+    return True
+
+
+def _start_logging(home: Home) -> None:
+    handlers: list[logging.Handler] = [RotatingFileHandler(home.log, maxBytes=2**20, backupCount=1, delay=True)]
+    if sys.stderr and sys.stderr.isatty():
+        handlers.append(logging.StreamHandler())
+    for handler in handlers:
+        handler.addFilter(_without_exception_text)
+    logging.raiseExceptions = False
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(message)s", handlers=handlers)
+    _log.setLevel(logging.INFO)

@@ -1,0 +1,99 @@
+"""The state of a running service, and what the relay asks of it."""
+
+import os
+import time
+from collections import Counter
+
+from cachepin import __version__
+from cachepin.config import routes
+from cachepin.config.paths import Home
+from cachepin.errors import CachepinError
+from cachepin.fixes.rewriter import Switches
+from cachepin.ledger.writer import LedgerWriter
+from cachepin.messages.api_error import ApiError
+from cachepin.messages.exchange import NO_SESSION
+from cachepin.messages.upstream import Upstream
+from cachepin.proxy.capture import Capture
+from cachepin.service.board import Board
+from cachepin.service.options import LiveOptions
+from cachepin.service.recorder import Recorder
+from cachepin.service.status import Status
+
+IN_USE_SECONDS = 300
+_PREFIX = routes.PREFIX.encode()
+
+
+class Service:
+    def __init__(self, home: Home, port: int, upstream: Upstream | None, options: LiveOptions, board: Board) -> None:
+        self.home = home
+        self.port = port
+        self.options = options
+        self.board = board
+        self.fault = board.fault
+        self.writer = LedgerWriter(home, patience=0.5)
+        self.recorder = Recorder(self.writer, board)
+        self._bare = upstream
+        self._routes: dict[bytes, Upstream] = {}
+        self._streams: Counter[str] = Counter()
+        self._last_call: dict[str, float] = {}
+
+    @property
+    def switches(self) -> Switches:
+        return self.options.current.switches
+
+    @property
+    def streams(self) -> int:
+        return self._streams.total()
+
+    def route(self, path: bytes) -> tuple[Upstream, bytes]:
+        if not path.startswith(_PREFIX):
+            if self._bare is None:
+                # A guess could send a credential to a server that it was never meant for.
+                raise ApiError(
+                    404, "cachepin has no upstream at this URL. Run `cachepin fix`, or `cachepin serve --upstream URL`."
+                )
+            return self._bare, path
+        name, slash, rest = path.removeprefix(_PREFIX).partition(b"/")
+        if name not in self._routes:
+            try:
+                upstream = routes.load_route(self.home, name.decode("latin-1"))
+            except (CachepinError, OSError) as error:
+                raise ApiError(500, f"cachepin cannot tell this URL's upstream: {error}") from None
+            if upstream is None:
+                raise ApiError(404, "cachepin does not know this URL's upstream. Run `cachepin undo`, then fix again.")
+            self._routes[name] = upstream
+        return self._routes[name], slash + rest
+
+    def began(self, capture: Capture) -> None:
+        self._streams[_session_of(capture)] += 1
+
+    def ended(self, capture: Capture) -> None:
+        session = _session_of(capture)
+        self._streams -= Counter([session])
+        self._last_call.pop(session, None)
+        self._last_call[session] = time.time()
+        while next(iter(self._last_call.values())) < time.time() - IN_USE_SECONDS:
+            del self._last_call[next(iter(self._last_call))]
+        self.recorder.record(capture)
+
+    def status(self) -> Status:
+        recent = (session for session, last in self._last_call.items() if time.time() - last < IN_USE_SECONDS)
+        return Status(
+            options=self.options.current.options(),
+            version=__version__,
+            pid=os.getpid(),
+            port=self.port,
+            revision=self.board.revision,
+            streams=self.streams,
+            sessions=sorted({*self._streams, *recent}),
+            faults=self.board.faults,
+            notices=self.board.notices,
+        )
+
+    def close(self) -> None:
+        self.recorder.flush()
+        self.writer.close()
+
+
+def _session_of(capture: Capture) -> str:
+    return capture.headers.get("x-claude-code-session-id", NO_SESSION)[:200]

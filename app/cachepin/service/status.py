@@ -1,0 +1,30 @@
+"""What the service tells about itself."""
+
+from typing import Any
+
+import msgspec
+
+
+class Address(msgspec.Struct, frozen=True):
+    """The owner-only file through which our other processes find the service."""
+
+    pid: int
+    port: int
+    token: str
+    arguments: list[str] = []
+    """The flags of `serve`, for a restart."""
+    version: int = 1
+
+
+class Status(msgspec.Struct, frozen=True, kw_only=True):
+    version: str
+    pid: int
+    port: int
+    revision: int = 0
+    """Grows with every change to this status or to the ledger."""
+    options: dict[str, Any] = {}
+    streams: int = 0
+    sessions: list[str] = []
+    """Those with a call in flight, or in the last five minutes."""
+    faults: list[str] = []
+    notices: list[str] = []

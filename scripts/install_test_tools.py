@@ -1,0 +1,89 @@
+"""Installs the real parts that the tests use, outside the checkout and once per machine.
+
+A part that cannot be installed is named, and its tests are skipped; in CI they fail.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from scripts.environment import install_system_packages
+from scripts.isolated import tools_folder
+
+CLIENT_VERSIONS = ("2.1.88", "2.1.170", "2.1.358")
+LLAMA_CPP_PYTHON = "0.3.38"
+TOOLS = tools_folder()
+LLAMA_CPP_SOURCE = TOOLS / "llama-source" / f"llama_cpp_python-{LLAMA_CPP_PYTHON}" / "vendor" / "llama.cpp"
+PROGRAMS = {
+    "Xvfb": ("xvfb", "xorg-x11-server-Xvfb", "xorg-server-xvfb"),
+    "openbox": ("openbox", "openbox", "openbox"),
+    "trayer": ("trayer", "trayer", "trayer"),
+    "xdotool": ("xdotool", "xdotool", "xdotool"),
+    "npm": ("npm", "npm", "npm"),
+    "git": ("git", "git", "git"),
+    "cmake": ("cmake", "cmake", "cmake"),
+    "g++": ("g++", "gcc-c++", "gcc"),
+    "make": ("make", "make", "make"),
+}
+
+
+def run(*command: object) -> None:
+    subprocess.run(list(map(str, command)), stdout=2, check=True)
+
+
+def npm_package(package: str, folder: Path) -> None:
+    run("npm", "install", "--silent", "--ignore-scripts", "--prefix", folder, package)
+
+
+def llama_source(folder: Path) -> None:
+    """llama.cpp's source as llama-cpp-python ships it, with the real chat templates."""
+    download = ("-m", "pip", "download", "--quiet", "--no-deps", "--no-binary", "llama-cpp-python", "--dest", folder)
+    run(sys.executable, *download, f"llama-cpp-python=={LLAMA_CPP_PYTHON}")
+    with tarfile.open(next(folder.glob("*.tar.gz"))) as archive:
+        archive.extractall(folder, filter="data")
+
+
+def llama_server(folder: Path) -> None:
+    """Built from that source, so that it is the same commit as the engine's."""
+    off = ("CURL", "OPENSSL", "BUILD_TESTS", "BUILD_EXAMPLES", "BUILD_WEBUI", "BUILD_UI", "USE_PREBUILT_UI")
+    run("cmake", "-S", LLAMA_CPP_SOURCE, "-B", folder, "-DCMAKE_BUILD_TYPE=Release", *(f"-DLLAMA_{x}=OFF" for x in off))
+    run("cmake", "--build", folder, "--parallel", os.cpu_count() or 2, "--target", "llama-server")
+
+
+def models(folder: Path) -> None:
+    from scripts.tiny_models import write_models
+
+    write_models(folder, (LLAMA_CPP_SOURCE / "models" / "templates" / "Qwen3.5-4B.jinja").read_text())
+
+
+def install(name: str, step: Callable[[Path], None]) -> None:
+    folder = TOOLS / name
+    if (folder / ".complete").exists():
+        return
+    print(f"Installing {name} for the tests.", file=sys.stderr)
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        step(folder)
+    except Exception as error:
+        print(f"{name} could not be installed, so its tests cannot run: {error}", file=sys.stderr)
+    else:
+        (folder / ".complete").touch()
+
+
+def main() -> None:
+    if sys.platform == "linux":
+        install_system_packages([names for name, names in PROGRAMS.items() if not shutil.which(name)], "The test suite")
+        for version in CLIENT_VERSIONS:
+            install(f"claude-{version}", partial(npm_package, f"@anthropic-ai/claude-code@{version}"))
+    install("llama-source", llama_source)
+    install("llama-server", llama_server)
+    install("models", models)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,56 @@
+import os
+from contextlib import ExitStack, suppress
+
+import psutil
+import pytest
+from hypothesis import HealthCheck, settings
+
+from cachepin.config.paths import Home
+from cachepin.service.client import last_address
+from cachepin.simulator.hosting import hosted
+from scripts.isolated import isolated_environment
+from tests.support.processes import serving
+
+os.environ["QT_QPA_PLATFORM"] = "offscreen"
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Keeps every test away from this machine's Claude Code, and ends the service that it leaves behind."""
+    environment = isolated_environment(tmp_path, os.environ)
+    for name in os.environ.keys() - environment.keys():
+        monkeypatch.delenv(name)
+    for name, value in environment.items():
+        monkeypatch.setenv(name, value)
+    (project := tmp_path / "project").mkdir()
+    monkeypatch.chdir(project)
+    home = Home.find()
+    yield home
+    if address := last_address(home):
+        with suppress(psutil.Error):
+            process = psutil.Process(address.pid)
+            if process.environ().get("CACHEPIN_HOME") == str(home.root) and process.pid != os.getpid():
+                process.kill()
+                process.wait(5)
+
+
+@pytest.fixture
+def stack():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def host(stack):
+    """host(app) serves a simulator or an ASGI app, and gives its URL."""
+    return lambda app, **options: stack.enter_context(hosted(app.app() if hasattr(app, "app") else app, **options))
+
+
+@pytest.fixture
+def serve(stack, home):
+    """serve(upstream, *flags) runs `cachepin serve`, and gives an HTTP client for it."""
+    return lambda upstream, *flags: stack.enter_context(serving(home, "--upstream", upstream, *flags))

@@ -1,0 +1,68 @@
+"""Runs cachepin as users do."""
+
+import json
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import httpx
+
+from cachepin.service.client import ServiceClient
+
+CACHEPIN = [sys.executable, "-m", "cachepin"]
+
+
+def cachepin(*arguments, code=0, **options):
+    options.setdefault("input", "")
+    done = subprocess.run([*CACHEPIN, *map(str, arguments)], capture_output=True, text=True, timeout=200, **options)
+    assert done.returncode == code, done.stdout + done.stderr
+    return done
+
+
+def cachepin_json(*arguments):
+    return json.loads(cachepin(*arguments, "--json").stdout)
+
+
+def failure(*arguments, code=1):
+    """The one line of a command that fails."""
+    (line,) = cachepin(*arguments, code=code).stderr.splitlines()
+    return line
+
+
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the awaited state never came"
+        time.sleep(0.02)
+    return result
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+@contextmanager
+def running(command, **options):
+    with subprocess.Popen(list(map(str, command)), stdin=subprocess.DEVNULL, **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+            try:
+                process.wait(15)
+            except subprocess.TimeoutExpired:
+                process.kill()
+
+
+@contextmanager
+def serving(home, *flags):
+    with running([*CACHEPIN, "serve", "--port", "0", *flags]) as process:
+        control = wait_until(lambda: process.poll() is not None or ServiceClient.find(home), 120)
+        assert process.poll() is None
+        url = f"http://127.0.0.1:{control.address.port}"
+        with httpx.Client(base_url=url, trust_env=False, timeout=120) as client:
+            client.control, client.process, client.url = control, process, url
+            yield client
