@@ -80,6 +80,7 @@ def main() -> None:
         install_system_packages([names for name, names in PROGRAMS.items() if not shutil.which(name)], "The test suite")
         for version in CLIENT_VERSIONS:
             install(f"claude-{version}", partial(npm_package, f"@anthropic-ai/claude-code@{version}"))
+        install("ccusage", partial(npm_package, "ccusage@20.0.24"))
     install("llama-source", llama_source)
     install("llama-server", llama_server)
     install("models", models)

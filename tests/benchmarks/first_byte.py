@@ -48,10 +48,10 @@ def bare_relay(upstream):
 def request_of(size, number):
     """Shaped like a real one: 45 KB of tools and rules, then tool turns, with a system message after every fifth.
 
-    Each request has text of its own throughout, so nothing can be remembered from an earlier one.
+    As in a real conversation, the last 15 KB are new, and the rest were sent before.
     """
-    chance = random.Random(number)
-    line = f'    value = load("part", {number})  # one line of a source file\n'
+    chance = random.Random(0)
+    line = '    value = load("part", 17)  # one line of a source file\n'
     fields = {
         "system": [text(STAMP), text(line * 100)],
         "tools": [tool(f"T{n}", 800) for n in range(12)],
@@ -59,6 +59,7 @@ def request_of(size, number):
     }
     turns, length = [user("Do the task."), system(line * 30)], len(json.dumps(fields))
     while length < size:
+        line = f"{line[:-1]}{number}\n" if length > size - 15_000 else line
         added = [assistant(call(path=f"f{length}.py")), user(result(line * chance.choice((4, 15, 40, 120))))]
         added += [system(line * 3)] * (len(turns) % 11 == 10)
         turns, length = turns + added, length + len(json.dumps(added))

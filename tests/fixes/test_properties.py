@@ -84,6 +84,15 @@ def test_folding_changes_only_system_messages_and_the_user_message_before(body, 
             position = sent.index(spelled(turn, style), position) + 1
 
 
+@given(bodies, st.lists(st.tuples(st.integers(0, 40), st.lists(turns, min_size=2, max_size=6)), max_size=6), styles)
+def test_what_is_remembered_of_earlier_turns_never_changes_the_result(body, steps, style):
+    rewriter, opening = Rewriter(), [{"role": "assistant", "content": "a"}]
+    for kept, added in steps:
+        body = body | {"messages": body["messages"][:kept] + opening + added}
+        raw = spelled(body, style)
+        assert rewriter.rewrite(raw, {}, COMPATIBLE, Switches(), counting=False).body == rewritten(raw, *ALL)
+
+
 @given(st.binary(max_size=40) | anything.map(lambda value: spelled({"messages": value}, {})))
 def test_nonsense_goes_through_as_it_came(raw):
     assert Rewriter().rewrite(raw, {}, COMPATIBLE, Switches(frozenset(["pin_stamp"])), counting=False).body == raw

@@ -31,9 +31,9 @@ def prompt_size(call):
     return call.usage["input_tokens"] + call.usage["cache_read_input_tokens"]
 
 
-@pytest.fixture
-def server(stack):
-    return stack.enter_context(llama_server("tiny-llama", "-c", "65536"))
+@pytest.fixture(params=["tiny-llama", "tiny-qwen35"])
+def server(stack, request):
+    return stack.enter_context(llama_server(request.param, "-c", "65536"))
 
 
 def test_without_us_the_first_request_is_refused(server, host):

@@ -51,9 +51,8 @@ def test_follow_up_turns_reuse_the_previous_prompt(serve, host, version, hoist, 
         cachepin("config", fix, state)
     claude(version, "Do the task.", url=serve(host(simulator), "--upstream-kind", "compatible").url)
     reuse = follow_up_reuse(simulator)
-    print(
-        f"\n{version}, fixes {state}: worst {min(reuse):.2%}, hit ratio {cachepin_json('report')['totals']['hit_ratio']:.2%}"
-    )
+    ratio = cachepin_json("report")["totals"]["hit_ratio"]
+    print(f"\n{version}, fixes {state}: worst turn {min(reuse):.2%}, hit ratio {ratio:.2%}")
     assert min(reuse) >= 0.99 if state == "on" else min(reuse) < 0.9
     last_to_open = [call for call in simulator.calls if is_subagent(call.body) and not turns_so_far(call.body)][-1]
     body = last_to_open.body

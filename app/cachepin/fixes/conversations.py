@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 import msgspec
 import xxhash
 
-from cachepin.messages.body import RequestBody, decode
+from cachepin.messages.body import RequestBody
 from cachepin.messages.caller import Caller
 from cachepin.messages.content import plain_message, split_system, unmarked
 
@@ -21,7 +21,7 @@ def conversation_of(caller: Caller, body: RequestBody) -> Conversation | None:
     if caller.agent or caller.request_class:
         return caller.session, caller.agent, caller.request_class, 0
     system = [unmarked(block) for block in split_system(body.get("system"))[1]]
-    first = [plain_message(decode(span.of(body.raw))) for span in body.messages[:1]]
+    first = plain_message(body.message(0)) if body.message_count else None
     return caller.session, None, None, xxhash.xxh3_64_intdigest(msgspec.json.encode([system, first], order="sorted"))
 
 

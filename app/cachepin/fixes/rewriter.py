@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
 
 from cachepin.fixes import FIXES
 from cachepin.fixes.betas import BetaChoice, BetaMode, BetaStabilizer
 from cachepin.fixes.conversations import conversation_of
+from cachepin.fixes.history import FixedHistory
 from cachepin.messages.body import RequestBody, UnreadableBodyError
 from cachepin.messages.caller import identify
 from cachepin.messages.json_spans import Splice, spliced
@@ -32,6 +32,7 @@ class Rewrite:
 class Rewriter:
     def __init__(self) -> None:
         self.stabilizer = BetaStabilizer()
+        self._history = FixedHistory()
 
     def rewrite(
         self, raw: bytes, headers: Mapping[str, str], upstream: Upstream, switches: Switches, *, counting: bool
@@ -50,19 +51,24 @@ class Rewriter:
     def _rewrite(
         self, raw: bytes, betas: str, headers: Mapping[str, str], upstream: Upstream, switches: Switches, counting: bool
     ) -> Rewrite:
-        body = cache(lambda: RequestBody(raw))  # most requests to Claude need no scan at all
-        kind = upstream.kind_for(body().model) if upstream.mixed else upstream.kind
-        splices: list[Splice] = []
-        applied = []
-        for fix in FIXES:
-            if fix.name in switches.on and kind in fix.kinds:
-                if fix.edit_body:
-                    splices += fix.edit_body(body())
-                    applied.append(fix.name)
-                if fix.edit_betas:
-                    betas = fix.edit_betas(betas)
+        fixes = [fix for fix in FIXES if fix.name in switches.on and upstream.kind in fix.kinds]
+        for_claude = False
+
+        def edit(body: RequestBody) -> list[Splice]:
+            nonlocal for_claude
+            for_claude = upstream.kind_for(body.model) == "anthropic"
+            return [splice for fix in fixes if fix.edit_body for splice in fix.edit_body(body)]
+
+        applied, fixed = tuple(fix.name for fix in fixes if fix.edit_body), raw
+        if applied:  # a request to Claude needs no scan at all
+            key = (applied, counting, headers.get("x-claude-code-session-id"), headers.get("x-claude-code-agent-id"))
+            splices = self._history.splices(key, raw, edit)
+            applied, fixed = ((), raw) if for_claude else (applied, spliced(raw, splices))
+        for fix in fixes:
+            betas = fix.edit_betas(betas) if fix.edit_betas else betas
         choice = None
         if switches.betas != "pass" and not counting:
-            conversation = conversation_of(identify(headers, body()), body())
-            choice = self.stabilizer.choose(switches.betas, conversation, betas, body()) if conversation else None
-        return Rewrite(spliced(raw, splices), choice.header if choice else betas, tuple(applied), choice)
+            body = RequestBody(raw)
+            conversation = conversation_of(identify(headers, body), body)
+            choice = self.stabilizer.choose(switches.betas, conversation, betas, body) if conversation else None
+        return Rewrite(fixed, choice.header if choice else betas, applied, choice)

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from cachepin.fixes.fix import Fix
-from cachepin.messages.body import RequestBody, decode
+from cachepin.messages.body import RequestBody
 from cachepin.messages.content import as_blocks
 from cachepin.messages.json_spans import Span, Splice, fields, items
 
@@ -21,23 +21,23 @@ _encode = msgspec.json.encode
 
 
 def keep_in_place(body: RequestBody) -> Iterator[Splice]:
-    raw, spans, roles = body.raw, body.messages, body.roles
-    for first, last in _system_runs(roles):
-        text, marker = _text_and_marker([decode(span.of(raw)) for span in spans[first : last + 1]])
-        if text and (first == 0 or roles[first - 1] != b"user"):
-            message = {"role": "user", "content": [_text_block(text, marker)]}
-            yield Splice(spans[first].start, spans[last].end, _encode(message))
+    for first, last in _runs(body.system_messages()):
+        start, end = body.span(first).start, body.span(last).end
+        text, marker = _text_and_marker([body.message(index) for index in range(first, last + 1)])
+        if first > 0 and body.role(first - 1) == b"user":
+            yield from _append(body.raw, body.span(first - 1), text, marker)
+            yield Splice(body.span(first - 1).end, end, b"")
+        elif text:
+            yield Splice(start, end, _encode({"role": "user", "content": [_text_block(text, marker)]}))
         elif first > 0:
-            if roles[first - 1] == b"user":
-                yield from _append(raw, spans[first - 1], text, marker)
-            yield Splice(spans[first - 1].end, spans[last].end, b"")
+            yield Splice(body.span(first - 1).end, end, b"")
         else:
-            yield Splice(spans[0].start, spans[last + 1].start if last + 1 < len(spans) else spans[last].end, b"")
+            yield Splice(start, body.span(last + 1).start if last + 1 < body.message_count else end, b"")
 
 
-def _system_runs(roles: list[bytes]) -> list[tuple[int, int]]:
+def _runs(indices: list[int]) -> list[tuple[int, int]]:
     runs: list[tuple[int, int]] = []
-    for index in [index for index, role in enumerate(roles) if role == b"system"]:
+    for index in indices:
         runs.append((runs.pop()[0] if runs and runs[-1][1] == index - 1 else index, index))
     return runs
 

@@ -10,8 +10,10 @@ _TYPE = b'"tool_reference"'
 
 
 def spell_out(body: RequestBody) -> Iterator[Splice]:
-    for span, role in zip(body.messages, body.roles, strict=True):
-        if role == b"user" and body.raw.find(_TYPE, *span) >= 0:
+    if _TYPE not in body.raw:
+        return
+    for index in range(body.message_count):
+        if body.raw.find(_TYPE, *(span := body.span(index))) >= 0 and body.role(index) == b"user":
             yield from _in_content(body.raw, fields(body.raw, span.start).get("content"))
 
 

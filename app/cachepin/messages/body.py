@@ -2,7 +2,8 @@
 
 import json
 import re
-from functools import cached_property
+from itertools import accumulate, compress, count, repeat
+from operator import add
 from typing import Any
 
 import msgspec
@@ -11,6 +12,7 @@ from cachepin.messages.json_spans import KEY, SEPARATOR, Span, key_name, skip, v
 
 _ABSENT = msgspec.Raw()
 _LEADING_ROLE = re.compile(rb'\{\s*"role"\s*:\s*"(\w+)"')
+_NO_ORDINARY_TURN = re.compile(rb'(?!\{"role":"(?:user|assistant)")')
 
 
 class _Outline(msgspec.Struct):
@@ -59,7 +61,7 @@ class RequestBody:
         self._outline = outline
         self.model = outline.model
         self.fields: dict[str, Span] = {}
-        self.messages: list[Span] = []
+        self._starts: list[int] = []
         self._locate()
 
     def _locate(self) -> None:
@@ -79,21 +81,37 @@ class RequestBody:
             raise UnreadableBodyError("not a Messages request: a top-level field is given twice")
 
     def _locate_messages(self, start: int) -> int:
-        raw, position = self.raw, start + 1
-        for length in map(len, self._outline.messages):
-            position = skip(SEPARATOR, raw, position)
-            self.messages.append(Span(position, position + length))
-            position += length
+        raw, messages = self.raw, self._outline.messages
+        # Clients put one comma between messages, which takes no loop in Python. Any other spacing does.
+        self._starts = list(accumulate(map(add, map(len, messages), repeat(1)), initial=start + 1))
+        if messages and all(map(raw.startswith, messages, self._starts)):
+            return skip(SEPARATOR, raw, self._starts[-1] - 1) + 1
+        self._starts, position = [], start + 1
+        for length in map(len, messages):
+            self._starts.append(skip(SEPARATOR, raw, position))
+            position = self._starts[-1] + length
         return skip(SEPARATOR, raw, position) + 1
 
-    @cached_property
-    def roles(self) -> list[bytes]:
-        raw, leading = self.raw, _LEADING_ROLE.match
-        return [role[1] if (role := leading(raw, span[0])) else self._role(span) for span in self.messages]
+    @property
+    def message_count(self) -> int:
+        return len(self._outline.messages)
 
-    def _role(self, span: Span) -> bytes:
-        message = decode(span.of(self.raw))
+    def span(self, index: int) -> Span:
+        start = self._starts[index]
+        return Span(start, start + len(self._outline.messages[index]))
+
+    def message(self, index: int) -> Any:
+        return decode(self.span(index).of(self.raw))
+
+    def role(self, index: int) -> bytes:
+        if leading := _LEADING_ROLE.match(self.raw, self._starts[index]):
+            return leading[1]
+        message = self.message(index)
         return str(message.get("role")).encode() if isinstance(message, dict) else b""
+
+    def system_messages(self) -> list[int]:
+        unusual = compress(count(), map(_NO_ORDINARY_TURN.match, self._outline.messages))
+        return [index for index in unusual if self.role(index) == b"system"]
 
     def get(self, name: str) -> Any:
         """One top-level field, decoded; None where it is absent."""

@@ -6,6 +6,7 @@ The text must be valid JSON: callers decode it first.
 import json
 import re
 from collections.abc import Iterable, Iterator
+from operator import itemgetter
 from typing import NamedTuple
 
 STRING = rb'"(?:[^"\\]++|\\.)*+"'
@@ -83,7 +84,7 @@ def spliced(text: bytes, splices: Iterable[Splice]) -> bytes:
     """Insertions at one place keep the order in which they were given."""
     view, position = memoryview(text), 0
     pieces: list[bytes | memoryview] = []
-    for start, end, replacement in sorted(splices, key=lambda splice: splice[:2]):
+    for start, end, replacement in sorted(splices, key=itemgetter(0, 1)):
         if start < position:
             raise ValueError(f"two edits overlap at byte {start}")
         pieces += (view[position:start], replacement)

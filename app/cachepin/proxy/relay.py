@@ -63,10 +63,7 @@ class Relay:
 
     async def _relay(self, scope: Scope, body: bytes, receive: Receive, send: Send) -> None:
         upstream, path = self._host.route(scope["raw_path"])
-        base = _base_url(upstream.url, self._host.port)
-        target = base.raw_path.rstrip(b"/") + path or b"/"
-        if scope["query_string"]:
-            target += b"?" + scope["query_string"]
+        url = _target_url(upstream.url, path, scope["query_string"], self._host.port)
         headers = _header_values(scope["headers"])
         is_call = scope["method"] == "POST" and path.endswith(b"/v1/messages")
         if is_call or (scope["method"] == "POST" and path.endswith(b"/v1/messages/count_tokens")):
@@ -84,7 +81,7 @@ class Relay:
         watcher = asyncio.create_task(_cancel_on_disconnect(receive, work))
         response = None
         try:
-            response = await self._ask(scope, base, target, capture)
+            response = await self._ask(scope, url, capture)
             await self._stream(response, capture, send, copy=is_call)
         except asyncio.CancelledError:
             if not watcher.done():
@@ -100,24 +97,24 @@ class Relay:
                 await response.aclose()
         await send({"type": "http.response.body"})
 
-    async def _ask(self, scope: Scope, base: httpx.URL, target: bytes, capture: Capture) -> httpx.Response:
-        response = await self._send(scope, base, target, capture)
+    async def _ask(self, scope: Scope, url: httpx.URL, capture: Capture) -> httpx.Response:
+        response = await self._send(scope, url, capture)
         if choice := capture.rewrite.choice:
             if retry := choice.retry_after(response.status_code):
                 await response.aclose()
                 choice, capture.rewrite = retry, replace(capture.rewrite, betas=retry.header)
-                response = await self._send(scope, base, target, capture)
+                response = await self._send(scope, url, capture)
             self._rewriter.stabilizer.answered(choice, response.status_code)
         return response
 
-    async def _send(self, scope: Scope, base: httpx.URL, target: bytes, capture: Capture) -> httpx.Response:
+    async def _send(self, scope: Scope, url: httpx.URL, capture: Capture) -> httpx.Response:
         address = capture.upstream.address
         request = httpx.Request(
             scope["method"],
-            base,
-            headers=_request_headers(scope["headers"], base, capture),
+            url,
+            headers=_request_headers(scope["headers"], url, capture),
             stream=httpx.ByteStream(capture.rewrite.body),
-            extensions={"timeout": TIMEOUTS, "target": target},
+            extensions={"timeout": TIMEOUTS},
         )
         try:
             response = await self._connections.to(capture.upstream).handle_async_request(request)
@@ -167,11 +164,15 @@ async def _cancel_on_disconnect(receive: Receive, work: asyncio.Task[object]) ->
 
 
 @lru_cache(maxsize=64)
-def _base_url(url: str, own_port: int) -> httpx.URL:
-    base = httpx.URL(url)
+def _target_url(upstream: str, path: bytes, query: bytes, own_port: int) -> httpx.URL:
+    base = httpx.URL(upstream)
     if base.port == own_port and (is_loopback(base.host) or base.host in ("0.0.0.0", "::")):
         raise ApiError(508, f"The upstream {base.host}:{own_port} is cachepin itself. Name the real server instead.")
-    return base
+    target = (base.raw_path.rstrip(b"/") + path or b"/") + (b"?" + query if query else b"")
+    try:
+        return base.copy_with(raw_path=target)
+    except (httpx.InvalidURL, ValueError):
+        raise ApiError(400, "cachepin cannot relay this request, as its path is no valid URL.") from None
 
 
 def _header_values(headers: Headers) -> dict[str, str]:
@@ -189,9 +190,9 @@ def _end_to_end(headers: Iterable[tuple[bytes, bytes]], also: Iterable[bytes] = 
     return [header for header in lowered if header[0] not in dropped]
 
 
-def _request_headers(incoming: Headers, base: httpx.URL, capture: Capture) -> Headers:
+def _request_headers(incoming: Headers, url: httpx.URL, capture: Capture) -> Headers:
     body, betas = capture.rewrite.body, capture.rewrite.betas
-    headers = [(b"host", base.netloc), *_end_to_end(incoming, also=(b"host", b"content-length", b"expect"))]
+    headers = [(b"host", url.netloc), *_end_to_end(incoming, also=(b"host", b"content-length", b"expect"))]
     if betas != capture.headers.get("anthropic-beta", ""):
         headers = [header for header in headers if header[0] != b"anthropic-beta"]
         if betas:

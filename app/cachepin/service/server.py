@@ -26,6 +26,7 @@ from cachepin.messages.upstream import Upstream
 from cachepin.proxy.connections import Connections
 from cachepin.proxy.guard import LoopbackOnly
 from cachepin.proxy.relay import Relay, ReplyCutError
+from cachepin.service.allocator import keep_body_buffers
 from cachepin.service.board import Board
 from cachepin.service.client import ServiceClient
 from cachepin.service.control import control_app
@@ -50,6 +51,7 @@ class ServeOptions:
 def serve(home: Home, wanted: ServeOptions) -> None:
     home.create()
     _start_logging(home)
+    keep_body_buffers()
     board = Board()
     options = LiveOptions(home, wanted.flags, board)
     port = options.current.port if wanted.port is None else wanted.port
