@@ -106,7 +106,9 @@ def test_the_demo_runs_apart_from_the_users_data_and_cleans_up(home, tmp_path, m
 
     def ratio_of_a_call_after(count):
         with read_ledger(demo) as ledger:
-            calls = [call for found in ledger.report().sessions for call in ledger.calls(found.id, "main")]
+            calls = [
+                call for found in ledger.report().sessions for call in ledger.calls(found.id) if call.agent == "main"
+            ]
         return len(calls) > count and calls[count].read / (calls[count].read + calls[count].creation)
 
     with running([*CACHEPIN, "demo"]):

@@ -49,6 +49,12 @@ def conversation(version, *flags, url=None, **variables):
             child.stdin.flush()
             return next(row for row in map(json.loads, child.stdout) if row["type"] == "result")
 
+        def control(**request):
+            print(json.dumps({"type": "control_request", "request_id": "1", "request": request}), file=child.stdin)
+            child.stdin.flush()
+            return next(row for row in map(json.loads, child.stdout) if row["type"] == "control_response")
+
+        ask.control = control
         try:
             yield ask
             child.stdin.close()

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
+from cachepin.analysis.misses import Miss
 from cachepin.analysis.totals import Totals
 from cachepin.messages.caller import MAIN
 
@@ -24,10 +25,16 @@ class AgentReport(msgspec.Struct):
 
 class SessionReport(msgspec.Struct):
     id: str
-    project: str | None
     agents: list[AgentReport]
     totals: Totals
     last: float
+    project: str | None = None
+    """The directory that it began in."""
+    transcript: str | None = None
+
+    @property
+    def project_name(self) -> str:
+        return (self.project or "").replace("\\", "/").rstrip("/").rpartition("/")[2]
 
     def nested(self) -> Iterator[tuple[int, AgentReport]]:
         """Each agent with its depth, after its parent. One whose parent made no call here stands at the top."""
@@ -48,10 +55,13 @@ class SessionReport(msgspec.Struct):
 class Report(msgspec.Struct):
     sessions: list[SessionReport]
     totals: Totals
+    days: dict[str, Totals]
+    losses: list[Miss]
 
     def as_json(self) -> dict[str, object]:
         return {
             "totals": self.totals.as_json(),
+            "notes": self.totals.caveats,
             "sessions": [
                 {
                     "id": session.id,
@@ -67,13 +77,13 @@ class Report(msgspec.Struct):
         }
 
 
-def build_report(agents: Iterable[tuple[str, str | None, AgentReport]]) -> Report:
-    """From (session, project, agent) rows. The latest session comes first."""
+def build_report(agents: Iterable[tuple[str, AgentReport]], days: dict[str, Totals], losses: list[Miss]) -> Report:
+    """From (session, agent) rows. The latest session comes first."""
     sessions: dict[str, SessionReport] = {}
-    for session_id, project, agent in sorted(agents, key=lambda row: (row[2].id != MAIN, row[2].first)):
-        session = sessions.setdefault(session_id, SessionReport(session_id, project, [], Totals(), agent.last))
+    for session_id, agent in sorted(agents, key=lambda row: (row[1].id != MAIN, row[1].first)):
+        session = sessions.setdefault(session_id, SessionReport(session_id, [], Totals(), agent.last))
         session.agents.append(agent)
         session.totals += agent.totals
         session.last = max(session.last, agent.last)
     ordered = sorted(sessions.values(), key=lambda session: -session.last)
-    return Report(ordered, sum((session.totals for session in ordered), Totals()))
+    return Report(ordered, sum((session.totals for session in ordered), Totals()), days, losses)

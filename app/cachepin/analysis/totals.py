@@ -5,6 +5,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from cachepin.analysis import words
+
 N = TypeVar("N", int, float)
 
 
@@ -19,6 +21,9 @@ class Totals(msgspec.Struct, gc=False):
     unreported_requests: int = 0
     """Answered without cache figures, and so left out of the hit ratio."""
     unpriced_requests: int = 0
+    local_requests: int = 0
+    """Answered by a local server. They cost time, and count as unpriced."""
+    transcript_only_requests: int = 0
     input_tokens: int | None = None
     cache_read_tokens: int | None = None
     cache_creation_tokens: int | None = None
@@ -26,6 +31,32 @@ class Totals(msgspec.Struct, gc=False):
     measured_prompt_tokens: int = 0
     """Read, creation and input together, of the calls that reported their reads."""
     cost_usd: float | None = None
+    saved_usd: float | None = None
+    rebuilds: int = 0
+    """Those that lost something."""
+    lost_tokens: int = 0
+    lost_usd: float | None = None
+    lost_seconds: float | None = None
+
+    @property
+    def spent(self) -> str:
+        return "local" if self.local_requests == self.requests > 0 else words.dollars(self.cost_usd)
+
+    @property
+    def lost(self) -> str:
+        return words.loss(self.lost_usd, self.lost_seconds) if self.rebuilds else "–"  # noqa: RUF001
+
+    @property
+    def caveats(self) -> list[str]:
+        """What the figures leave out."""
+        counts = {
+            "known only from transcripts, which lack side requests such as titles": self.transcript_only_requests,
+            "unpriced, and left out of the dollars (see `cachepin prices`)": self.unpriced_requests
+            - self.local_requests,
+            "without cache figures, and left out of the hit ratio": self.unreported_requests,
+            "refused or given up, and in no other figure": self.failed_requests,
+        }
+        return [f"{words.counted(n, 'request')} {'is' if n == 1 else 'are'} {text}." for text, n in counts.items() if n]
 
     @property
     def hit_ratio(self) -> float | None:

@@ -27,6 +27,12 @@ def dollars(amount: float | None) -> str:
     return "<$0.01" if 0 < amount < 0.005 else f"{'-' if amount <= -0.005 else ''}${abs(amount):,.2f}"
 
 
+def loss(usd: float | None, seconds: float | None) -> str:
+    """In dollars, in seconds on a local server, or both."""
+    time = [f"{seconds:.1f} s" if seconds < 90 else duration(seconds)] if seconds is not None else []
+    return " + ".join([dollars(usd), *time] if usd or not time else time)
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

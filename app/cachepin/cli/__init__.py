@@ -5,10 +5,12 @@ import os
 import sys
 from typing import NoReturn
 
+from cachepin.cli.helpers import run_if_helper
 from cachepin.errors import CachepinError
 
 
 def main() -> NoReturn:
+    run_if_helper()
     from cachepin.analysis.words import printable
     from cachepin.cli.arguments import build_parser
     from cachepin.config.paths import Home

@@ -4,6 +4,7 @@ import argparse
 import re
 import time
 from datetime import date, datetime
+from pathlib import Path
 from typing import NoReturn
 
 from cachepin import __version__
@@ -63,6 +64,25 @@ def build_parser() -> argparse.ArgumentParser:
     command("fix.undo", "Take back every change to Claude Code's settings.", json=True)
     command("status.status", "Show what is running, routed and switched on.", json=True)
     history("report.report", "Show usage by session and subagent.")
+    misses = history("misses.misses", "List the rebuilds, with cause and cost.")
+    misses.add_argument("--show", type=int, metavar="ID", help="show one rebuild with the text that changed")
+    diff = command("misses.diff", "Find the first difference that matters between two request bodies.", json=True)
+    diff.add_argument("earlier", type=Path, metavar="A.json")
+    diff.add_argument("later", type=Path, metavar="B.json")
+    advise = command("advise.advise", "Replay your history under both cache lifetimes.", json=True)
+    advise.add_argument("--since", type=moment, help="an age or a date; 30d by default")
+    command("advise.prices", "Show the rates of the models that you have used.", json=True)
+    audit = command("audit.audit", "Test with your own Claude Code whether the stamp costs anything.", json=True)
+    audit.add_argument("--yes", "-y", action="store_true", help="spend the tokens without asking")
+    audit.add_argument("--client", metavar="PROGRAM", help="Claude Code's program, if it is not `claude`")
+    audit.add_argument(
+        "--simulate",
+        nargs="?",
+        const="keeps",
+        choices=("keeps", "removes"),
+        help="spend nothing: use a simulated server that keeps the stamp (the default) or removes it",
+    )
+    command("config.clear", "Delete the recorded bodies and the local model's disk cache.")
     command("app.demo", "Show the dashboard on simulated traffic, apart from your data.")
 
     run = command("run.run", "Run one command through the proxy, changing no settings file.")

@@ -1,11 +1,12 @@
-"""`config`."""
+"""`config` and `clear`."""
 
 import json
 from argparse import Namespace
 
-from cachepin.cli.output import print_json, print_table
+from cachepin.cli.output import print_json, print_table, say
 from cachepin.config.configuration import load_configuration
 from cachepin.config.paths import Home
+from cachepin.service.bodies import clear_prompt_text
 from cachepin.service.launch import change_options
 
 
@@ -22,6 +23,10 @@ def config(home: Home, arguments: Namespace) -> None:
         print_json(options)
     else:
         print_table(("Option", "Value"), ((name, shown(value)) for name, value in options.items()))
+
+
+def clear(home: Home, arguments: Namespace) -> None:
+    say(*([f"Deleted {folder}" for folder in clear_prompt_text(home)] or ["There is nothing to delete."]))
 
 
 def shown(value: object) -> str:

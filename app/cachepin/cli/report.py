@@ -7,32 +7,39 @@ from collections.abc import Iterator
 from cachepin.analysis import words
 from cachepin.analysis.report import Report
 from cachepin.analysis.totals import Totals
+from cachepin.cli.history import current_ledger
 from cachepin.cli.output import print_json, print_table, say
 from cachepin.config.paths import Home
 from cachepin.ledger.export import report_rows, write_csv
-from cachepin.ledger.reader import read_ledger
-from cachepin.service.catch_up import catch_up
 
-HEADERS = ("Session", ">Requests", ">Read", ">Created", ">Uncached", ">Output", ">Hit ratio")
+HEADERS = ("Session", ">Requests", ">Read", ">Created", ">Uncached", ">Output", ">Hit ratio", ">Spent", ">Lost")
 
 
 def report(home: Home, arguments: Namespace) -> None:
-    catch_up(home)
-    with read_ledger(home) as ledger:
-        found = ledger.report(arguments.since)
+    with current_ledger(home) as ledger:
+        found, use, damaged = ledger.report(arguments.since), ledger.plan_use(), sum(ledger.damaged_files().values())
     if arguments.json:
-        print_json(found.as_json())
+        print_json(found.as_json() | {"plan_use": use, "damaged_lines": damaged})
     elif arguments.csv:
         write_csv(sys.stdout, *report_rows(found))
     elif found.sessions:
         print_table(HEADERS, table_rows(found))
+        say("", *_summary(found.totals), *([use.sentence] if use else []), *found.totals.caveats)
     else:
-        say("No calls yet. Use Claude Code, or try `cachepin demo`.")
+        say("No calls in this period. Use Claude Code, or try `cachepin demo`.")
+
+
+def _summary(totals: Totals) -> Iterator[str]:
+    if totals.saved_usd is not None:
+        yield f"Caching saved {words.dollars(totals.saved_usd)}. Dollars are at list prices."
+    if totals.rebuilds:
+        rebuilds = words.counted(totals.rebuilds, "rebuild")
+        yield f"{rebuilds} lost {totals.lost_tokens:,} tokens ({totals.lost}). `cachepin misses` says why."
 
 
 def table_rows(found: Report, latest: int | None = None) -> Iterator[list[str]]:
     for session in reversed(found.sessions[:latest]):
-        yield [session.id[:8], *_figures(session.totals)]
+        yield [f"{session.id[:8]} {session.project_name}"[:40], *_figures(session.totals)]
         if len(session.agents) > 1:
             yield from (
                 ["  " * (depth + 1) + agent.label, *_figures(agent.totals)] for depth, agent in session.nested()
@@ -42,4 +49,5 @@ def table_rows(found: Report, latest: int | None = None) -> Iterator[list[str]]:
 
 def _figures(totals: Totals) -> list[str]:
     counts = (totals.cache_read_tokens, totals.cache_creation_tokens, totals.input_tokens, totals.output_tokens)
-    return [f"{totals.requests:,}", *map(words.tokens, counts), words.percent(totals.hit_ratio)]
+    figures = [f"{totals.requests:,}", *map(words.tokens, counts), words.percent(totals.hit_ratio)]
+    return [*figures, totals.spent, totals.lost]

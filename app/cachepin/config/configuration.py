@@ -22,6 +22,7 @@ class Configuration(msgspec.Struct, frozen=True, kw_only=True):
     fixes: dict[str, bool] = {}
     """Only the fixes that the user has switched; the rest follow their defaults."""
     betas: BetaMode = "pass"
+    record_bodies: bool = False
 
     @property
     def switches(self) -> Switches:

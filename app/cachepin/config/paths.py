@@ -36,6 +36,22 @@ class Home:
         return self.root / "ledger.sqlite"
 
     @property
+    def prices(self) -> Path:
+        return self.root / "prices.json"
+
+    @property
+    def audit(self) -> Path:
+        return self.root / "audit.json"
+
+    @property
+    def recordings(self) -> Path:
+        return self.root / "recordings"
+
+    @property
+    def engine_cache(self) -> Path:
+        return self.root / "engine-cache"
+
+    @property
     def routes(self) -> Path:
         return self.root / "routes"
 

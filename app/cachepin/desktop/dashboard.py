@@ -40,7 +40,7 @@ class Dashboard(QSplitter):
         with read_ledger(self._controller.home) as ledger:
             report = ledger.report()
             key = self._selected or next(((session.id, None) for session in report.sessions), None)
-            return report, ledger.calls(*key) if key else []
+            return report, ledger.calls(key[0]) if key else []
 
     def _show(self, loaded: tuple[Report, list[CallPoint]]) -> None:
         report, calls = loaded

@@ -1,5 +1,6 @@
 """The SQLite file that holds every call: counts, hashes and names, and no prompt text.
 
-`LedgerWriter` stores observations, one process at a time. `LedgerReader` answers every question
-that the command line and the dashboard ask. `schema` holds the format and its migrations.
+`LedgerWriter` lets one process at a time `store` observations, which the `Importer` also brings from
+transcripts. `derive` keeps sums and causes in step with them. `LedgerReader` answers questions,
+and prices what it reads. `schema` holds the format and its migrations.
 """

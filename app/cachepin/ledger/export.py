@@ -4,6 +4,7 @@ import csv
 from collections.abc import Iterable, Sequence
 from typing import TextIO
 
+from cachepin.analysis.misses import Miss
 from cachepin.analysis.report import Report
 from cachepin.analysis.totals import Totals
 from cachepin.analysis.words import printable
@@ -15,6 +16,12 @@ def report_rows(report: Report) -> tuple[list[str], Iterable[Sequence[object]]]:
         for session in report.sessions
         for _, agent in session.nested()
     )
+
+
+def miss_rows(misses: Iterable[Miss]) -> tuple[list[str], Iterable[Sequence[object]]]:
+    headers = ["time", "session", "agent", "agent_name", "cause", "location", "certain", "estimated"]
+    headers += ["lost_tokens", "lost_usd", "lost_seconds", "explanation"]
+    return headers, ([values[name] for name in headers] for values in map(Miss.as_json, misses))
 
 
 def write_csv(file: TextIO, headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,42 +1,73 @@
-"""Every question that is asked of the ledger."""
+"""Opens the ledger for reading, and answers what reports and charts ask of it."""
 
 import sqlite3
-from collections.abc import Iterator
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
+from cachepin.analysis.misses import Miss
+from cachepin.analysis.prices import PriceOf, Tariff
 from cachepin.analysis.report import AgentReport, Report, build_report
-from cachepin.analysis.totals import Totals
+from cachepin.analysis.totals import Totals, plus
 from cachepin.config.paths import Home
+from cachepin.config.price_list import PriceList
 from cachepin.errors import CachepinError
 from cachepin.ledger import schema
+from cachepin.ledger.derive import SUMS, TARIFF
 from cachepin.messages.caller import MAIN
+from cachepin.messages.exchange import PlanUse
+
+FOREVER = float("inf")
 
 
 class CallPoint(NamedTuple):
     """One bar of the chart."""
 
+    id: int
     agent: str
     started: float
+    model: str
     input: int | None
     read: int | None
     creation: int | None
+    output: int | None
+    reusable: int | None
+    """An estimate, where the server reports no cache use."""
+    first_token: float | None
+
+
+class Source(NamedTuple):
+    """Where a call's request may be found again."""
+
+    message_id: str | None
+    started: float
+    agent: str
+    transcript: str | None
 
 
 @contextmanager
-def read_ledger(home: Home) -> Iterator["LedgerReader"]:
+def read_ledger(home: Home, *, priced: bool = True) -> Iterator["LedgerReader"]:
     """One consistent view. A ledger that does not exist yet reads as empty."""
     db = sqlite3.connect(":memory:")
     try:
         if home.ledger.exists():
             db.close()
             db = sqlite3.connect(f"{home.ledger.as_uri()}?mode=ro", uri=True, isolation_level=None)
-        if schema.version_of(db, home.ledger) < schema.VERSION:
-            db.close()
-            db = sqlite3.connect(":memory:", isolation_level=None)
-            schema.migrate(db, 0)
+        version = schema.version_of(db, home.ledger)
+        if version < schema.VERSION:  # only a writer migrates the file, so a copy in memory stands in
+            stored, db = db, sqlite3.connect(":memory:", isolation_level=None)
+            stored.backup(db)
+            stored.close()
+            schema.migrate(db, version)
         db.execute("BEGIN")
-        yield LedgerReader(db)
+        if priced:
+            with PriceList(home) as prices:
+                yield LedgerReader(db, prices)
+        else:
+            yield LedgerReader(db, lambda tariff: None)
     except sqlite3.Error as error:
         raise CachepinError(f"The ledger {home.ledger} cannot be read: {error}.") from None
     finally:
@@ -44,27 +75,108 @@ def read_ledger(home: Home) -> Iterator["LedgerReader"]:
 
 
 class LedgerReader:
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
+    def __init__(self, db: sqlite3.Connection, price_of: PriceOf) -> None:
+        self.db = db
+        self.price_of = price_of
 
-    def report(self, since: float = 0) -> Report:
-        rows = self._db.execute(
-            """SELECT session, agent, name, parent, min(started), max(started),
-                sum(status < 300), sum(status >= 300), sum(status < 300 AND read IS NULL), sum(status < 300),
-                sum(input), sum(read), sum(creation), sum(output),
-                ifnull(sum(read + ifnull(creation, 0) + ifnull(input, 0)), 0)
-            FROM calls LEFT JOIN agents USING (session, agent) WHERE started >= ? GROUP BY session, agent""",
-            (since,),
-        )
-        return build_report(
-            (session, None, AgentReport(agent, MAIN if agent == MAIN else name, parent, Totals(*sums), first, last))
-            for session, agent, name, parent, first, last, *sums in rows
+    def report(self, since: float = 0, until: float = FOREVER) -> Report:
+        agents: dict[tuple[str, str], AgentReport] = {}
+        days: dict[str, Totals] = defaultdict(Totals)
+        for row in self._sums(since, until):
+            key, (first, last), totals = row[:2], row[10:12], self._totals(Tariff._make(row[2:10]), row[12:])
+            agent = agents.get(key) or agents.setdefault(key, AgentReport(key[1], None, None, Totals(), first, last))
+            agent.totals += totals
+            agent.first, agent.last = min(agent.first, first), max(agent.last, last)
+            days[row[3]] += totals
+        misses = self.misses(since, until, losses_only=True)
+        for miss in misses:
+            for sums in (
+                agents[miss.session, miss.agent].totals,
+                days[time.strftime("%Y-%m-%d", time.localtime(miss.started))],
+            ):
+                sums.rebuilds, sums.lost_tokens = sums.rebuilds + 1, sums.lost_tokens + miss.lost_tokens
+                sums.lost_usd, sums.lost_seconds = (
+                    plus(sums.lost_usd, miss.lost_usd),
+                    plus(sums.lost_seconds, miss.lost_seconds),
+                )
+        report = build_report(((session, agent) for (session, _), agent in agents.items()), dict(days), misses)
+        for session in report.sessions:
+            facts = self.db.execute("SELECT project, transcript FROM sessions WHERE session = ?", (session.id,))
+            session.project, session.transcript = facts.fetchone() or (None, None)
+            named = self.db.execute("SELECT agent, name, parent FROM agents WHERE session = ?", (session.id,))
+            names = {agent: (name, parent or MAIN) for agent, name, parent in named} | {MAIN: (MAIN, None)}
+            for agent in session.agents:
+                agent.name, agent.parent = names.get(agent.id, (None, MAIN))
+        return report
+
+    def _sums(self, since: float, until: float) -> list[Any]:
+        """Whole days come from the stored sums, and the conversations that a bound cuts through from their calls."""
+        touched = self.db.execute("SELECT * FROM sums WHERE last >= ? AND first < ?", (since, until)).fetchall()
+        cut = {(*row[:2], row[3]) for row in touched if row[10] < since or row[11] >= until}
+        rows = [row for row in touched if (*row[:2], row[3]) not in cut]
+        part = SUMS.format("session = ? AND agent = ? AND day = ? AND started >= ? AND started < ?")
+        return rows + [row for key in cut for row in self.db.execute(part, (*key, since, until))]
+
+    def _totals(self, tariff: Tariff, sums: Sequence[Any]) -> Totals:
+        requests, failed, unreported, uncounted, unseen, uncached, read, creation, hour, output, measured = sums
+        rates = self.price_of(tariff) if requests > uncounted else None
+        return Totals(
+            requests=requests,
+            failed_requests=failed,
+            unreported_requests=unreported,
+            unpriced_requests=uncounted if rates else requests,
+            local_requests=requests if tariff.local else 0,
+            transcript_only_requests=unseen,
+            input_tokens=uncached,
+            cache_read_tokens=read,
+            cache_creation_tokens=creation,
+            output_tokens=output,
+            measured_prompt_tokens=measured,
+            cost_usd=rates.cost(uncached or 0, read or 0, creation or 0, hour, output or 0) if rates else None,
+            saved_usd=rates.saved(read, creation or 0, hour) if rates and read is not None else None,
+            lost_usd=0 if rates and read is not None else None,
         )
 
-    def calls(self, session: str, agent: str | None = None) -> list[CallPoint]:
-        rows = self._db.execute(
-            """SELECT agent, started, input, read, creation FROM calls
-            WHERE session = ?1 AND agent = ifnull(?2, agent) AND status < 300 ORDER BY started""",
-            (session, agent),
+    def misses(
+        self, since: float = 0, until: float = FOREVER, *, session: str | None = None, losses_only: bool = False
+    ) -> list[Miss]:
+        rows = self.db.execute(
+            f"""SELECT id, r.session, r.agent, name, r.started, cause, location, what, certain, estimated, lost_tokens,
+                creation, creation_1h, first_token * lost_tokens / (prompt - read), {TARIFF}
+            FROM rebuilds AS r CROSS JOIN calls USING (id)
+            LEFT JOIN agents ON (agents.session, agents.agent) = (r.session, r.agent)
+            WHERE r.started >= ?1 AND r.started < ?2 AND {"r.session = ?3" if session else "?3 IS NULL"}
+            AND lost_tokens >= ?4 ORDER BY r.started""",
+            (since, until, session, losses_only),
         )
-        return list(map(CallPoint._make, rows))
+        return list(map(self._miss, rows))
+
+    def _miss(self, row: Any) -> Miss:
+        certain, estimated, lost, creation, hour, seconds = row[8:14]
+        rates = self.price_of(tariff := Tariff._make(row[14:]))
+        usd = rates.lost(lost, creation or 0, hour) if rates else None
+        return Miss(*row[:8], bool(certain), bool(estimated), lost, usd, seconds if tariff.local else None)  # type: ignore[call-arg]
+
+    def calls(self, session: str) -> list[CallPoint]:
+        columns = ", ".join(CallPoint._fields)
+        rows = self.db.execute(f"SELECT {columns} FROM calls WHERE session = ? AND status < 300", (session,))
+        return sorted(map(CallPoint._make, rows), key=lambda call: call.started)
+
+    def compared(self, miss_id: int) -> tuple[str, Source, Source] | None:
+        """A rebuild's location, and the earlier and the later call."""
+        rebuild = self.db.execute("SELECT location, base, id FROM rebuilds WHERE id = ?", (miss_id,)).fetchone()
+        if rebuild is None or None in rebuild:
+            return None
+        query = (
+            "SELECT message_id, started, agent, transcript FROM calls LEFT JOIN sessions USING (session) WHERE id = ?"
+        )
+        earlier, later = (Source._make(self.db.execute(query, (call,)).fetchone()) for call in rebuild[1:])
+        return rebuild[0], earlier, later
+
+    def plan_use(self) -> PlanUse | None:
+        """The latest that the proxy saw, less any window that has been reset since."""
+        row = self.db.execute("SELECT * FROM plan_use ORDER BY minute DESC LIMIT 1").fetchone()
+        return PlanUse(*row[1:]).as_of(row[0] * 60, time.time()) if row else None
+
+    def damaged_files(self) -> dict[Path, int]:
+        return {Path(path): count for path, count in self.db.execute("SELECT path, damaged FROM files WHERE damaged")}

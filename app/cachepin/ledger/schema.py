@@ -9,12 +9,13 @@ _VERSION_1 = """
 CREATE TABLE calls (
     id INTEGER PRIMARY KEY,
     message_id TEXT UNIQUE,  -- null for a later call on the wire that repeats an id
-    on_wire INTEGER NOT NULL,
+    on_wire INTEGER NOT NULL DEFAULT 0,
+    in_transcript INTEGER NOT NULL DEFAULT 0,
     session TEXT NOT NULL,
     agent TEXT NOT NULL,
     started REAL NOT NULL,
     day TEXT NOT NULL,  -- the user's calendar day
-    status INTEGER NOT NULL,
+    status INTEGER NOT NULL DEFAULT 200,
     model TEXT NOT NULL,
     requested_model TEXT,
     request_class TEXT,
@@ -23,8 +24,10 @@ CREATE TABLE calls (
     client TEXT,
     kind TEXT,
     server TEXT,
-    local INTEGER NOT NULL,
+    local INTEGER NOT NULL DEFAULT 0,
     beta_change TEXT,
+    compacted INTEGER NOT NULL DEFAULT 0,
+    copied INTEGER NOT NULL DEFAULT 0,
     input INTEGER,
     read INTEGER,
     creation INTEGER,
@@ -32,18 +35,42 @@ CREATE TABLE calls (
     output INTEGER,
     prompt INTEGER,
     fast INTEGER NOT NULL,
-    us_only INTEGER NOT NULL
+    us_only INTEGER NOT NULL,
+    reusable INTEGER,  -- derived
+    prefix BLOB  -- see parts.py
 );
 CREATE INDEX calls_by_agent ON calls (session, agent, started);
-CREATE INDEX calls_by_time ON calls (started);
-
-CREATE TABLE agents (
-    session TEXT NOT NULL,
-    agent TEXT NOT NULL,
-    name TEXT,
-    parent TEXT,
-    PRIMARY KEY (session, agent)
+CREATE INDEX seen_calls_by_time ON calls (started) WHERE prefix NOT NULL;
+CREATE TABLE parts (id INTEGER PRIMARY KEY, content BLOB NOT NULL);
+CREATE TABLE sessions (
+    session TEXT PRIMARY KEY, project TEXT, transcript TEXT, permission_mode TEXT, provider TEXT, credential TEXT
 ) WITHOUT ROWID;
+CREATE TABLE agents (session TEXT, agent TEXT, name TEXT, parent TEXT, PRIMARY KEY (session, agent)) WITHOUT ROWID;
+CREATE TABLE files (path TEXT PRIMARY KEY, size INTEGER, modified INTEGER, damaged INTEGER) WITHOUT ROWID;
+CREATE TABLE plan_use (
+    minute INTEGER PRIMARY KEY, five_hour REAL, seven_day REAL, five_hour_reset REAL, seven_day_reset REAL
+);
+
+-- The rest is derived from the calls. A conversation that is listed in `stale` is derived again from `since` on.
+CREATE TABLE stale (session TEXT, agent TEXT, since REAL, PRIMARY KEY (session, agent)) WITHOUT ROWID;
+CREATE TRIGGER moved_call AFTER UPDATE OF session, agent, started ON calls
+WHEN (old.session, old.agent, old.started) != (new.session, new.agent, new.started) OR old.output IS NOT new.output
+BEGIN
+    INSERT INTO stale VALUES (old.session, old.agent, old.started), (new.session, new.agent, new.started)
+    ON CONFLICT DO UPDATE SET since = min(since, excluded.since);
+END;
+CREATE TABLE sums (
+    session TEXT, agent TEXT, model, day, tier, fast, us_only, kind, server, local, first, last,
+    requests, failed, unreported, uncounted, transcript_only, input, read, creation, creation_1h, output, measured
+);
+CREATE INDEX sums_by_agent ON sums (session, agent, last);
+CREATE INDEX sums_by_time ON sums (last);
+CREATE TABLE rebuilds (
+    id INTEGER PRIMARY KEY,  -- the call's
+    session TEXT, agent TEXT, started REAL, cause, location, what, lost_tokens, certain, estimated, base
+);
+CREATE INDEX rebuilds_by_agent ON rebuilds (session, agent, started);
+CREATE INDEX rebuilds_by_time ON rebuilds (started);
 """
 
 STEPS = (_VERSION_1,)

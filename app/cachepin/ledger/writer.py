@@ -62,6 +62,7 @@ class LedgerWriter:
             version = schema.version_of(connection, path)
             connection.execute("PRAGMA journal_mode = WAL")
             connection.execute("PRAGMA synchronous = NORMAL")
+            connection.execute("PRAGMA wal_autocheckpoint = 4000")
             connection.execute("PRAGMA journal_size_limit = 8000000")
             schema.migrate(connection, version)
         except BaseException:

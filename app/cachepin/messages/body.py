@@ -10,6 +10,7 @@ import msgspec
 
 from cachepin.messages.json_spans import KEY, SEPARATOR, Span, key_name, skip, value_at
 
+LARGEST_BODY = 64 * 2**20
 _ABSENT = msgspec.Raw()
 _LEADING_ROLE = re.compile(rb'\{\s*"role"\s*:\s*"(\w+)"')
 _NO_ORDINARY_TURN = re.compile(rb'(?!\{"role":"(?:user|assistant)")')

@@ -3,11 +3,50 @@
 import msgspec
 
 from cachepin.messages.caller import MAIN
+from cachepin.messages.fingerprint import Fingerprint
 from cachepin.messages.upstream import Kind
 from cachepin.messages.usage import Usage
 
 NO_SESSION = "unknown"
 CLIENT_LEFT = 499
+
+
+class PlanUse(msgspec.Struct, frozen=True):
+    """The share of a subscription's two limits that is used, and when each is reset."""
+
+    five_hour: float | None
+    seven_day: float | None
+    five_hour_reset: float | None
+    seven_day_reset: float | None
+
+    def as_of(self, seen: float, now: float) -> "PlanUse | None":
+        five_hour = self.five_hour if now < (self.five_hour_reset or seen + 5 * 3600) else None
+        seven_day = self.seven_day if now < (self.seven_day_reset or seen + 7 * 86400) else None
+        known = five_hour is not None or seven_day is not None
+        return msgspec.structs.replace(self, five_hour=five_hour, seven_day=seven_day) if known else None
+
+    @property
+    def sentence(self) -> str:
+        shares = ((self.five_hour, "5-hour"), (self.seven_day, "7-day"))
+        used = " and ".join(f"{share:.0%} of the {name} limit" for share, name in shares if share is not None)
+        return f"Your plan: {used} used."
+
+
+class SessionFacts(msgspec.Struct, gc=False):
+    id: str
+    project: str | None = None
+    transcript: str | None = None
+    permission_mode: str | None = None
+    provider: str | None = None
+    credential: str | None = None
+    """The kind of login, and never the secret."""
+
+
+class AgentFacts(msgspec.Struct, gc=False):
+    session: str
+    agent: str
+    name: str | None
+    parent: str | None
 
 
 class Exchange(msgspec.Struct, frozen=True, kw_only=True, gc=False):
@@ -33,3 +72,10 @@ class Exchange(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     server: str | None = None
     local: bool = False
     beta_change: str | None = None
+    prefix: Fingerprint | None = None
+    credential: str | None = None
+    plan_use: PlanUse | None = None
+    compacted: bool = False
+    """The transcript shows a compaction just before it."""
+    copied: bool = False
+    """Seen in the history that a fork took over."""

@@ -1,16 +1,19 @@
 """Turns a finished call into an Exchange."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 
 import httpx
+from msgspec.structs import replace
 
 from cachepin.fixes.conversations import conversation_of
 from cachepin.fixes.drift import Drift, DriftWatch
 from cachepin.messages.body import RequestBody
 from cachepin.messages.caller import MAIN, Caller, identify
 from cachepin.messages.content import split_system
-from cachepin.messages.exchange import NO_SESSION, Exchange
+from cachepin.messages.exchange import NO_SESSION, Exchange, PlanUse
+from cachepin.messages.fingerprint import Fingerprint, beta_set, fingerprint, stamp_hash
 from cachepin.messages.reply import Reply, read_reply
 from cachepin.messages.upstream import is_local
 from cachepin.proxy.capture import LARGEST_COPY, Capture
@@ -25,11 +28,12 @@ class Observer:
 
     def observe(self, capture: Capture) -> Exchange:
         """A request that cannot be read still counts, with what its headers and its reply tell."""
-        caller, requested, drift = identify(capture.headers, None), "", Drift()
+        caller, requested, drift, prefix = identify(capture.headers, None), "", Drift(), None
         with suppress(ValueError, RecursionError):
             body = RequestBody(capture.body)
             caller, requested = identify(capture.headers, body), body.model[:_LONGEST_MODEL]
             drift = self._see_drift(capture, caller, body)
+            prefix = _fingerprint(capture, body)
         reply = read_reply(_decoded_reply(capture)) if capture.status < 300 else Reply()
         kind = capture.upstream.kind_for(requested)
         return Exchange(
@@ -52,6 +56,9 @@ class Observer:
             server=capture.upstream.address,
             local=kind != "anthropic" and is_local(capture.upstream.host),
             beta_change=drift.betas,
+            prefix=prefix,
+            credential="subscription" if "oauth-" in capture.headers.get("anthropic-beta", "") else "key",
+            plan_use=_plan_use(dict(capture.reply_headers)),
         )
 
     def _see_drift(self, capture: Capture, caller: Caller, body: RequestBody) -> Drift:
@@ -65,6 +72,25 @@ class Observer:
         if drift.stamp_fields and "pin_stamp" in capture.rewrite.applied:
             self._notice(f"The billing stamp also varies in {', '.join(drift.stamp_fields)}, which is not pinned.")
         return drift
+
+
+def _fingerprint(capture: Capture, body: RequestBody) -> Fingerprint:
+    """The stamp and the betas as they were sent. The messages as they came, which is how transcripts have them."""
+    rewrite = capture.rewrite
+    fixes = ",".join(name for name in rewrite.applied if name != "pin_stamp")
+    prefix = fingerprint(body, {"betas": beta_set(rewrite.betas.split(",")), "fixes": fixes})
+    if "pin_stamp" not in rewrite.applied:
+        return prefix
+    return replace(prefix, stamp=stamp_hash(split_system(RequestBody(rewrite.body).get("system"))[0]))
+
+
+def _plan_use(headers: dict[bytes, bytes]) -> PlanUse | None:
+    def figure(name: bytes) -> float | None:
+        text = headers.get(b"anthropic-ratelimit-unified-" + name, b"")
+        return float(text) if re.fullmatch(rb"\d{1,12}(\.\d+)?", text) else None
+
+    use = PlanUse(*map(figure, (b"5h-utilization", b"7d-utilization", b"5h-reset", b"7d-reset")))
+    return None if use.five_hour is None and use.seven_day is None else use
 
 
 def _decoded_reply(capture: Capture) -> bytes:

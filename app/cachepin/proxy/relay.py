@@ -11,12 +11,12 @@ from starlette.types import Receive, Scope, Send
 
 from cachepin.fixes.rewriter import Rewrite, Rewriter, Switches
 from cachepin.messages.api_error import ApiError
+from cachepin.messages.body import LARGEST_BODY
 from cachepin.messages.upstream import Upstream, is_loopback
 from cachepin.proxy.capture import Capture
 from cachepin.proxy.connections import CONNECT_SECONDS, TIMEOUTS, Connections
 from cachepin.proxy.guard import error_response
 
-LARGEST_BODY = 64 * 2**20
 Headers = list[tuple[bytes, bytes]]
 _HOP_BY_HOP = frozenset(
     b"connection keep-alive proxy-authenticate proxy-authorization proxy-connection te trailer "

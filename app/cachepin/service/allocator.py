@@ -11,3 +11,8 @@ def keep_body_buffers() -> None:
         mallopt(_M_MMAP_THRESHOLD, 4 * 2**20)
         mallopt(_M_TRIM_THRESHOLD, 8 * 2**20)
         mallopt(_M_ARENA_MAX, 1)  # or each thread would keep as much again
+
+
+def return_free_memory() -> None:
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

@@ -1,9 +1,43 @@
-"""Brings the ledger up to date before a command reads it."""
+"""Brings the ledger up to date before a command reads it: through the service if it is up, otherwise here."""
 
-from cachepin.config.paths import Home
-from cachepin.service.client import ServiceClient
+import threading
+from collections.abc import Callable
+from contextlib import closing, suppress
+
+from cachepin.claude_code.hook import own_command
+from cachepin.config.paths import Home, claude_folder
+from cachepin.errors import CachepinError
+from cachepin.ledger.importer import Importer, Progress
+from cachepin.ledger.writer import LedgerSetAsideError, LedgerWriter
+from cachepin.service.client import ServiceClient, ServiceDownError
 
 
-def catch_up(home: Home) -> None:
+def catch_up(
+    home: Home, progress: Progress = lambda share: None, warn: Callable[[str], object] = lambda text: None
+) -> None:
     if client := ServiceClient.find(home):
-        client.catch_up()
+        done = threading.Event()
+        threading.Thread(target=_relay_progress, args=(client, progress, done), daemon=True).start()
+        try:
+            with suppress(ServiceDownError):
+                for fault in client.catch_up(claude_folder()).faults:
+                    warn(fault)
+                return
+        finally:
+            done.set()
+    with closing(LedgerWriter(home)) as writer:
+        importer = Importer(writer, own_command())
+        try:
+            importer.import_all(claude_folder(), progress)
+        except LedgerSetAsideError as error:
+            warn(str(error))
+            Importer(writer, own_command()).import_all(claude_folder(), progress)
+    for path, cause in importer.unreadable.items():
+        warn(f"{path} cannot be read: {cause}.")
+
+
+def _relay_progress(client: ServiceClient, progress: Progress, done: threading.Event) -> None:
+    with suppress(CachepinError):
+        while not done.wait(0.3):
+            if (share := client.status().importing) is not None:
+                progress(share)

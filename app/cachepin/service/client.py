@@ -3,6 +3,7 @@
 import http.client
 from collections.abc import Mapping
 from contextlib import closing, suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
@@ -57,8 +58,11 @@ class ServiceClient:
     def change_options(self, changes: Mapping[str, Any]) -> Status:
         return self.call("POST", "options", Status, changes)
 
-    def catch_up(self) -> Status:
-        return self.call("POST", "catch-up", Status, timeout=600)
+    def catch_up(self, claude: Path) -> Status:
+        return self.call("POST", "catch-up", Status, {"folder": str(claude)}, timeout=600)
+
+    def excerpt(self, miss: int) -> str:
+        return self.call("GET", f"excerpt?id={miss}", str)
 
     def stop(self, when: str = "now") -> None:
         self.call("POST", f"stop?when={when}", Status)

@@ -4,6 +4,7 @@ import asyncio
 import os
 import secrets
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -38,9 +39,14 @@ def control_app(service: Service, life: Life, token: str) -> Starlette:
         service.options.change(msgspec.json.decode(await request.body(), type=dict[str, Any]))
         return service.status()
 
-    async def catch_up(_: Request) -> object:
+    async def catch_up(request: Request) -> object:
+        folder = msgspec.json.decode(await request.body() or b"{}", type=dict[str, str]).get("folder")
         await asyncio.to_thread(service.recorder.flush)
+        await asyncio.to_thread(service.follower.catch_up, Path(folder) if folder else None)
         return service.status()
+
+    async def excerpt(request: Request) -> object:
+        return service.recorder.bodies.excerpt(int(request.query_params.get("id", ""))) or ""
 
     async def stop(request: Request) -> object:
         life.stop(request.query_params.get("when", "now"))
@@ -64,6 +70,7 @@ def control_app(service: Service, life: Life, token: str) -> Starlette:
             route("GET", "status", status),
             route("POST", "options", options),
             route("POST", "catch-up", catch_up),
+            route("GET", "excerpt", excerpt),
             route("POST", "stop", stop),
         ]
     )

@@ -1,17 +1,23 @@
 """Writes finished calls to the ledger, on a thread of its own."""
 
 import queue
+import sqlite3
 import threading
 from collections import deque
 from contextlib import suppress
 
+from cachepin.config.paths import Home
 from cachepin.errors import CachepinError
+from cachepin.ledger.derive import derive
+from cachepin.ledger.reader import LedgerReader
 from cachepin.ledger.store import store_wire_calls
 from cachepin.ledger.writer import LedgerSetAsideError, LedgerWriter
 from cachepin.messages.exchange import Exchange
 from cachepin.proxy.capture import Capture
 from cachepin.proxy.observer import Observer
 from cachepin.service.board import Board
+from cachepin.service.bodies import RecentBodies, record_body
+from cachepin.service.options import LiveOptions
 
 MOST_UNWRITTEN = 10_000
 RETRY_SECONDS = 1.0
@@ -19,7 +25,10 @@ _LARGEST_BATCH = 100
 
 
 class Recorder:
-    def __init__(self, writer: LedgerWriter, board: Board) -> None:
+    def __init__(self, home: Home, writer: LedgerWriter, board: Board, options: LiveOptions) -> None:
+        self.bodies = RecentBodies()
+        self._home = home
+        self._options = options
         self._writer = writer
         self._board = board
         self._observer = Observer(board.notice)
@@ -60,7 +69,12 @@ class Recorder:
         if len(self._unwritten) == MOST_UNWRITTEN:
             self._board.fault("dropped", "The ledger has been unwritable for so long that calls go uncounted.")
         try:
-            self._unwritten.append(self._observer.observe(capture))
+            self._unwritten.append(exchange := self._observer.observe(capture))
+            self.bodies.keep(capture.started, capture.body)
+            if self._options.current.record_bodies:
+                record_body(self._home, exchange.session, capture.started, capture.body)
+        except OSError as error:
+            self._board.fault("recording", f"A request body could not be recorded: {error.strerror}.")
         except Exception as error:
             self._board.fault("observer", f"A call went through but was not counted ({type(error).__name__}).")
 
@@ -68,7 +82,7 @@ class Recorder:
         self._failing = True
         try:
             with self._writer.transaction() as db:
-                store_wire_calls(db, list(self._unwritten))
+                self._store(db, list(self._unwritten))
         except LedgerSetAsideError as error:
             self._board.fault("damage", str(error))
         except CachepinError as error:
@@ -81,3 +95,13 @@ class Recorder:
             self._unwritten.clear()
             self._board.fault("ledger", None)
             self._board.changed()
+
+    def _store(self, db: sqlite3.Connection, calls: list[Exchange]) -> None:
+        store_wire_calls(db, calls)
+        derive(db, sessions=list({call.session for call in calls}))
+        ledger = LedgerReader(db, lambda tariff: None)
+        for miss in ledger.misses(min(call.started for call in calls), losses_only=True) if calls else ():
+            if compared := ledger.compared(miss.id):
+                location, earlier, later = compared
+                with suppress(ValueError, RecursionError):
+                    self.bodies.note_change(miss.id, location, earlier.started, later.started)

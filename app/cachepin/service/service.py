@@ -6,7 +6,7 @@ from collections import Counter
 
 from cachepin import __version__
 from cachepin.config import routes
-from cachepin.config.paths import Home
+from cachepin.config.paths import Home, claude_folder
 from cachepin.errors import CachepinError
 from cachepin.fixes.rewriter import Switches
 from cachepin.ledger.writer import LedgerWriter
@@ -15,6 +15,7 @@ from cachepin.messages.exchange import NO_SESSION
 from cachepin.messages.upstream import Upstream
 from cachepin.proxy.capture import Capture
 from cachepin.service.board import Board
+from cachepin.service.follower import Follower
 from cachepin.service.options import LiveOptions
 from cachepin.service.recorder import Recorder
 from cachepin.service.status import Status
@@ -31,7 +32,8 @@ class Service:
         self.board = board
         self.fault = board.fault
         self.writer = LedgerWriter(home, patience=0.5)
-        self.recorder = Recorder(self.writer, board)
+        self.recorder = Recorder(home, self.writer, board, options)
+        self.follower = Follower(claude_folder(), self.writer, board)
         self._bare = upstream
         self._routes: dict[bytes, Upstream] = {}
         self._streams: Counter[str] = Counter()
@@ -84,6 +86,7 @@ class Service:
             pid=os.getpid(),
             port=self.port,
             revision=self.board.revision,
+            importing=self.follower.progress,
             streams=self.streams,
             sessions=sorted({*self._streams, *recent}),
             faults=self.board.faults,
@@ -91,6 +94,7 @@ class Service:
         )
 
     def close(self) -> None:
+        self.follower.close()
         self.recorder.flush()
         self.writer.close()
 

@@ -23,6 +23,8 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     revision: int = 0
     """Grows with every change to this status or to the ledger."""
     options: dict[str, Any] = {}
+    importing: float | None = None
+    """How far a long import of transcripts has come, from 0 to 1."""
     streams: int = 0
     sessions: list[str] = []
     """Those with a call in flight, or in the last five minutes."""

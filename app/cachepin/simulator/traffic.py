@@ -74,6 +74,14 @@ def made_up_session(chance: random.Random) -> Iterator[tuple[dict[str, str], Jso
             main.tools += [_tool(f"mcp__github__{name}") for name in ("get_issue", "list_pulls", "search_code")]
 
 
+def short_session(base_url: str, stamped: bool) -> bytes:
+    """One request with a prompt of its own, and the reply to it."""
+    body = _Conversation(random.Random(), {}, "main").turn()[1]
+    marker = {"cache_control": {"type": "ephemeral"}}
+    body["system"] = [*body["system"][:stamped], body["system"][1] | marker]
+    return httpx.post(f"{base_url}/v1/messages", json=body | marker, trust_env=False).content
+
+
 def play_sessions(base_url: str, stop: threading.Event, pause: float = 0.6) -> None:
     chance = random.Random()
     with httpx.Client(base_url=base_url, trust_env=False, timeout=30) as client:

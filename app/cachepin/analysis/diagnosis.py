@@ -1,0 +1,250 @@
+"""Says why a call read less than it could have. docs/diagnosis.md has the method."""
+
+from collections import deque
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Protocol
+
+from msgspec.structs import replace
+
+from cachepin.analysis.difference import Difference, common_messages, differences, is_compaction, shared_messages
+from cachepin.analysis.observed import BYTES_PER_TOKEN, FIVE_MINUTES, ONE_HOUR, Finding, Observed
+from cachepin.analysis.words import duration
+from cachepin.messages.fingerprint import Fingerprint
+from cachepin.messages.models import cache_minimum
+
+REMEMBERED_CALLS = 24
+LOOKBACK = 20
+_AT_THE_MESSAGES = ("history", "compaction")
+
+
+class Lookups(Protocol):
+    def prefix(self, call: Observed) -> Fingerprint: ...
+
+    def others(self, call: Observed) -> Sequence[Observed]:
+        """Recent fingerprinted calls of any session that were answered before this one began, the latest first."""
+
+
+class Conversation:
+    """Takes one agent's calls in order."""
+
+    def __init__(self, lookups: Lookups, earlier: Sequence[Observed] = ()) -> None:
+        self._lookups = lookups
+        self._recent: deque[Observed] = deque(maxlen=REMEMBERED_CALLS)
+        self._supplied: deque[int] = deque(maxlen=REMEMBERED_CALLS)
+        for call in earlier:
+            self._remember(call)
+
+    def _remember(self, call: Observed) -> None:
+        if call.lifetime is None and self._recent:
+            call.lifetime = self._recent[-1].lifetime
+        self._recent.append(call)
+        self._supplied.append(call.supplies)
+
+    def take(self, call: Observed) -> Finding | None:
+        finding = None
+        if call.read is not None and call.prompt is not None:
+            least = cache_minimum(call.model)
+            most = min(call.prompt, max(self._supplied, default=0) or call.prompt)
+            if most - call.read >= least:  # most calls end here, with nothing to explain
+                finding = self._infer(call, least) if call.stored_prefix is None else self._compare(call, least)
+        self._remember(call)
+        return finding
+
+    def reusable(self, call: Observed) -> int:
+        """An estimate of what a server that reports no cache use could have reused. Ask before `take`."""
+        new = self._lookups.prefix(call)
+        own = self._predecessor(new, self._recent)
+        base = own or self._most_alike(new, [*reversed(self._recent), *self._lookups.others(call)])
+        if base is None:
+            return 0
+        old = self._lookups.prefix(base)
+        (tools, static), whole = base.static_tokens(old), base.prompt or (old.size or 0) // BYTES_PER_TOKEN
+        first = next((found for found in differences(old, new) if found.cause not in ("betas", "parameters")), None)
+        if first is None or first.cause in _AT_THE_MESSAGES:
+            tokens = static + (whole - static) * shared_messages(old, new) // max(old.message_count, 1)
+        else:
+            tokens = tools if first.cause == "system" else 0
+        return max(0, min(tokens, call.prompt or tokens))
+
+    def _infer(self, call: Observed, least: int) -> Finding | None:
+        """From usage and timing alone. Side requests, which only the wire has, are no part of the conversation."""
+        own = (one for one in reversed(self._recent) if one.in_transcript or one.stored_prefix is None)
+        base = next(own, self._recent[-1] if self._recent else None)
+        if base is None or base.read is None:
+            return _cold(call, least, None, certain=False)
+        lost = _shortfall(base, call)
+        if lost < least:
+            return None
+        if call.compacted or (call.prompt or 0) < (base.prompt or 0) * 0.6:
+            what = "the conversation was compacted" if call.compacted else "the prompt shrank, as after a compaction"
+            return Finding("compaction", None, what, certain=call.compacted, base=base.id)
+        if idle := _expiry(base, call):
+            found = Difference("expired", None, idle)
+        elif call.model != base.model:
+            found = Difference("model", "model", f"the model changed from {base.model} to {call.model}")
+        elif call.fast != base.fast:
+            found = Difference("parameters", "speed", f"fast mode was switched {'on' if call.fast else 'off'}")
+        elif call.client != base.client:
+            found = Difference("unknown", None, f"Claude Code went from {base.client} to {call.client}")
+        else:
+            found = Difference("unknown", None, "the prefix probably changed, but the request was not recorded")
+        return Finding(found.cause, found.location, found.what, lost, certain=False, base=base.id)
+
+    def _compare(self, call: Observed, least: int) -> Finding | None:
+        new = self._lookups.prefix(call)
+        base = self._predecessor(new, self._recent) or self._rewritten(new)
+        if base is None and self._recent and self._recent[-1].stored_prefix is None and new.message_count > 2:
+            return self._infer(call, least)
+        if base is None:
+            others = self._lookups.others(call)
+            base = self._predecessor(new, others[::-1])  # a fork, or a resumed session under a new id
+            if base is None or (not new.message_count > 2 and _expiry(base, call)):
+                return self._first_request(call, new, others, least)
+        return self._explain(base, call, new, least)
+
+    def _predecessor(self, new: Fingerprint, calls: Sequence[Observed]) -> Observed | None:
+        """The latest of the calls that have most messages in common with the new one, its first prompt among them."""
+        best, best_score = None, 0
+        for call in reversed(calls):
+            if call.stored_prefix is not None and (old := self._lookups.prefix(call)).message_count > best_score:
+                score = common_messages(old, new)
+                # Unrelated conversations share a stock message or two.
+                if score > best_score and (shared_messages(old, new) or score * 2 > old.message_count > 2):
+                    best, best_score = call, score
+        return best
+
+    def _rewritten(self, new: Fingerprint) -> Observed | None:
+        """The agent's last turn, where the new request goes on from it under another first message."""
+        for call in reversed(self._recent):
+            old = self._lookups.prefix(call) if call.stored_prefix is not None else None
+            if old and bool(old.shape.tools) == bool(new.shape.tools) and _share_tools(old, new):
+                grew = new.message_count > max(old.message_count, 2)
+                return call if grew or (is_compaction(old, new) and old.shape.system == new.shape.system) else None
+        return None
+
+    def _explain(self, base: Observed, call: Observed, new: Fingerprint, least: int) -> Finding | None:
+        old, lost = self._lookups.prefix(base), _shortfall(base, call)
+        if lost < least or base.answered > call.started + 1:
+            return None
+        found = self._ranked(old, new, call)
+        if compaction := next((one for one in found if one.cause == "compaction"), None):
+            return Finding("compaction", compaction.location, compaction.what, base=base.id)
+        if _is_rewind(old, new):  # the turns that were given up are no loss
+            seen = (one for one in reversed(self._recent) if one.stored_prefix is not None)
+            fork = next((one for one in seen if self._continues(one, new)), None)
+            return self._explain(fork, call, new, least) if fork else _cold(call, least, None)
+        if idle := _expiry(base, call):
+            also = next((one for one in found if one.cause != "stamp"), None)
+            what = f"{idle}; besides, {also.what}" if also else idle
+            return Finding("expired", also.location if also else None, what, lost, base=base.id)
+        if found:
+            certain = found[0].cause != "betas" or call.by_claude
+            return Finding(found[0].cause, found[0].location, found[0].what, lost, certain, base=base.id)
+        place = f"messages[{old.message_count}]"
+        if call.by_claude and new.positions - old.positions >= LOOKBACK and (old.stamp is None) == (new.stamp is None):
+            what = f"one turn added {new.positions - old.positions} blocks, and the cache looks back {LOOKBACK}"
+            return Finding("lookback", place, what, lost, base=base.id)
+        folded = "system_in_place" in new.parameters.get("fixes", "")
+        if new.system_messages > old.system_messages and not (call.by_claude or folded):
+            what = "a system message was added, which the server probably moves to the front"
+            return Finding("upstream", place, what, lost, certain=False, base=base.id)
+        return Finding(
+            "upstream", None, "the prefix was intact and fresh, yet the server read less", lost, base=base.id
+        )
+
+    def _continues(self, call: Observed, new: Fingerprint) -> bool:
+        old = self._lookups.prefix(call)
+        return shared_messages(old, new) == old.message_count
+
+    def _ranked(self, old: Fingerprint, new: Fingerprint, call: Observed) -> list[Difference]:
+        """Servers differ on whether the stamp and the betas count, so what was read decides."""
+        tools, static = call.static_tokens(new)
+        read_the_system = (call.read or 0) > min((tools + static) / 2, static * 0.85)  # the sizes are estimates
+        found = list(differences(old, new))
+        if self._stamp_is_ignored() or (call.by_claude and read_the_system):
+            found = [one for one in found if one.cause != "stamp"]
+        doubtful = {"stamp": call.by_claude, "betas": read_the_system or not call.by_claude}
+        return sorted(found, key=lambda one: doubtful.get(one.cause, False))
+
+    def _stamp_is_ignored(self) -> bool:
+        seen = [call for call in self._recent if call.stored_prefix is not None][-4:]
+        return any(
+            (later.read or 0) >= earlier.supplies > 0
+            and self._lookups.prefix(later).stamp != self._lookups.prefix(earlier).stamp
+            for earlier, later in pairwise(seen)
+        )
+
+    def _most_alike(self, new: Fingerprint, calls: Sequence[Observed]) -> Observed | None:
+        """The call for the same model that has most of the same tools and system prompt, if that is over half."""
+        blocks = {block.hash: block.size for block in (*new.shape.tools, *new.shape.system)}
+        best, best_score = None, (sum(blocks.values()) // 2, False, False)
+        for call in calls:
+            old = self._lookups.prefix(call) if call.stored_prefix is not None else None
+            if old and old.parameters["model"] == new.parameters["model"]:
+                size = sum(blocks.get(block.hash, 0) for block in (*old.shape.tools, *old.shape.system))
+                if (score := (size, old.shape == new.shape, old.stamp == new.stamp)) > best_score:
+                    best, best_score = call, score
+        return best
+
+    def _first_request(
+        self, call: Observed, new: Fingerprint, others: Sequence[Observed], least: int
+    ) -> Finding | None:
+        """Another conversation can supply the tools and the system prompt, and no more."""
+        base = self._most_alike(new, [one for one in others if one.supplies and not _expiry(one, call)])
+        if base is None:
+            return _cold(call, least, None)
+        old, static = self._lookups.prefix(base), min(call.static_tokens(new)[1], base.supplies)
+        found = [one for one in self._ranked(old, new, call) if one.cause in ("tools", "stamp", "system")]
+        # Another kind of agent has tools and a role of its own, which is no fault.
+        kindred = _share_tools(old, new, 0.9) and _about_as_long(old, new)
+        lost = static - (call.read or 0)
+        if found and kindred and lost >= least:
+            what = f"compared with another conversation, {found[0].what}"
+            return Finding(found[0].cause, found[0].location, what, lost, estimated=True, base=base.id)
+        return _cold(call, least, found[0].location if found else "messages[0]", base=base.id)
+
+
+def _cold(
+    call: Observed, least: int, location: str | None, certain: bool = True, base: int | None = None
+) -> Finding | None:
+    if call.supplies - (call.read or 0) < least:
+        return None
+    return Finding("cold", location, "no recent request held this prefix", certain=certain, base=base)
+
+
+def _is_rewind(old: Fingerprint, new: Fingerprint) -> bool:
+    """A new prompt, perhaps with a system message, takes the place of the old request's last turns."""
+    shared = shared_messages(old, new)
+    if shared == old.message_count or new.message_count > min(old.message_count, shared + 2):
+        return False
+    return common_messages(old, new) <= shared + (new.message_count < old.message_count)
+
+
+def _shortfall(base: Observed, call: Observed) -> int:
+    return min(base.supplies, call.prompt or 0) - (call.read or 0)
+
+
+def _expiry(base: Observed, call: Observed) -> str | None:
+    """Only Claude's cache has a known lifetime. It counts from the start of the request that last used the entry."""
+    idle, lifetime = call.started - base.started, base.lifetime or FIVE_MINUTES
+    if idle <= lifetime or not call.by_claude:
+        return None
+    lasts = "an hour" if lifetime == ONE_HOUR else f"{lifetime // 60} minutes"
+    return f"idle {'just over ' * (idle < lifetime + 30)}{duration(idle)}, and the cache lasts {lasts}"
+
+
+def _share_tools(old: Fingerprint, new: Fingerprint, part: float = 0.5) -> bool:
+    before, after = ({tool.name for tool in one.shape.tools if not tool.name.startswith("mcp__")} for one in (old, new))
+    return len(before & after) >= part * min(len(before), len(after))
+
+
+def _about_as_long(old: Fingerprint, new: Fingerprint) -> bool:
+    shorter, longer = sorted(sum(block.size for block in one.shape.system) for one in (old, new))
+    return shorter >= longer * 0.8
+
+
+def with_turn(finding: Finding, turn: int) -> Finding:
+    if turn and finding.cause in ("tools", "system", "model", "parameters", "betas") and not finding.estimated:
+        return replace(finding, what=f"{finding.what} after turn {turn}")
+    return finding

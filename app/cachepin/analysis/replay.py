@@ -1,0 +1,75 @@
+"""What the same calls would have cost under another cache lifetime."""
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from cachepin.analysis.observed import FIVE_MINUTES, ONE_HOUR
+from cachepin.analysis.prices import Rates
+
+Lifetime = Literal["5m", "1h"]
+FEWEST_REQUESTS = 200
+SMALLEST_GAIN = 0.03
+DAYS = 30
+
+
+class Turn(NamedTuple):
+    cacheable: int
+    shared: int
+    """What an earlier request supplies, if its entry is still there."""
+    idle: float
+    """Seconds since that request began."""
+    rates: Rates
+    uncached: int = 0
+    kept: int = 0
+    """What other conversations kept alive through the gap."""
+
+
+class Outcome(msgspec.Struct, frozen=True):
+    hit_ratio: float | None
+    input_cost_usd: float
+
+
+def replay(turns: Iterable[Turn], lifetime: float) -> Outcome:
+    total = total_read = 0
+    cost = 0.0
+    for turn in turns:
+        read = turn.shared if turn.idle <= lifetime else turn.kept
+        written = turn.cacheable - read
+        cost += turn.rates.cost(turn.uncached, read, written, written if lifetime == ONE_HOUR else 0, 0)
+        total, total_read = total + turn.cacheable + turn.uncached, total_read + read
+    return Outcome(total_read / total if total else None, cost)
+
+
+class WhatIf(msgspec.Struct, frozen=True):
+    requests: int
+    current: Lifetime | None
+    """The lifetime that the latest writes had."""
+    outcomes: dict[Lifetime, Outcome]
+
+    def gain_over(self, current: Lifetime) -> float:
+        """The share of the input cost that the other lifetime would have saved; below zero where it costs more."""
+        now = self.outcomes[current].input_cost_usd
+        return 1 - self.outcomes[other_than(current)].input_cost_usd / now if now else 0
+
+    def better_than(self, current: Lifetime | None) -> Lifetime | None:
+        if current and self.requests >= FEWEST_REQUESTS and self.gain_over(current) >= SMALLEST_GAIN:
+            return other_than(current)
+        return None
+
+    def __add__(self, other: "WhatIf") -> "WhatIf":
+        """For a client that has one lifetime for all. Hit ratios do not add."""
+        costs = {
+            name: Outcome(None, outcome.input_cost_usd + other.outcomes[name].input_cost_usd)
+            for name, outcome in self.outcomes.items()
+        }
+        return WhatIf(self.requests + other.requests, self.current or other.current, costs)
+
+
+def other_than(lifetime: Lifetime) -> Lifetime:
+    return "1h" if lifetime == "5m" else "5m"
+
+
+def what_if(turns: list[Turn], current: Lifetime | None) -> WhatIf:
+    return WhatIf(len(turns), current, {"5m": replay(turns, FIVE_MINUTES), "1h": replay(turns, ONE_HOUR)})

@@ -1,0 +1,31 @@
+"""What the commands that read history have in common."""
+
+import gc
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from cachepin.analysis.words import counted
+from cachepin.cli.output import warn
+from cachepin.config.paths import Home
+from cachepin.ledger.reader import LedgerReader, read_ledger
+from cachepin.service.catch_up import catch_up
+
+
+def catch_up_visibly(home: Home) -> None:
+    if not sys.stderr.isatty():
+        catch_up(home, warn=warn)
+        return
+    catch_up(home, lambda share: print(f"Importing transcripts: {share:.0%}", end="\r", file=sys.stderr), warn)
+    print(" " * 30, end="\r", file=sys.stderr)
+
+
+@contextmanager
+def current_ledger(home: Home) -> Iterator[LedgerReader]:
+    gc.disable()  # the command is short, and looking for cycles among its rows takes a tenth of it
+    catch_up_visibly(home)
+    with read_ledger(home) as ledger:
+        if damaged := ledger.damaged_files():
+            lines, files = counted(sum(damaged.values()), "damaged line"), counted(len(damaged), "transcript")
+            warn(f"Skipped {lines} in {files}, such as {min(damaged)}. The rest was read.")
+        yield ledger

@@ -1,0 +1,64 @@
+"""Recent request bodies: in memory, to show what changed, and on disk where the user has asked for that."""
+
+import re
+import shutil
+import threading
+import time
+from collections import OrderedDict
+from pathlib import Path
+
+from cachepin.analysis.excerpt import changed_text
+from cachepin.config.files import write_atomically
+from cachepin.config.paths import Home
+from cachepin.messages.body import RequestBody
+
+MEMORY_BYTES = 8 * 2**20
+RECORDING_BYTES = 256 * 2**20
+_MOST_EXCERPTS = 200
+
+
+class RecentBodies:
+    """A call is known by the moment at which it began."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._bodies: OrderedDict[float, bytes] = OrderedDict()
+        self._size = 0
+        self._excerpts: OrderedDict[int, str] = OrderedDict()
+
+    def keep(self, started: float, body: bytes) -> None:
+        if len(body) <= MEMORY_BYTES // 2:
+            with self._lock:
+                self._size += len(body) - len(self._bodies.pop(started, b""))
+                self._bodies[started] = body
+                while self._size > MEMORY_BYTES:
+                    self._size -= len(self._bodies.popitem(last=False)[1])
+
+    def note_change(self, miss: int, location: str, earlier: float, later: float) -> None:
+        """The bodies soon make room for others, and the excerpt stays."""
+        with self._lock:
+            old, new = self._bodies.get(earlier), self._bodies.get(later)
+        if old and new and miss not in self._excerpts:
+            self._excerpts[miss] = changed_text(RequestBody(old).get, RequestBody(new).get, location)
+            if len(self._excerpts) > _MOST_EXCERPTS:
+                self._excerpts.popitem(last=False)
+
+    def excerpt(self, miss: int) -> str | None:
+        return self._excerpts.get(miss)
+
+
+def record_body(home: Home, session: str, started: float, body: bytes) -> None:
+    moment = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(started))}-{started % 1 * 1e6:06.0f}"
+    write_atomically(home.recordings / f"{moment}-{re.sub('[^0-9A-Za-z]', '', session)[:8]}.json", body)
+    room = RECORDING_BYTES
+    for path in sorted(home.recordings.glob("*.json"), reverse=True):
+        if (room := room - path.stat().st_size) < 0:
+            path.unlink()
+
+
+def clear_prompt_text(home: Home) -> list[Path]:
+    """Empties the only two places on our disk that can hold it."""
+    folders = [folder for folder in (home.recordings, home.engine_cache) if folder.exists()]
+    for folder in folders:
+        shutil.rmtree(folder)
+    return folders

@@ -1,0 +1,241 @@
+"""Each cause is provoked against the simulator, which shares no logic with the diagnosis."""
+
+import copy
+import json
+
+import pytest
+
+from cachepin.fixes.rewriter import Rewriter, Switches
+from cachepin.ledger.derive import derive
+from cachepin.ledger.reader import read_ledger
+from cachepin.ledger.store import store_wire_calls
+from cachepin.ledger.writer import LedgerWriter
+from cachepin.messages.upstream import Upstream
+from cachepin.proxy.capture import Capture
+from cachepin.proxy.observer import Observer
+from cachepin.simulator.breakpoints import BreakpointCache
+from cachepin.simulator.longest_prefix import PrefixCache
+from tests.support import transcripts
+from tests.support.bodies import (
+    MARKER,
+    STAMP,
+    assistant,
+    body,
+    call,
+    encode,
+    filler,
+    result,
+    session,
+    system,
+    text,
+    tool,
+    user,
+)
+from tests.support.transcripts import START, reply, row
+
+
+class Wire:
+    def __init__(self, home, writer):
+        self.home, self.writer, self.now = home, writer, START
+        self.cache, self.kind, self.fixes, self.unreported = BreakpointCache(), "anthropic", (), ()
+
+    def send(self, request, *, after=10, betas="", **caller):
+        self.now += after
+        request = copy.deepcopy(request)
+        last = request["messages"][-1]
+        blocks = [text(last["content"])] if isinstance(last["content"], str) else last["content"]
+        last["content"] = [*blocks[:-1], blocks[-1] | {"cache_control": request["system"][-1].get("cache_control")}]
+        upstream, headers = Upstream("http://127.0.0.1:9", self.kind), session(**caller) | {"anthropic-beta": betas}
+        rewrite = Rewriter().rewrite(
+            encode(request), headers, upstream, Switches(frozenset(self.fixes)), counting=False
+        )
+        usage, write = self.cache.look_up(json.loads(rewrite.body), betas.split(","), self.now)
+        write()
+        reported = {name: value for name, value in usage.items() if name not in self.unreported}
+        answer = bytearray(encode({"model": request["model"], "usage": reported}))
+        capture = Capture(upstream, headers, encode(request), rewrite, self.now, 200, reply=answer, first_token=2.0)
+        with self.writer.transaction() as db:
+            store_wire_calls(db, [Observer(print).observe(capture)])
+            derive(db)
+        return usage
+
+    def misses(self):
+        with read_ledger(self.home) as ledger:
+            return ledger.misses()
+
+    def losses(self):
+        return [(miss.cause, miss.location) for miss in self.misses() if miss.lost_tokens]
+
+
+@pytest.fixture
+def wire(home):
+    yield Wire(home, writer := LedgerWriter(home))
+    writer.close()
+
+
+def request(turns, first="start", marker=MARKER, **fields):
+    messages = [user(filler(first, 1500))]
+    for turn in range(turns):
+        messages += [assistant(call(id=f"t{turn}", a=1, b=2)), user(result(filler(turn, 1500), f"t{turn}"))]
+    prompt = [text(STAMP), text(filler("role", 2000), **marker), text(filler("place", 2000), **marker)]
+    return body(*messages, system=prompt, tools=[tool(name, 800) for name in ("Bash", "Edit", "Read")]) | fields
+
+
+def edited(turns, *path, to):
+    changed = place = request(turns)
+    for step in path[:-1]:
+        place = place[step]
+    place[path[-1]] = to
+    return changed
+
+
+def with_more(original, field, *more):
+    return original | {field: [*original[field], *more]}
+
+
+MANY_BLOCKS = assistant(*(block for n in range(12) for block in (text(f"step {n}"), call(id=f"x{n}"))))
+BREAKS = {
+    "model": (request(4, model="claude-sonnet-4-5"), "model", "model"),
+    "tool added": (with_more(request(4), "tools", tool("mcp__github__a")), "tools", "tools[3]"),
+    "tool edited": (edited(4, "tools", 1, "description", to="new"), "tools", "tools[1]"),
+    "tool removed": (request(4, tools=request(0)["tools"][:2]), "tools", "tools[2]"),
+    "system": (edited(4, "system", 2, "text", to=filler("other", 2000)), "system", "system[2]"),
+    "thinking": (request(4, thinking={"type": "adaptive"}), "parameters", "thinking"),
+    "effort": (request(4, output_config={"effort": "low"}), "parameters", "output_config.effort"),
+    "speed": (request(4, speed="fast"), "parameters", "speed"),
+    "history": (edited(4, "messages", 2, "content", to=[result("cleared", "t0")]), "history", "messages[2]"),
+    "last message": (
+        edited(4, "messages", 6, "content", to=[result(filler("x", 1500), "t2")]),
+        "history",
+        "messages[6]",
+    ),
+    "first message": (request(4, first="moved"), "history", "messages[0]"),
+    "key order": (edited(4, "messages", 1, "content", 0, "input", to={"b": 2, "a": 1}), "history", "messages[1]"),
+    "lookback": (with_more(request(3), "messages", MANY_BLOCKS, user(result("ok"))), "lookback", "messages[7]"),
+}
+
+
+def warm_up(wire, **fields):
+    return [wire.send(request(turns, **fields)) for turns in range(4)][-1]
+
+
+@pytest.mark.parametrize("case", BREAKS)
+def test_a_changed_prefix_is_named_and_counted(wire, case):
+    changed, *expected = BREAKS[case]
+    before = warm_up(wire)
+    after = wire.send(changed)
+    assert wire.losses() == [tuple(expected)]
+    miss, size = (
+        wire.misses()[-1],
+        lambda usage: usage["cache_read_input_tokens"] + usage["cache_creation_input_tokens"],
+    )
+    assert miss.certain and miss.lost_tokens == min(size(before), size(after)) - after["cache_read_input_tokens"]
+    assert case == "speed" or miss.lost_usd == pytest.approx(miss.lost_tokens * (3.75 - 0.3) / 1e6)
+
+
+def test_the_sentence_names_the_server_and_the_turn(wire):
+    warm_up(wire)
+    wire.send(with_more(request(4), "tools", *(tool(f"mcp__github__t{n}") for n in range(12))))
+    assert wire.misses()[-1].sentence == "The MCP server github added 12 tools after turn 4."
+
+
+def test_growth_deferred_tools_side_requests_and_rewinds_lose_nothing(wire):
+    warm_up(wire)
+    wire.send(body(user(filler("title", 1500)), system=[text(filler("name it", 300))]))
+    wire.send(request(4, tools=[tool("late", defer_loading=True), *request(0)["tools"]]))
+    wire.send(edited(5, "system", 0, "text", to=STAMP.replace("b145e", "00000")), betas="cache-diagnosis")
+    wire.send(edited(2, "messages", 4, "content", to=filler("another way", 1500)))
+    wire.send(
+        request(0, first="task", tools=[tool("Grep", 3000)], system=[text(filler("explorer", 900), **MARKER)]),
+        agent="a",
+    )
+    assert wire.losses() == [] and {miss.cause for miss in wire.misses()} == {"cold"}
+
+
+@pytest.mark.parametrize(
+    ("ttl", "idle", "lost"), [("5m", 299, False), ("5m", 660, True), ("1h", 660, False), ("1h", 3700, True)]
+)
+def test_expiry_follows_the_lifetime_that_was_written(wire, ttl, idle, lost):
+    marker = {"cache_control": {"type": "ephemeral", "ttl": ttl}}
+    warm_up(wire, marker=marker)
+    wire.send(request(4, marker=marker), after=idle)
+    assert wire.losses() == [("expired", None)] * lost
+    if (ttl, idle) == ("5m", 660):
+        assert wire.misses()[-1].sentence == "Idle 11 minutes, and the cache lasts 5 minutes."
+
+
+def test_compaction_is_listed_and_loses_nothing(wire):
+    warm_up(wire)
+    wire.send(request(0, first="summary"))
+    assert [(miss.cause, miss.lost_tokens) for miss in wire.misses()] == [("cold", 0), ("compaction", 0)]
+
+
+def test_betas_count_where_the_server_keys_on_them(wire):
+    wire.cache = BreakpointCache(keyed_beta=bool)
+    warm_up(wire)
+    wire.send(request(4), betas="afk-mode")
+    assert wire.losses() == [("betas", "anthropic-beta")]
+
+
+def test_an_intact_prefix_puts_it_on_the_server_even_though_the_stamp_varies(wire):
+    for turn in range(5):
+        wire.cache = BreakpointCache() if turn == 4 else wire.cache
+        wire.send(edited(turn, "system", 0, "text", to=STAMP.replace("b145e", f"{turn:05}")))
+    assert wire.losses() == [("upstream", None)]
+
+
+@pytest.mark.parametrize("pinned", [False, True])
+def test_the_stamp_costs_seconds_on_a_local_server_within_and_across_sessions(wire, pinned):
+    wire.cache, wire.kind, wire.fixes = PrefixCache(), "compatible", ["pin_stamp"] * pinned
+    for turn in range(2):
+        wire.send(edited(turn, "system", 0, "text", to=STAMP.replace("b145e", f"{turn:05}")), after=9000)
+    wire.send(request(0, first="next task"), id="s2")
+    assert wire.losses() == ([] if pinned else [("stamp", "system[0]")] * 2)
+    assert all(miss.lost_usd is None and 0 < miss.lost_seconds <= 2 for miss in wire.misses() if miss.lost_tokens)
+
+
+@pytest.mark.parametrize("fixed", [False, True])
+def test_a_server_that_moves_system_messages_is_found_out(wire, fixed):
+    wire.cache, wire.kind, wire.fixes = PrefixCache(hoist_system=True), "compatible", ["system_in_place"] * fixed
+    warm_up(wire)
+    wire.send(with_more(request(4), "messages", system("Remember the list.")))
+    assert wire.losses() == ([] if fixed else [("upstream", "messages[7]")])
+
+
+def test_another_session_is_compared_only_while_its_cache_lives(wire):
+    warm_up(wire)
+    for name, idle in (("s2", 10), ("s3", 400)):
+        elsewhere = edited(0, "system", 2, "text", to=filler(name, 2000)) | {"messages": [user(filler(name, 1500))]}
+        wire.send(elsewhere, id=name, after=idle)
+    found = wire.misses()[1:]
+    assert [(miss.cause, miss.location, miss.estimated) for miss in found] == [
+        ("system", "system[2]", True),
+        ("cold", None, False),
+    ]
+    assert found[0].lost_tokens == pytest.approx(2000, rel=0.1)
+
+
+def test_unreported_cache_use_is_no_miss_and_gets_an_estimate(wire, home):
+    wire.cache, wire.kind = PrefixCache(), "compatible"
+    wire.unreported = ("cache_read_input_tokens", "cache_creation_input_tokens", "input_tokens")
+    truth = warm_up(wire)["cache_read_input_tokens"]
+    with read_ledger(home) as ledger:
+        assert ledger.misses() == [] and ledger.report().totals.hit_ratio is None
+        assert ledger.calls("s1")[-1].reusable == pytest.approx(truth, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause", "certain", "lost"),
+    [
+        ([reply(30, 20_000, 900)], None, None, 0),
+        ([reply(30, 19_500, 1400)], None, None, 0),
+        ([reply(900, 0, 21_000)], "expired", False, 20_000),
+        ([reply(30, 0, 21_000, model="claude-opus-4-7")], "model", False, 20_000),
+        ([reply(30, 8000, 13_000)], "unknown", False, 12_000),
+        ([row("system", 20, subtype="compact_boundary"), reply(30, 8000, 9000)], "compaction", True, 0),
+    ],
+)
+def test_from_usage_and_timing_alone(home, rows, cause, certain, lost):
+    transcripts.write(reply(0, 0, 20_000), *rows)
+    found = [(miss.cause, miss.certain, miss.lost_tokens) for miss in transcripts.misses(home)]
+    assert found == [("cold", False, 0), *[(cause, certain, lost)] * bool(cause)]

@@ -1,0 +1,174 @@
+"""Every way in which the real clients break their prefix, and the ways in which they do not."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from cachepin.config.paths import Home
+from cachepin.service.changed_text import find_changed_text
+from cachepin.simulator.breakpoints import BreakpointCache
+from cachepin.simulator.server import Simulator, say
+from tests.support import late_mcp_server
+from tests.support.client import (
+    VERSIONS,
+    claude,
+    client_command,
+    client_environment,
+    conversation,
+    long_task,
+    write_settings,
+)
+from tests.support.processes import cachepin
+from tests.support.transcripts import misses
+
+
+def bulky(body):
+    """Long replies, so that a rebuilt history is above every model's cache minimum."""
+    return [say("A long answer. " * 1500)]
+
+
+@pytest.fixture
+def simulator():
+    return Simulator(script=bulky)
+
+
+@pytest.fixture
+def url(serve, host, simulator):
+    return serve(host(simulator)).url
+
+
+@pytest.fixture
+def losses(home, tmp_path):
+    """The wire's losses. On a client that records its requests, transcripts alone must give the same."""
+
+    def found(version):
+        wire = [(miss.cause, miss.location) for miss in misses(home) if miss.lost_tokens]
+        if version == "2.1.358":
+            alone = [miss for miss in misses(Home(tmp_path / "no-proxy")) if miss.lost_tokens]
+            assert [(miss.cause, miss.location) for miss in alone] == wire and all(miss.certain for miss in alone)
+        return wire
+
+    return found
+
+
+def git(*arguments):
+    subprocess.run(
+        ["git", "-c", "user.name=t", "-c", "user.email=t@example.com", *arguments], check=True, capture_output=True
+    )
+
+
+def repository():
+    git("init")
+    Path("a.txt").write_text("one")
+    git("add", ".")
+    git("commit", "-m", "first")
+
+
+def second_prompt(version):
+    """2.1.88 puts no marker after the block that changes, so only the same prompt could have been read past it."""
+    return "Hello." if version == "2.1.88" else "Good day."
+
+
+def system_block_with(simulator, words):
+    return f"system[{next(n for n, block in enumerate(simulator.calls[-1].body['system']) if words in block['text'])}]"
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_consecutive_turns_subagents_and_a_new_session_lose_nothing(url, simulator, losses, version):
+    simulator.script = long_task
+    claude(version, "Do the task.", url=url)
+    simulator.script = bulky
+    claude(version, "Something else entirely.", url=url)
+    assert losses(version) == []
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_another_directory(url, simulator, losses, tmp_path, version):
+    claude(version, "Hello.", "--model", "claude-sonnet-4-6", url=url)
+    (other := tmp_path / "elsewhere").mkdir()
+    claude(version, second_prompt(version), "--model", "claude-sonnet-4-6", url=url, cwd=other)
+    assert losses(version) == [("system", system_block_with(simulator, "elsewhere"))]
+    if version == "2.1.358":
+        alone = Home(tmp_path / "no-proxy")
+        assert "elsewhere" in find_changed_text(alone, misses(alone)[-1].id)
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_a_new_session_after_an_edit(home, url, simulator, losses, version):
+    repository()
+    claude(version, "Hello.", "--model", "claude-sonnet-4-6", url=url)
+    Path("changed.txt").write_text("two")
+    claude(version, second_prompt(version), "--model", "claude-sonnet-4-6", url=url)
+    if version == "2.1.358":  # the status is in the first message, which a new session writes anyway
+        assert losses(version) == [] and (misses(home)[-1].cause, misses(home)[-1].location) == ("cold", "messages[0]")
+    else:
+        assert losses(version) == [("system", system_block_with(simulator, "changed.txt"))]
+
+
+@pytest.mark.parametrize("edit", [False, True])
+@pytest.mark.parametrize("version", VERSIONS)
+def test_resuming(url, simulator, losses, version, edit):
+    repository()
+    claude(version, "Hello.", url=url)
+    if edit:
+        Path("changed.txt").write_text("two")
+    claude(version, "And again.", "--continue", url=url)
+    if version == "2.1.88":
+        expected = [("system", system_block_with(simulator, "changed.txt")) if edit else ("history", "messages[0]")]
+    else:
+        names = [tool["name"] for tool in simulator.calls[-1].body["tools"]]
+        expected = [("tools", f"tools[{names.index('Bash')}]")] * (version == "2.1.170")
+    assert losses(version) == expected
+
+
+@pytest.mark.parametrize("search", ["false", "true"])
+@pytest.mark.parametrize("version", VERSIONS)
+def test_an_mcp_server_connects_late(home, url, simulator, losses, version, search):
+    servers = {"github": {"type": "stdio", "command": sys.executable, "args": [late_mcp_server.__file__]}}
+    with conversation(version, url=url, ENABLE_TOOL_SEARCH=search) as ask:
+        ask("Hello.")
+        ask("Go on.")
+        ask.control(subtype="mcp_set_servers", servers=servers)
+        ask("And now?")
+    assert b"mcp__github__late" in simulator.calls[-1].raw
+    if search == "false":
+        names = [tool["name"] for tool in simulator.calls[-1].body["tools"]]
+        assert losses(version) == [("tools", f"tools[{names.index('mcp__github__late0')}]")]
+        assert "MCP server github added 3 tools" in misses(home)[-1].sentence
+    elif version == "2.1.88":
+        assert losses(version) == [("system", system_block_with(simulator, "Ask it about issues"))]
+    else:
+        assert losses(version) == []
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_compaction(home, url, losses, tmp_path, version):
+    with conversation(version, url=url) as ask:
+        for words in ("Hello.", "Go on.", "More.", "Yet more.", "/compact", "And now?"):
+            ask(words)
+    assert losses(version) == []
+    for source in [home, Home(tmp_path / "no-proxy")][: 1 + (version == "2.1.358")]:
+        assert (misses(source)[-1].cause, misses(source)[-1].location) == ("compaction", "messages[0]")
+
+
+def test_a_switch_of_model_or_effort(url, losses):
+    claude("2.1.358", "Hello.", url=url)
+    claude("2.1.358", "Go on.", "--continue", "--model", "claude-sonnet-4-6", url=url)
+    claude("2.1.358", "More.", "--continue", "--model", "claude-sonnet-4-6", "--effort", "low", url=url)
+    assert [cause for cause, _ in losses("2.1.358")] == ["model", "parameters"]
+
+
+@pytest.mark.parametrize(
+    ("version", "strip", "verdict"),
+    [("2.1.170", False, "the stamp costs"), ("2.1.358", False, "the stamp costs"), ("2.1.358", True, "no difference")],
+)
+def test_the_audit(home, host, version, strip, verdict):
+    simulator = Simulator(BreakpointCache(strip_stamp=strip))
+    write_settings({"env": {"ANTHROPIC_BASE_URL": host(simulator), "CLAUDE_CODE_ATTRIBUTION_HEADER": "0"}})
+    command, environment = ("audit", "--json", "--client", *client_command(version)), client_environment()
+    assert "250,000" in cachepin(*command, input="n\n", env=environment, code=1).stderr and not simulator.calls
+    assert json.loads(cachepin(*command, input="y\n", env=environment).stdout)["verdict"] == verdict
+    assert home.audit.exists()

@@ -1,0 +1,74 @@
+"""One-line factories for transcripts."""
+
+import itertools
+import json
+import shutil
+from datetime import UTC, datetime
+
+from cachepin.config.paths import claude_folder
+from cachepin.ledger.reader import read_ledger
+from cachepin.service.catch_up import catch_up
+from tests.support.needs import shared_data
+
+START = 1_790_000_000
+_ids = itertools.count()
+
+
+def stamp(seconds):
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def row(type, at=0, session="s1", start=START, **fields):
+    common = {"sessionId": session, "cwd": "/work/shop", "version": "2.1.170", "uuid": f"u{next(_ids)}"}
+    return {"type": type, "timestamp": stamp(start + at), **common, **fields}
+
+
+def prompt(text="hello", at=0, **fields):
+    return row("user", at, message={"role": "user", "content": text}, **fields)
+
+
+def reply(
+    at=0, read=0, creation=5000, *, id=None, model="claude-sonnet-4-6", hour=False, usage=(), content=(), **fields
+):
+    counts = {"input_tokens": 3, "cache_read_input_tokens": read, "cache_creation_input_tokens": creation}
+    counts |= {"output_tokens": 10, "cache_creation": {"ephemeral_1h_input_tokens": creation * hour}, **dict(usage)}
+    message = {"id": id or f"msg_{next(_ids)}", "model": model, "content": list(content), "usage": counts}
+    return row("assistant", at, message=message, **fields)
+
+
+def turns(gaps, *, lifetime=300, size=40_000, **fields):
+    """A growing conversation, as a cache of that lifetime would serve it."""
+    times = itertools.accumulate(gaps)
+    for index, (gap, at) in enumerate(zip(gaps, times, strict=True)):
+        read = size + (index - 1) * 500 if index and gap <= lifetime else 0
+        yield reply(at, read, size + index * 500 - read, hour=lifetime == 3600, **fields)
+
+
+def lines(*rows):
+    return b"".join(one if isinstance(one, bytes) else json.dumps(one).encode() + b"\n" for one in rows)
+
+
+def write(*rows, name="s1.jsonl", mode="wb"):
+    path = claude_folder() / "projects" / "-work-shop" / name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open(mode) as file:
+        file.write(lines(*rows))
+    return path
+
+
+def copy_real_transcripts():
+    shutil.copytree(
+        shared_data("claude-home") / "projects", claude_folder() / "projects", copy_function=shutil.copyfile
+    )
+
+
+def report(home, *period):
+    catch_up(home)
+    with read_ledger(home) as ledger:
+        return ledger.report(*period)
+
+
+def misses(home):
+    catch_up(home)
+    with read_ledger(home) as ledger:
+        return ledger.misses()
