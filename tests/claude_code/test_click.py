@@ -34,7 +34,9 @@ def test_fix_routes_the_server_and_undo_restores_the_file_without_the_service(ho
 
 def test_without_evidence_claude_is_assumed_and_the_flag_is_named(host):
     path = write_settings({"env": {"ANTHROPIC_BASE_URL": host(simulator := Simulator())}})
-    assert "--upstream-kind compatible" in cachepin("fix").stdout
+    before = path.read_bytes()
+    assert "--upstream-kind compatible" in cachepin("fix").stdout and path.read_bytes() == before
+    cachepin("fix", "--proxy")
     assert system_as_received(simulator, base_url(path)) == STAMP
 
 

@@ -58,14 +58,6 @@ class WhatIf(msgspec.Struct, frozen=True):
             return other_than(current)
         return None
 
-    def __add__(self, other: "WhatIf") -> "WhatIf":
-        """For a client that has one lifetime for all. Hit ratios do not add."""
-        costs = {
-            name: Outcome(None, outcome.input_cost_usd + other.outcomes[name].input_cost_usd)
-            for name, outcome in self.outcomes.items()
-        }
-        return WhatIf(self.requests + other.requests, self.current or other.current, costs)
-
 
 def other_than(lifetime: Lifetime) -> Lifetime:
     return "1h" if lifetime == "5m" else "5m"

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import subprocess
 
 MARK = "--cachepin-hook"
+BACKGROUND = "CACHEPIN_BACKGROUND"
 START_SECONDS = 20
 BLOCK_PROMPT = 2
 OURS, DOWN, STRANGER = "ours", "down", "stranger"
@@ -60,7 +61,7 @@ def spawn_service(home: str, arguments: list[str]) -> "subprocess.Popen[bytes]":
             log = stack.enter_context(Path(home, "start.log").open("wb")).fileno()
         return subprocess.Popen(
             [*own_command(), "serve", *arguments],
-            env=environment | {"CACHEPIN_HOME": home, "PYINSTALLER_RESET_ENVIRONMENT": "1"},
+            env=environment | {"CACHEPIN_HOME": home, BACKGROUND: "1", "PYINSTALLER_RESET_ENVIRONMENT": "1"},
             cwd=home,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,

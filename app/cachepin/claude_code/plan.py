@@ -1,57 +1,93 @@
-"""What the click will do."""
+"""What the click will do, and the ways in which a rule adds to that."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal
 
+from cachepin.analysis.history import History
 from cachepin.claude_code.edits import Edit
-from cachepin.claude_code.hook_entry import EVENTS, hook_command, our_hooks
-from cachepin.claude_code.routing import BASE_URL, Routing, StatedKind, find_routing
-from cachepin.claude_code.settings import Settings
-from cachepin.config.paths import Home
-from cachepin.config.routes import routed_url
-from cachepin.errors import CachepinError
+from cachepin.claude_code.routing import Routing, StatedKind
+from cachepin.claude_code.settings import Found, Settings, SettingsFile
 from cachepin.messages.upstream import Upstream
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What the user has said, with a flag or in answer to a question."""
+
+    kind: StatedKind | None = None
+    url: str | None = None
+    proxy: bool = False
+    everywhere: bool = False
+    """A URL from the shell may be written into the settings."""
 
 
 @dataclass(frozen=True)
 class Change:
     title: str
     reason: str
-    edits: tuple[Edit, ...]
+    gain: str
+    edits: tuple[Edit, ...] = ()
+    options: Mapping[str, object] = field(default_factory=dict)
+    """Our own."""
 
 
 @dataclass
 class Plan:
+    settings: Settings
+    history: History
     routing: Routing
     route: Upstream | None = None
+    """Where requests will go through us."""
     changes: list[Change] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    warning: str | None = None
+    """What is lost, to be said before the changes are made."""
+    question: Literal["kind", "url", "everywhere"] | None = None
+    """What the tray should ask. The command line names the flag in a note."""
 
+    def file_for(self, found: Found | None) -> SettingsFile:
+        """The file that holds a value. A project's shared one is never edited, but overridden."""
+        if found is None or found.file is None:
+            return self.settings.at("user")
+        return self.settings.at("local") if found.file.level == "project" else found.file
 
-def make_plan(home: Home, settings: Settings, port: int, kind: StatedKind | None) -> Plan:
-    for file in settings.files:
-        if file.fault and file.level != "managed":
-            raise CachepinError(file.fault)
-    plan = Plan(routing := find_routing(home, settings, kind))
-    holder = routing.source.file if routing.source else None
-    if holder is None or holder.level == "managed":
-        plan.notes.append(f"None of your own settings files names a server in {BASE_URL}, so nothing is routed.")
-        return plan
-    if routing.evidence is None:
-        plan.notes.append(
-            f"Nothing shows whether {routing.upstream.address} runs Claude, so it is assumed to, and request bodies "
-            "stay as they are. If it does not, run `cachepin fix --upstream-kind compatible`."
-        )
-    target = settings.at("local") if holder.level == "project" else holder
-    url, command = routed_url(routing.upstream, port), hook_command(home, port)
-    edits = [
-        Edit(target.path, ("hooks", event), command)
-        for event in EVENTS
-        if command not in [ours for *_, ours in our_hooks(target.values.get("hooks", {}).get(event))]
-    ]
-    if target.env.get(BASE_URL) != url:
-        edits.append(Edit(target.path, ("env", BASE_URL), url, routing.upstream.url))
-    plan.route = routing.upstream
-    if edits:
-        title = f"Route Claude Code through cachepin to {routing.upstream.address}"
-        plan.changes.append(Change(title, "The fixes and the chart work on the requests that pass.", tuple(edits)))
-    return plan
+    def edits_for(
+        self, values: Mapping[str, str], file: SettingsFile | None = None, *, env: bool = True
+    ) -> tuple[Edit, ...]:
+        """Leaves out what already has its value, and what the organisation has set."""
+        edits = []
+        for name, value in values.items():
+            found = self.settings.variable(name) if env else self.settings.setting(name)
+            if found and found.file and found.value == value:
+                continue
+            if found and found.managed:
+                self.notes.append(f"Your organisation sets {name} in {found.where}, so it stays. Ask for {value}.")
+                continue
+            files = self.settings.files
+            target = min(self.file_for(found), file or files[-1], key=files.index)
+            edits.append(Edit(target.path, ("env", name) if env else (name,), value, str(found.value) if found else ""))
+        return tuple(edits)
+
+    def add(self, title: str, reason: str, gain: str, edits: tuple[Edit, ...]) -> None:
+        if edits:
+            self.changes.append(Change(title, reason, gain, edits))
+
+    def past_loss(self, cause: str, otherwise: str) -> str:
+        loss = self.history.loss(cause)
+        return f"In the last 30 days this lost {loss.tokens:,} tokens ({loss.cost})." if loss else otherwise
+
+    def as_json(self) -> dict[str, object]:
+        changes = [
+            {
+                "title": change.title,
+                "reason": change.reason,
+                "gain": change.gain,
+                "edits": [
+                    {"file": str(edit.path), "key": ".".join(edit.key), "value": edit.value} for edit in change.edits
+                ],
+                "options": change.options,
+            }
+            for change in self.changes
+        ]
+        return {"changes": changes, "notes": self.notes, "warning": self.warning, "undo": "cachepin undo"}

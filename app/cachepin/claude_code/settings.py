@@ -106,6 +106,18 @@ class Found:
     def where(self) -> str:
         return str(self.file.path) if self.file else "the shell"
 
+    @property
+    def managed(self) -> bool:
+        return self.file is not None and self.file.level == "managed"
+
+    @property
+    def is_on(self) -> bool:
+        return str(self.value).strip().lower() in ("1", "true", "yes", "on")
+
+    @property
+    def is_off(self) -> bool:
+        return str(self.value).strip().lower() in ("0", "false", "no", "off")
+
 
 @dataclass(frozen=True)
 class Settings:

@@ -61,6 +61,11 @@ def build_parser() -> argparse.ArgumentParser:
     fix = command("fix.fix", "Fix Claude Code's cache, and list each change.", json=True)
     fix.add_argument("--dry-run", action="store_true", help="show the plan, and change nothing")
     fix.add_argument("--upstream-kind", choices=_KINDS, help=_KIND_HELP)
+    fix.add_argument("--upstream", metavar="URL", help="your server, where no settings file names it")
+    fix.add_argument("--proxy", action="store_true", help="route through cachepin even though Claude answers")
+    fix.add_argument(
+        "--global", dest="everywhere", action="store_true", help="write a URL from the shell into the settings"
+    )
     command("fix.undo", "Take back every change to Claude Code's settings.", json=True)
     command("status.status", "Show what is running, routed and switched on.", json=True)
     history("report.report", "Show usage by session and subagent.")

@@ -29,7 +29,7 @@ _MEANINGS = {
 def audit(home: Home, arguments: Namespace) -> None:
     settings = Settings.read(None)
     for name in (SWITCH, BASE_URL) if arguments.simulate else (SWITCH,):
-        if (found := settings.variable(name)) and found.file and found.file.level == "managed":
+        if (found := settings.variable(name)) and found.managed:
             raise CachepinError(f"Your organisation sets {name} in {found.where}, so the audit cannot set it.")
     client = shutil.which(arguments.client or "claude")
     if client is None and (arguments.client or not arguments.simulate):

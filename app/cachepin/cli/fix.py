@@ -3,18 +3,34 @@
 from argparse import Namespace
 from pathlib import Path
 
+from cachepin.claude_code.plan import Plan, Wishes
+from cachepin.cli.history import catch_up_visibly
 from cachepin.cli.output import print_json, say
 from cachepin.config.paths import Home
 from cachepin.service import click
 
 
 def fix(home: Home, arguments: Namespace) -> None:
-    plan = (click.plan_fix if arguments.dry_run else click.fix)(home, Path.cwd(), arguments.upstream_kind)
+    wishes = Wishes(arguments.upstream_kind, arguments.upstream, arguments.proxy, arguments.everywhere)
+    catch_up_visibly(home)
+    show_plan((click.plan_fix if arguments.dry_run else click.fix)(home, Path.cwd(), wishes), arguments)
+
+
+def show_plan(plan: Plan, arguments: Namespace) -> None:
     if arguments.json:
-        print_json({"changes": [change.title for change in plan.changes], "notes": plan.notes})
+        print_json(plan.as_json())
         return
+    if plan.warning:
+        say(plan.warning, "")
     for change in plan.changes:
-        say(change.title, f"  Why: {change.reason}")
+        say(change.title, f"  Why: {change.reason}", f"  Gain: {change.gain}")
+        say(*(f"  Sets {'.'.join(edit.key)} in {edit.path}" for edit in change.edits), "")
+    if not plan.changes:
+        say("Nothing was changed." if plan.question else "There is nothing to gain from a change, so none was made.")
+    elif arguments.dry_run:
+        say("This was a dry run, and nothing was changed.")
+    else:
+        say("Done. Undo: `cachepin undo`. `cachepin status` compares before and after.")
     say(*plan.notes)
 
 

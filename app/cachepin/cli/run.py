@@ -10,7 +10,8 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from cachepin.claude_code.routing import BASE_URL, find_routing, stated_upstream
+from cachepin.claude_code.routing import BASE_URL, find_routing, obstacle_to_routing
+from cachepin.claude_code.rules.route import LOST_BEHIND_A_PROXY, loopback_exemption, restored_features
 from cachepin.claude_code.settings import Settings, parse_settings
 from cachepin.cli.output import warn
 from cachepin.config.paths import Home
@@ -30,17 +31,20 @@ def run(home: Home, arguments: Namespace) -> int:
     is_client = _is_claude_code(command)
     command, given = _without_settings_flag(command) if is_client else (command, {})
     settings = Settings.read(Path.cwd())
-    routing = find_routing(home, settings, None if arguments.upstream else arguments.upstream_kind)
-    if routing.source and routing.source.file and routing.source.file.level == "managed":
-        raise CachepinError(f"Your organisation sets {BASE_URL} in {routing.source.where}, so it cannot be routed.")
-    upstream = routing.upstream
-    if url := arguments.upstream or given.get("env", {}).get(BASE_URL):
-        upstream = stated_upstream(url, arguments.upstream_kind or "anthropic")
-    elif routing.evidence is None:
-        warn(f"{upstream.address} is assumed to run Claude. If it does not, add `--upstream-kind compatible`.")
+    url = arguments.upstream or given.get("env", {}).get(BASE_URL)
+    routing = find_routing(home, settings, arguments.upstream_kind, url)
+    if obstacle := obstacle_to_routing(settings, routing):
+        raise CachepinError(obstacle)
+    if routing.evidence is None:
+        warn(f"{routing.server} is assumed to run Claude. If it does not, add `--upstream-kind compatible`.")
     port = ensure_service(home).address.port
-    save_route(home, upstream)
-    variables = {BASE_URL: routed_url(upstream, port)}
+    save_route(home, routing.upstream)
+    variables = {BASE_URL: routed_url(routing.upstream, port)} | loopback_exemption(settings)
+    if routing.is_anthropic and not routing.port:
+        warn(LOST_BEHIND_A_PROXY)
+        variables |= restored_features(settings)
+    elif routing.upstream.kind == "compatible" and not settings.variable("ENABLE_TOOL_SEARCH"):
+        variables["ENABLE_TOOL_SEARCH"] = "false"  # each tool that is loaded would rebuild the cache
     supervisor = Supervisor(home, lambda status: None)
     supervisor.start()
     # The user's own --settings may hold a key, so the merged ones go in an owner-only folder, not on a command line.

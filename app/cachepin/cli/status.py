@@ -3,26 +3,37 @@
 from argparse import Namespace
 from pathlib import Path
 
-from cachepin.claude_code.routing import find_routing
-from cachepin.claude_code.settings import Settings
 from cachepin.cli.config import shown
 from cachepin.cli.output import print_json, say
 from cachepin.config.configuration import load_configuration
 from cachepin.config.paths import Home
+from cachepin.ledger.habits import read_proof
+from cachepin.ledger.reader import read_ledger
+from cachepin.service.catch_up import catch_up
 from cachepin.service.client import ServiceClient
+from cachepin.service.overview import read_overview
 
 
 def status(home: Home, arguments: Namespace) -> None:
+    if home.undo_record.exists():
+        catch_up(home)
     client = ServiceClient.find(home)
     service = client.status() if client else None
-    routing = find_routing(home, Settings.read(Path.cwd()))
+    with read_ledger(home) as ledger:
+        overview = read_overview(home, ledger, Path.cwd())
+        proof = read_proof(ledger, overview.fixed_at) if overview.fixed_at else None
     options = service.options if service else load_configuration(home).options()
     if arguments.json:
-        print_json({"running": bool(service), "service": service, "routed": bool(routing.port), "options": options})
+        state = {"running": bool(service), "service": service, "routed": overview.routed, "options": options}
+        server = {"upstream": overview.routing and overview.routing.server, "changed": overview.changed_keys}
+        print_json(state | server | {"warnings": overview.warnings, "proof": proof and proof.as_json()})
         return
     say(
         f"Service: running on port {service.port}, process {service.pid}" if service else "Service: not running",
-        f"Claude Code: talks to {routing.upstream.address}, {'through cachepin' if routing.port else 'directly'}",
-        "Options: " + ", ".join(f"{name} {shown(value)}" for name, value in options.items()),
+        overview.sentence,
+        f"Settings that cachepin has changed: {', '.join(overview.changed_keys) or 'none'}",
+        "Options: " + ", ".join(f"{name} {shown(value)}" for name, value in options.items() if value != ""),
+        *(proof.lines if proof else ()),
+        *overview.warnings,
         *(service.faults + service.notices if service else ()),
     )

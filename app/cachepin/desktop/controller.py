@@ -7,7 +7,7 @@ from typing import Any
 from PySide6.QtCore import QObject, Signal
 
 from cachepin.analysis.totals import Totals
-from cachepin.claude_code.plan import Plan
+from cachepin.claude_code.plan import Plan, Wishes
 from cachepin.claude_code.routing import StatedKind
 from cachepin.config.paths import Home
 from cachepin.desktop.jobs import Jobs
@@ -49,7 +49,7 @@ class Controller(QObject):
         self.jobs.run(partial(change_options, self.home, {name: value}), lambda _: None, tell)
 
     def fix(self) -> None:
-        self.jobs.run(partial(click.plan_fix, self.home, None, None), self._ask_or_apply, tell)
+        self.jobs.run(partial(click.plan_fix, self.home, None, Wishes()), self._ask_or_apply, tell)
 
     def _ask_or_apply(self, plan: Plan) -> None:
         if plan.route is None or plan.routing.evidence:
@@ -66,7 +66,7 @@ class Controller(QObject):
         )
 
     def _apply(self, kind: StatedKind | None) -> None:
-        self.jobs.run(partial(click.fix, self.home, None, kind), self._show_result, tell)
+        self.jobs.run(partial(click.fix, self.home, None, Wishes(kind)), self._show_result, tell)
 
     def _show_result(self, plan: Plan) -> None:
         lines = [f"{change.title}. {change.reason}" for change in plan.changes] + plan.notes

@@ -14,14 +14,11 @@ _log = logging.getLogger("cachepin")
 class Board:
     def __init__(self) -> None:
         self.revision = 1
+        self.last_watched = 0.0
         self._lock = threading.Lock()
         self._faults: dict[str, tuple[float, str]] = {}
         self._notices: deque[str] = deque(maxlen=20)
         self._waiters: dict[asyncio.Event, asyncio.AbstractEventLoop] = {}
-
-    @property
-    def watched(self) -> bool:
-        return bool(self._waiters)
 
     @property
     def faults(self) -> list[str]:
@@ -54,7 +51,7 @@ class Board:
                 loop.call_soon_threadsafe(event.set)
 
     async def wait_past(self, revision: int, seconds: float) -> None:
-        event = asyncio.Event()
+        event, self.last_watched = asyncio.Event(), time.time()
         with self._lock:
             if self.revision != revision:
                 return

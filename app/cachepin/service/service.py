@@ -28,6 +28,7 @@ class Service:
     def __init__(self, home: Home, port: int, upstream: Upstream | None, options: LiveOptions, board: Board) -> None:
         self.home = home
         self.port = port
+        self.last_used = time.time()
         self.options = options
         self.board = board
         self.fault = board.fault
@@ -73,7 +74,7 @@ class Service:
         session = _session_of(capture)
         self._streams -= Counter([session])
         self._last_call.pop(session, None)
-        self._last_call[session] = time.time()
+        self._last_call[session] = self.last_used = time.time()
         while next(iter(self._last_call.values())) < time.time() - IN_USE_SECONDS:
             del self._last_call[next(iter(self._last_call))]
         self.recorder.record(capture)

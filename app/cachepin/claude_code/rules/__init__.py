@@ -1,0 +1,14 @@
+"""The click's rules, one subject to a file, and their order. Each looks at a plan and adds to it."""
+
+from cachepin.claude_code.plan import Plan
+from cachepin.claude_code.rules import advice, attribution, caching, lifetime
+
+# These follow `route`, which decides where requests will go.
+FOR_CLAUDE = (caching.enable_caching, caching.enable_tool_search, lifetime.choose_lifetime, attribution.remove_stamp)
+FOR_EVERYONE = (advice.advise_upgrade, advice.name_largest_loss)
+
+
+def apply_rules(plan: Plan) -> None:
+    claude_answers = plan.routing.upstream.kind == "anthropic" and plan.question != "url"
+    for rule in (*(FOR_CLAUDE if claude_answers else ()), *FOR_EVERYONE):
+        rule(plan)

@@ -1,0 +1,58 @@
+"""Reads what the click decides from."""
+
+import time
+from pathlib import Path
+
+from cachepin.analysis.audit import Audit
+from cachepin.analysis.history import History, Proof
+from cachepin.analysis.misses import rank_losses
+from cachepin.analysis.replay import DAYS
+from cachepin.ledger.reader import LedgerReader
+from cachepin.ledger.replays import replay_history
+from cachepin.messages.caller import MAIN
+from cachepin.messages.models import is_claude
+
+_PERIOD = DAYS * 86400
+
+
+def read_history(ledger: LedgerReader, audit: Audit | None) -> History:
+    db, since = ledger.db, time.time() - _PERIOD
+    latest = db.execute(
+        "SELECT session FROM sums WHERE agent = ? AND kind IS NOT 'engine' ORDER BY last DESC LIMIT 1", (MAIN,)
+    ).fetchone()
+    if latest is None:
+        return History(audit=audit)
+    calls = db.execute(
+        """SELECT client, model FROM calls WHERE session = ? AND agent = ? AND status < 300
+        ORDER BY started DESC LIMIT 20""",
+        (*latest, MAIN),
+    ).fetchall()
+    facts = db.execute("SELECT credential, provider FROM sessions WHERE session = ?", latest).fetchone() or (None, None)
+    modes = db.execute(
+        "SELECT DISTINCT permission_mode FROM sessions JOIN sums USING (session) WHERE last >= ?", (since,)
+    )
+    replays = replay_history(ledger, since)
+    return History(
+        client=next((client for client, _ in calls if client), None),
+        login=facts[0],
+        provider=facts[1],
+        other_model=next((model for _, model in calls if model and not is_claude(model)), None),
+        auto_mode=("auto",) in modes.fetchall(),
+        losses=rank_losses(ledger.misses(since, losses_only=True)),
+        main=replays.main,
+        subagents=replays.subagents,
+        audit=audit,
+    )
+
+
+def recent_projects(ledger: LedgerReader) -> list[Path]:
+    """The latest first."""
+    rows = ledger.db.execute(
+        "SELECT project FROM sums CROSS JOIN sessions USING (session) WHERE last >= ? ORDER BY last DESC LIMIT 50",
+        (time.time() - _PERIOD,),
+    )
+    return [Path(project) for (project,) in dict.fromkeys(rows) if project]
+
+
+def read_proof(ledger: LedgerReader, fixed_at: float) -> Proof:
+    return Proof(fixed_at, ledger.report(fixed_at - _PERIOD, fixed_at).totals, ledger.report(fixed_at).totals)
