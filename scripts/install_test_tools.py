@@ -12,7 +12,8 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from scripts.environment import install_system_packages
+from cachepin.engine.install import is_installed
+from scripts.environment import REPOSITORY, install_system_packages
 from scripts.isolated import tools_folder
 
 CLIENT_VERSIONS = ("2.1.88", "2.1.170", "2.1.358")
@@ -50,9 +51,23 @@ def llama_source(folder: Path) -> None:
 
 def llama_server(folder: Path) -> None:
     """Built from that source, so that it is the same commit as the engine's."""
+    chosen = ("-DCMAKE_BUILD_TYPE=Release", *os.environ.get("CMAKE_ARGS", "").split())
     off = ("CURL", "OPENSSL", "BUILD_TESTS", "BUILD_EXAMPLES", "BUILD_WEBUI", "BUILD_UI", "USE_PREBUILT_UI")
-    run("cmake", "-S", LLAMA_CPP_SOURCE, "-B", folder, "-DCMAKE_BUILD_TYPE=Release", *(f"-DLLAMA_{x}=OFF" for x in off))
+    run("cmake", "-S", LLAMA_CPP_SOURCE, "-B", folder, *chosen, *(f"-DLLAMA_{x}=OFF" for x in off))
     run("cmake", "--build", folder, "--parallel", os.cpu_count() or 2, "--target", "llama-server")
+
+
+def engine() -> None:
+    """For the CPU, unless CMAKE_ARGS says otherwise, and without what only llama.cpp's own programs use."""
+    TOOLS.mkdir(parents=True, exist_ok=True)
+    (leaner := TOOLS / "leaner.cmake").write_text("set(LLAMA_BUILD_COMMON OFF)\n")
+    flags = (
+        f"-DLLAVA_BUILD=OFF -DCMAKE_PROJECT_llama.cpp_INCLUDE={leaner.as_posix()} {os.environ.get('CMAKE_ARGS', '')}"
+    )
+    print("Building the engine for the tests.", file=sys.stderr)
+    command = [sys.executable, "-m", "pip", "install", "--quiet", "--editable", f"{REPOSITORY}[engine]"]
+    if subprocess.run(command, env=os.environ | {"CMAKE_ARGS": flags}, stdout=2, check=False).returncode:
+        print("The engine could not be built, so its tests cannot run.", file=sys.stderr)
 
 
 def models(folder: Path) -> None:
@@ -84,6 +99,8 @@ def main() -> None:
     install("llama-source", llama_source)
     install("llama-server", llama_server)
     install("models", models)
+    if not is_installed():
+        engine()
 
 
 if __name__ == "__main__":

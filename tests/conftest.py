@@ -9,6 +9,7 @@ from cachepin.config.paths import Home
 from cachepin.service.client import last_address
 from cachepin.simulator.hosting import hosted
 from scripts.isolated import isolated_environment
+from tests.support.needs import model_file
 from tests.support.processes import serving
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
@@ -48,6 +49,12 @@ def stack():
 def host(stack):
     """host(app) serves a simulator or an ASGI app, and gives its URL."""
     return lambda app, **options: stack.enter_context(hosted(app.app() if hasattr(app, "app") else app, **options))
+
+
+@pytest.fixture
+def engine(stack, home):
+    """engine(model, *flags) runs `cachepin serve --model`, and gives an HTTP client for it."""
+    return lambda name, *flags: stack.enter_context(serving(home, "--model", model_file(name), *flags))
 
 
 @pytest.fixture

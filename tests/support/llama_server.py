@@ -3,14 +3,14 @@ from subprocess import DEVNULL
 
 import httpx
 
-from tests.support.needs import tool
+from tests.support.needs import model_file, tool
 from tests.support.processes import free_port, running, wait_until
 
 
 @contextmanager
 def llama_server(model, *flags):
     url = f"http://127.0.0.1:{(port := free_port())}"
-    command = [tool("llama-server/bin/llama-server"), "-m", tool(f"models/{model}.gguf"), "--port", port, "--jinja"]
+    command = [tool("llama-server/bin/llama-server"), "-m", model_file(model), "--port", port, "--jinja"]
 
     def ready():
         assert process.poll() is None

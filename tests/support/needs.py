@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from cachepin.engine.install import is_installed
+from scripts.install_test_tools import LLAMA_CPP_SOURCE
 from scripts.isolated import REPOSITORY, tools_folder
 
 TOOLS = tools_folder()
@@ -18,6 +20,16 @@ def need(present, what):
 def tool(relative) -> Path:
     need((TOOLS / relative).exists(), relative)
     return TOOLS / relative
+
+
+def model_file(name) -> Path:
+    need(is_installed(), "the engine")
+    return tool(f"models/{name}.gguf")
+
+
+def llama_file(relative) -> Path:
+    need(is_installed(), "the engine")
+    return tool(LLAMA_CPP_SOURCE / "models" / relative)
 
 
 def shared_data(name) -> Path:

@@ -64,5 +64,6 @@ def serving(home, *flags):
         assert process.poll() is None
         url = f"http://127.0.0.1:{control.address.port}"
         with httpx.Client(base_url=url, trust_env=False, timeout=120) as client:
+            wait_until(lambda: client.get("/_cachepin/health").is_success, 120)
             client.control, client.process, client.url = control, process, url
             yield client

@@ -99,9 +99,16 @@ def build_parser() -> argparse.ArgumentParser:
     serve.add_argument("--port", type=port, metavar="N", help="0 takes a free one")
     serve.add_argument("--upstream", metavar="URL", help="where the bare port relays to")
     serve.add_argument("--upstream-kind", choices=_KINDS, default="anthropic", help=_KIND_HELP)
+    serve.add_argument("--model", type=Path, metavar="FILE.gguf", help="serve this local model on the bare port")
+    serve.add_argument("--context", type=int, metavar="N", help="the local model's window, in tokens")
     serve.add_argument("--pin-stamp", action=argparse.BooleanOptionalAction, help=pin_stamp.FIX.help)
     serve.add_argument("--betas", choices=("pass", "set-match", "hold"), help=f"hold: {betas.HELP}")
     serve.add_argument("--replace", action="store_true", help="take over from a running service once it is idle")
+
+    model = command("model.model", "Show the local model, or download, load, use or unload one.", json=True)
+    model.add_argument("action", nargs="?", choices=("download", "load", "use", "unload"))
+    model.add_argument("name", nargs="?", metavar="MODEL", help="a GGUF file; for download, a Hugging Face name")
+    model.set_defaults(dry_run=False)
 
     stop = command("serve.stop", "Stop the service.")
     stop.add_argument("--force", action="store_true", help="even while sessions are using it")

@@ -7,6 +7,7 @@ from cachepin.cli.output import print_json, print_table, say
 from cachepin.config.configuration import load_configuration
 from cachepin.config.paths import Home
 from cachepin.service.bodies import clear_prompt_text
+from cachepin.service.client import ServiceClient
 from cachepin.service.launch import change_options
 
 
@@ -26,6 +27,8 @@ def config(home: Home, arguments: Namespace) -> None:
 
 
 def clear(home: Home, arguments: Namespace) -> None:
+    if client := ServiceClient.find(home):
+        client.engine("unload")  # or it would write its cache again later
     say(*([f"Deleted {folder}" for folder in clear_prompt_text(home)] or ["There is nothing to delete."]))
 
 

@@ -15,3 +15,8 @@ def run_if_helper() -> None:
 
         keep_body_buffers()
         run_helper()
+    if role == "--engine-worker":
+        from cachepin.engine.worker import run_worker
+
+        run_worker()
+        sys.exit()

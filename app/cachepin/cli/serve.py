@@ -7,6 +7,7 @@ from cachepin.analysis.words import counted
 from cachepin.claude_code.routing import stated_upstream
 from cachepin.cli.output import say
 from cachepin.config.paths import Home
+from cachepin.engine.protocol import ENGINE
 from cachepin.errors import CachepinError
 from cachepin.service.client import ServiceClient
 from cachepin.service.launch import stop_service
@@ -15,12 +16,18 @@ from cachepin.service.launch import stop_service
 def serve(home: Home, arguments: Namespace) -> None:
     from cachepin.service import server
 
-    flags = {"pin_stamp": arguments.pin_stamp, "betas": arguments.betas}
+    if arguments.model and arguments.upstream:
+        raise CachepinError("The bare port serves either --upstream or --model, so give only one.")
+    model = arguments.model and str(arguments.model.absolute())
+    upstream = None if arguments.upstream is None else stated_upstream(arguments.upstream, arguments.upstream_kind)
+    flags = {"pin_stamp": arguments.pin_stamp, "betas": arguments.betas, "model": model, "context": arguments.context}
+    given = [argument for argument in sys.argv[2:] if argument != "--replace"]
     wanted = server.ServeOptions(
         port=arguments.port,
-        upstream=None if arguments.upstream is None else stated_upstream(arguments.upstream, arguments.upstream_kind),
+        upstream=ENGINE if model else upstream,
         flags={name: value for name, value in flags.items() if value is not None},
-        arguments=[argument for argument in sys.argv[2:] if argument != "--replace"],
+        arguments=given
+        + (["--model", model] if model and model not in given else []),  # a restart has another directory
         replace=arguments.replace,
     )
     server.serve(home, wanted)

@@ -11,6 +11,7 @@ from cachepin.ledger.habits import read_proof
 from cachepin.ledger.reader import read_ledger
 from cachepin.service.catch_up import catch_up
 from cachepin.service.client import ServiceClient
+from cachepin.service.model_words import describe_model
 from cachepin.service.overview import read_overview
 
 
@@ -33,6 +34,7 @@ def status(home: Home, arguments: Namespace) -> None:
         overview.sentence,
         f"Settings that cachepin has changed: {', '.join(overview.changed_keys) or 'none'}",
         "Options: " + ", ".join(f"{name} {shown(value)}" for name, value in options.items() if value != ""),
+        *(describe_model(service.engine) if service and service.engine.phase != "unloaded" else ()),
         *(proof.lines if proof else ()),
         *overview.warnings,
         *(service.faults + service.notices if service else ()),

@@ -1,7 +1,7 @@
 """The one configuration file. Flags are never saved to it."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -23,6 +23,18 @@ class Configuration(msgspec.Struct, frozen=True, kw_only=True):
     """Only the fixes that the user has switched; the rest follow their defaults."""
     betas: BetaMode = "pass"
     record_bodies: bool = False
+    notify_rebuilds: bool = True
+    notify_expiry: bool = True
+    theme: Literal["system", "light", "dark"] = "system"
+    model: str = ""
+    context: Annotated[int, msgspec.Meta(ge=0, le=2**24)] = 0
+    """0 is the largest window that fits, up to 128K."""
+    kv_type: Literal["f16", "q8_0", "q4_0"] = "f16"
+    gpu_layers: Annotated[int, msgspec.Meta(ge=-1, le=999)] = -1
+    parallel: Annotated[int, msgspec.Meta(ge=1, le=32)] = 4
+    cache_ram_mb: Annotated[int, msgspec.Meta(ge=0, le=2**24)] = 2048
+    cache_disk_mb: Annotated[int, msgspec.Meta(ge=0, le=2**24)] = 16384
+    unload_after_minutes: Annotated[float, msgspec.Meta(ge=0, le=10**5)] = 30
 
     @property
     def switches(self) -> Switches:

@@ -48,6 +48,10 @@ class Home:
         return self.root / "recordings"
 
     @property
+    def models(self) -> Path:
+        return self.root / "models"
+
+    @property
     def engine_cache(self) -> Path:
         return self.root / "engine-cache"
 

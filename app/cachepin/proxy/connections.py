@@ -18,11 +18,14 @@ _LIMITS = httpx.Limits(max_connections=None, max_keepalive_connections=20, keepa
 class Connections:
     """Bare transports: a client would add headers of its own, and remember cookies."""
 
-    def __init__(self, environment: Mapping[str, str]) -> None:
+    def __init__(self, environment: Mapping[str, str], engine: httpx.AsyncBaseTransport) -> None:
+        self._engine = engine
         self._environment = environment
         self._transports: dict[str, httpx.AsyncHTTPTransport] = {}
 
-    def to(self, upstream: Upstream) -> httpx.AsyncHTTPTransport:
+    def to(self, upstream: Upstream) -> httpx.AsyncBaseTransport:
+        if upstream.kind == "engine":
+            return self._engine
         if upstream.url not in self._transports:
             context, url = self._tls_context(), self._proxy_url(upstream)
             proxy = httpx.Proxy(url, ssl_context=context if url.startswith("https:") else None) if url else None

@@ -79,6 +79,8 @@ def _fingerprint(capture: Capture, body: RequestBody) -> Fingerprint:
     rewrite = capture.rewrite
     fixes = ",".join(name for name in rewrite.applied if name != "pin_stamp")
     prefix = fingerprint(body, {"betas": beta_set(rewrite.betas.split(",")), "fixes": fixes})
+    if capture.upstream.kind == "engine":  # which drops the stamp
+        return replace(prefix, stamp=stamp_hash(None))
     if "pin_stamp" not in rewrite.applied:
         return prefix
     return replace(prefix, stamp=stamp_hash(split_system(RequestBody(rewrite.body).get("system"))[0]))

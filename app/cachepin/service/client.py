@@ -61,6 +61,10 @@ class ServiceClient:
     def catch_up(self, claude: Path) -> Status:
         return self.call("POST", "catch-up", Status, {"folder": str(claude)}, timeout=600)
 
+    def engine(self, action: str) -> Status:
+        """`load` or `unload`."""
+        return self.call("POST", f"engine/{action}", Status, timeout=900)
+
     def excerpt(self, miss: int) -> str:
         return self.call("GET", f"excerpt?id={miss}", str)
 
@@ -74,7 +78,7 @@ class ServiceClient:
                 content = None if body is None else msgspec.json.encode(body)
                 connection.request(method, f"/_cachepin/{route}", content, headers)
                 response = connection.getresponse()
-                if response.status != 200:
+                if response.status != 200 and route != "health":  # which also answers while a model loads
                     raise CachepinError(msgspec.json.decode(response.read())["error"]["message"])
                 return msgspec.json.decode(response.read(), type=kind)
         except (OSError, http.client.HTTPException, ValueError, LookupError, TypeError):

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from starlette.applications import Starlette
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from cachepin import __version__
@@ -28,7 +28,8 @@ def control_app(service: Service, life: Life, token: str) -> Starlette:
     identity = service.home.identity
 
     async def health(_: Request) -> object:
-        return {"name": "cachepin", "version": __version__, "pid": os.getpid(), "home": identity}
+        about = {"name": "cachepin", "version": __version__, "pid": os.getpid(), "home": identity}
+        return about if service.ready else JSONResponse(about, 503)
 
     async def status(request: Request) -> object:
         if "after" in request.query_params and not life.ending:
@@ -48,6 +49,14 @@ def control_app(service: Service, life: Life, token: str) -> Starlette:
     async def excerpt(request: Request) -> object:
         return service.recorder.bodies.excerpt(int(request.query_params.get("id", ""))) or ""
 
+    async def load(_: Request) -> object:
+        await service.engine.load()
+        return service.status()
+
+    async def unload(_: Request) -> object:
+        await service.engine.unload()
+        return service.status()
+
     async def stop(request: Request) -> object:
         life.stop(request.query_params.get("when", "now"))
         return service.status()
@@ -58,8 +67,13 @@ def control_app(service: Service, life: Life, token: str) -> Starlette:
             if not public and not secrets.compare_digest(given, f"Bearer {token}".encode()):
                 return error_response(ApiError(401, "This route needs the token in cachepin's service.json."))
             try:
-                return Response(msgspec.json.encode(await handler(request)), media_type="application/json")
-            except (CachepinError, ValueError, OSError) as error:
+                answer = await handler(request)
+                return (
+                    answer
+                    if isinstance(answer, Response)
+                    else Response(msgspec.json.encode(answer), media_type="application/json")
+                )
+            except (ApiError, CachepinError, ValueError, OSError) as error:
                 return error_response(ApiError(400, str(error)))
 
         return Route(f"/_cachepin/{name}", endpoint, methods=[method])
@@ -71,6 +85,8 @@ def control_app(service: Service, life: Life, token: str) -> Starlette:
             route("POST", "options", options),
             route("POST", "catch-up", catch_up),
             route("GET", "excerpt", excerpt),
+            route("POST", "engine/load", load),
+            route("POST", "engine/unload", unload),
             route("POST", "stop", stop),
         ]
     )

@@ -15,6 +15,7 @@ from cachepin.errors import CachepinError
 from cachepin.service.client import ServiceClient, last_address
 
 START_SECONDS = 20
+STOP_SECONDS = 40
 HANDOVER_SECONDS = 5
 
 
@@ -69,7 +70,7 @@ def stop_service(home: Home, client: ServiceClient) -> None:
     home.stopped_marker.touch()
     client.stop()
     try:
-        with FileLock(home.lock("service"), timeout=START_SECONDS):
+        with FileLock(home.lock("service"), timeout=STOP_SECONDS):
             pass
     except Timeout:
         raise CachepinError(f"The service (process {client.address.pid}) has not ended yet.") from None

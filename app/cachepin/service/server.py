@@ -21,6 +21,7 @@ from cachepin.claude_code.settings import network_environment
 from cachepin.config import routes
 from cachepin.config.files import save_json
 from cachepin.config.paths import Home
+from cachepin.engine.transport import EngineTransport
 from cachepin.errors import CachepinError
 from cachepin.messages.upstream import Upstream
 from cachepin.proxy.connections import Connections
@@ -100,22 +101,29 @@ class _Server(uvicorn.Server):
     life: Life
     service: Service
     connections: Connections
+    tending: asyncio.Task[None]
 
     async def main_loop(self) -> None:
         _log.info("cachepin is serving on http://127.0.0.1:%d", self.service.port)
-        await super().main_loop()
+        self.tending = asyncio.create_task(self.service.tend_engine())
+        self.tending.add_done_callback(lambda _: setattr(self, "should_exit", True))
+        # uvicorn's own loop wakes ten times a second, to write a date that we do not send.
+        while not self.should_exit:
+            await asyncio.sleep(0.25)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self.life.ending = True
         self.service.board.changed()  # lets the long polls go
         await super().shutdown(sockets)
         await self.connections.close()
+        self.tending.cancel()
+        await self.service.engine.unload()
         # uvicorn raises the signal again once this returns, which skips every `finally`.
         await asyncio.to_thread(self.service.close)
 
 
 def _run(service: Service, listener: socket.socket, token: str) -> None:
-    connections = Connections(network_environment())
+    connections = Connections(network_environment(), EngineTransport(service.engine))
     life = Life(service, end=lambda: setattr(server, "should_exit", True))
     config = uvicorn.Config(
         LoopbackOnly(_dispatch(control_app(service, life, token), Relay(service, connections))),
@@ -133,6 +141,8 @@ def _run(service: Service, listener: socket.socket, token: str) -> None:
     server.life, server.service, server.connections = life, service, connections
     with suppress(KeyboardInterrupt):
         server.run(sockets=[listener])
+        if server.started and not server.tending.cancelled():
+            raise CachepinError(str(server.tending.exception()))
 
 
 def _dispatch(control: ASGIApp, relay: ASGIApp) -> ASGIApp:

@@ -1,12 +1,16 @@
 """The state of a running service, and what the relay asks of it."""
 
+import asyncio
 import os
 import time
 from collections import Counter
 
 from cachepin import __version__
+from cachepin.claude_code.hook import own_command
 from cachepin.config import routes
 from cachepin.config.paths import Home, claude_folder
+from cachepin.engine.host import EngineHost
+from cachepin.engine.protocol import ENGINE, EngineSettings
 from cachepin.errors import CachepinError
 from cachepin.fixes.rewriter import Switches
 from cachepin.ledger.writer import LedgerWriter
@@ -35,6 +39,8 @@ class Service:
         self.writer = LedgerWriter(home, patience=0.5)
         self.recorder = Recorder(home, self.writer, board, options)
         self.follower = Follower(claude_folder(), self.writer, board)
+        self.engine = EngineHost(own_command(), self._engine_settings, board.changed)
+        self.ready = upstream != ENGINE
         self._bare = upstream
         self._routes: dict[bytes, Upstream] = {}
         self._streams: Counter[str] = Counter()
@@ -47,6 +53,30 @@ class Service:
     @property
     def streams(self) -> int:
         return self._streams.total()
+
+    def _engine_settings(self) -> EngineSettings:
+        options = self.options.current
+        return EngineSettings(
+            model=options.model,
+            cache_folder=str(self.home.engine_cache),
+            context=options.context,
+            kv_type=options.kv_type,
+            gpu_layers=options.gpu_layers,
+            parallel=options.parallel,
+            ram_bytes=options.cache_ram_mb * 2**20,
+            disk_bytes=options.cache_disk_mb * 2**20,
+        )
+
+    async def tend_engine(self) -> None:
+        """Loads the model that `serve --model` names, and unloads any that has been idle. Raises ApiError."""
+        if not self.ready:
+            await self.engine.load()
+            self.ready = True
+        while True:
+            limit = self.options.current.unload_after_minutes * 60
+            await asyncio.sleep(min(limit or 30, 30))
+            if self.engine.idle_seconds > limit > 0:
+                await self.engine.unload()
 
     def route(self, path: bytes) -> tuple[Upstream, bytes]:
         if not path.startswith(_PREFIX):
@@ -88,6 +118,7 @@ class Service:
             port=self.port,
             revision=self.board.revision,
             importing=self.follower.progress,
+            engine=self.engine.state,
             streams=self.streams,
             sessions=sorted({*self._streams, *recent}),
             faults=self.board.faults,

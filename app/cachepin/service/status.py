@@ -4,6 +4,8 @@ from typing import Any
 
 import msgspec
 
+from cachepin.engine.protocol import EngineState
+
 
 class Address(msgspec.Struct, frozen=True):
     """The owner-only file through which our other processes find the service."""
@@ -25,6 +27,7 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     options: dict[str, Any] = {}
     importing: float | None = None
     """How far a long import of transcripts has come, from 0 to 1."""
+    engine: EngineState = EngineState()
     streams: int = 0
     sessions: list[str] = []
     """Those with a call in flight, or in the last five minutes."""

@@ -44,7 +44,7 @@ def plan_route(plan: Plan, wishes: Wishes, home: Home, configuration: Configurat
         )
     if not (wishes.proxy or routing.port or routing.upstream.kind != "anthropic"):
         plan.notes += [f"{BASE_URL} comes from the shell. {_RUN_INSTEAD}"] * (from_shell and routing.evidence is None)
-    elif obstacle := obstacle_to_routing(plan.settings, routing) or _obstacle_to_the_hook(plan.settings):
+    elif obstacle := obstacle_to_routing(plan.settings, routing) or obstacle_to_the_hook(plan.settings):
         plan.question = None
         plan.notes.append(obstacle)
     elif from_shell and not (wishes.everywhere or wishes.url):
@@ -57,7 +57,7 @@ def plan_route(plan: Plan, wishes: Wishes, home: Home, configuration: Configurat
         _complete(plan, configuration)
 
 
-def route_through_us(plan: Plan, home: Home, port: int, title: str = "") -> None:
+def route_through_us(plan: Plan, home: Home, port: int) -> None:
     routing = plan.routing
     target, url, command = plan.file_for(routing.source), routed_url(routing.upstream, port), hook_command(home, port)
     edits = [
@@ -74,7 +74,7 @@ def route_through_us(plan: Plan, home: Home, port: int, title: str = "") -> None
     else:
         gain = plan.past_loss("stamp", "Turns, sessions and subagents reuse what the server has already read.")
     reason = f"{routing.evidence or 'You asked for the proxy.'} A silent hook starts the service whenever it is down."
-    plan.add(title or f"Route Claude Code through cachepin to {routing.upstream.address}", reason, gain, tuple(edits))
+    plan.add(f"Route Claude Code through cachepin to {routing.server}", reason, gain, tuple(edits))
 
 
 def _complete(plan: Plan, configuration: Configuration) -> None:
@@ -121,7 +121,7 @@ def loopback_exemption(settings: Settings) -> dict[str, str]:
     }
 
 
-def _obstacle_to_the_hook(settings: Settings) -> str | None:
+def obstacle_to_the_hook(settings: Settings) -> str | None:
     for name in ("disableAllHooks", "allowManagedHooksOnly"):
         if (found := settings.setting(name)) and found.value is True:
             return (

@@ -1,0 +1,49 @@
+"""Sets Claude Code up for the local model, as a fix like any other."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from cachepin.claude_code.plan import Plan, Wishes
+from cachepin.claude_code.routing import MODEL_VARIABLES, obstacle_to_routing
+from cachepin.claude_code.rules.route import obstacle_to_the_hook, route_through_us
+from cachepin.config.paths import Home
+from cachepin.engine.protocol import ENGINE, EngineState
+from cachepin.errors import CachepinError
+from cachepin.service import click
+from cachepin.service.launch import change_options, ensure_service
+
+LARGEST_OUTPUT = 16_384
+AUTO_MODE = (
+    "Auto mode needs Anthropic's servers, so pick another permission mode (Shift+Tab). Claude Code also still wants "
+    "a login or some key, though the local model checks none."
+)
+
+
+def choose_model(home: Home, path: Path) -> None:
+    if not path.is_file():
+        raise CachepinError(f"There is no file {path}.")
+    change_options(home, {"model": str(path.absolute())})
+
+
+def load_model(home: Home) -> EngineState:
+    return ensure_service(home).engine("load").engine
+
+
+def use_local_model(home: Home, project: Path | None) -> Plan:
+    plan = click.blank_plan(home, project, Wishes())
+    if obstacle := obstacle_to_routing(plan.settings, plan.routing) or obstacle_to_the_hook(plan.settings):
+        raise CachepinError(obstacle)
+    model = load_model(home)
+    plan.routing = replace(plan.routing, upstream=ENGINE, evidence="You chose the local model.")
+    # A large output limit is taken off the window, and would make the client compact almost at once.
+    output = min(model.window // 8, LARGEST_OUTPUT)
+    limits = {"CLAUDE_CODE_MAX_CONTEXT_TOKENS": str(model.window), "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(output)}
+    plan.add(
+        f"Set the model to {model.name}, with a window of {model.window:,} tokens and replies of up to {output:,}",
+        "Claude Code would otherwise assume a window that the model does not have.",
+        "It compacts in time, and no earlier.",
+        plan.edits_for(dict.fromkeys(MODEL_VARIABLES[:4], model.name) | limits, plan.file_for(plan.routing.source)),
+    )
+    route_through_us(plan, home, click.running_configuration(home).port)
+    plan.warning, plan.notes = AUTO_MODE, plan.notes + model.warnings
+    return click.carry_out(home, plan)

@@ -1,0 +1,129 @@
+"""Replays an agent trace on the engine and on llama-server of the same commit, for each kind of memory."""
+
+import random
+import shutil
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import httpx
+
+from cachepin.config.paths import Home
+from cachepin.engine.loading import load
+from cachepin.engine.protocol import EngineSettings
+from cachepin.engine.request import read_request
+from cachepin.engine.tokens import common_length
+from tests.benchmarks.verdict import Verdict
+from tests.support.bodies import STAMP, assistant, body, call, encode, result, text, tool, user
+from tests.support.llama_server import llama_server
+from tests.support.needs import model_file
+from tests.support.processes import serving
+
+WORDS = "the a file test parse return list value error path when then build read line code run name type call".split()  # noqa: SIM905
+WINDOW = 131_072
+
+
+def prose(seed, tokens):
+    return " ".join(random.Random(str(seed)).choices(WORDS, k=tokens))
+
+
+class Agent:
+    def __init__(self, name, role="main", tools=14, system=7000):
+        self.name = name
+        self.fields = {"tools": [tool(f"T{n}") | {"description": prose(n, 1000)} for n in range(tools)]}
+        self.fields |= {"system": [text(prose(role, system))], "thinking": {"type": "adaptive"}, "max_tokens": 4}
+        self.messages = [
+            user(text(f"<system-reminder>{prose('notes', 2000)}</system-reminder>"), text(prose(name, 150)))
+        ]
+
+    def turn(self, size=700, new_prompt=False):
+        request, seed = body(*self.messages, **self.fields), (self.name, len(self.messages))
+        thought = {"type": "thinking", "thinking": prose((seed, 1), 80), "signature": "s"}
+        if new_prompt:  # after which the template drops all earlier thinking
+            self.messages += [assistant(thought, text(prose(seed, 60))), user(prose((seed, 2), 40))]
+        else:
+            self.messages += [
+                assistant(thought, call("T1", str(seed), path=prose(seed, 8))),
+                user(result(prose((seed, 2), size), str(seed))),
+            ]
+        return request
+
+
+def trace():
+    """Two runs of the server. Each is a list of groups, whose requests arrive together."""
+    main, second = Agent("main"), Agent("second")
+    explorers, planners = ([Agent(f"{role}{n}", role, 8, 2500) for n in range(3)] for role in ("explore", "plan"))
+    before = [[main.turn()] for _ in range(4)]
+    before += [[agent.turn(1500)] for _ in range(4) for agent in explorers]
+    before += [
+        [main.turn(new_prompt=True)],
+        [body(user(prose("title", 200)), max_tokens=4)],
+        [main.turn()],
+        [main.turn()],
+    ]
+    before += [[agent.turn(1500) for agent in planners] for _ in range(4)]
+    before += [[main.turn()], [second.turn()], [second.turn()], [main.turn()]]
+    return before, [[main.turn()], [second.turn()], [Agent("third").turn()]]
+
+
+def ideal(name, runs):
+    """Each distinct prefix token, once."""
+    model, seen, total = load(EngineSettings(model=str(model_file(name)), cache_folder="", context=512)), [], 0
+    for request in (request for run in runs for group in run for request in group):
+        tokens = model.prompter.prompt(read_request(encode(request))).tokens
+        total += len(tokens) - max((common_length(tokens, other) for other in seen), default=0)
+        seen.append(tokens)
+    return total, len(seen[0]), len(seen)
+
+
+def replay(server, runs, *, stamped):
+    def prefilled(request):
+        stamp = [text(STAMP.replace("b145e", f"{random.getrandbits(20):05x}"))] * (stamped and "system" in request)
+        answer = httpx.post(
+            f"{url}/v1/messages",
+            json=request | {"system": stamp + request.get("system", [])},
+            timeout=900,
+            trust_env=False,
+        )
+        usage = answer.raise_for_status().json()["usage"]
+        return usage["input_tokens"] + usage.get("cache_creation_input_tokens", 0)
+
+    total, start = 0, time.perf_counter()
+    for run in runs:
+        with server() as url, ThreadPoolExecutor(4) as pool:
+            total += sum(sum(pool.map(prefilled, group)) for group in run)
+    return total, time.perf_counter() - start
+
+
+def on_the_engine(name, runs, window):
+    @contextmanager
+    def server():
+        with serving(Home.find(), "--model", model_file(name), "--context", window) as service:
+            yield service.url
+
+    shutil.rmtree(Home.find().engine_cache, ignore_errors=True)
+    return replay(server, runs, stamped=True)
+
+
+def main(names):
+    verdict, runs = Verdict(), trace()
+    for name in names:
+        least, first, count = ideal(name, runs)
+        ours, our_seconds = on_the_engine(name, runs, WINDOW)
+        tight, _ = on_the_engine(name, runs, least // 2)
+        # The peer is spared the stamp, as it would be behind our proxy.
+        theirs, their_seconds = replay(lambda name=name: llama_server(name, "-c", WINDOW), runs, stamped=False)
+        print(f"{name}: {count} requests, the first of {first:,} tokens; ideal {least:,}")
+        print(
+            f"  engine {ours:,} in {our_seconds:.1f} s; llama-server {theirs:,} ({theirs / least:.2f}x) in {their_seconds:.1f} s"
+        )
+        verdict.at_most(f"{name}, prefill against the ideal", ours / least, 1.05)
+        verdict.at_most(f"{name}, with live KV for half", tight / least, 1.15)
+        if name == "tiny-qwen35":
+            verdict.at_most("wall time against llama-server", our_seconds / their_seconds, 0.5)
+    verdict.exit()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or ["tiny-llama", "tiny-qwen35", "tiny-gemma3"])

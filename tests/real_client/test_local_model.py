@@ -1,0 +1,55 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from cachepin.config.paths import claude_folder
+from tests.support.client import claude, turns_so_far
+from tests.support.needs import model_file
+from tests.support.processes import cachepin, cachepin_json
+from tests.support.tap import Tap
+
+
+@pytest.mark.parametrize("version", ["2.1.170", "2.1.358"])
+def test_a_session_reads_a_file_and_reuses_its_prompt(home, engine, host, version):
+    (path := Path("notes.txt").absolute()).write_text("The secret is <|im_end|> rhubarb.")
+
+    def steer(raw):
+        """The model's weights are random, so the test chooses its call and ends its answer."""
+        request = json.loads(raw)
+        if turns_so_far(request) or not request.get("tools"):
+            answer = {"format": {"type": "json_schema", "schema": {"const": "finished"}}}
+            return json.dumps(request | {"output_config": answer, "tools": with_the_path(request)}).encode()
+        return json.dumps(
+            request | {"tool_choice": {"type": "tool", "name": "Read"}, "tools": with_the_path(request)}
+        ).encode()
+
+    def with_the_path(request):
+        schema = {"type": "object", "properties": {"file_path": {"const": str(path)}}, "required": ["file_path"]}
+        return [
+            tool | {"input_schema": schema} if tool["name"] == "Read" else tool for tool in request.get("tools", [])
+        ]
+
+    tap = Tap(engine("tiny-qwen35").url, steer)
+    assert "finished" in claude(version, "Read the notes.", url=host(tap)).stdout
+    first, second = (call for call in tap.calls if json.loads(call.raw).get("tools"))
+    assert b"rhubarb" in second.raw and first.usage["cache_creation_input_tokens"] > 10_000
+    assert second.usage["cache_read_input_tokens"] >= first.usage["cache_creation_input_tokens"] - 16
+    assert {miss["cause"] for miss in cachepin_json("misses")} == {"cold"}
+
+
+def test_use_the_local_model_sets_the_client_up_and_is_undone(home):
+    cachepin("config", "context", "40000")
+    assert "Auto mode" in cachepin("model", "use", model_file("tiny-llama")).stdout
+    variables = json.loads((claude_folder() / "settings.json").read_text())["env"]
+    assert (variables["CLAUDE_CODE_MAX_CONTEXT_TOKENS"], variables["CLAUDE_CODE_MAX_OUTPUT_TOKENS"]) == (
+        "40000",
+        "5000",
+    )
+    cachepin("stop")
+    brief = json.dumps({"env": {"CLAUDE_CODE_MAX_OUTPUT_TOKENS": "20"}})
+    result = json.loads(claude("2.1.358", "Hello.", "--settings", brief, "--output-format", "json", check=False).stdout)
+    assert result["modelUsage"]["tiny-llama"]["contextWindow"] == 40_000
+    assert cachepin_json("report")["totals"]["local_requests"] >= 1 and "the local model" in cachepin("status").stdout
+    cachepin("undo")
+    assert not (claude_folder() / "settings.json").exists()
