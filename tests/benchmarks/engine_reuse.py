@@ -116,7 +116,8 @@ def main(names):
         theirs, their_seconds = replay(lambda name=name: llama_server(name, "-c", WINDOW), runs, stamped=False)
         print(f"{name}: {count} requests, the first of {first:,} tokens; ideal {least:,}")
         print(
-            f"  engine {ours:,} in {our_seconds:.1f} s; llama-server {theirs:,} ({theirs / least:.2f}x) in {their_seconds:.1f} s"
+            f"  engine {ours:,} in {our_seconds:.1f} s; "
+            f"llama-server {theirs:,} ({theirs / least:.2f}x) in {their_seconds:.1f} s"
         )
         verdict.at_most(f"{name}, prefill against the ideal", ours / least, 1.05)
         verdict.at_most(f"{name}, with live KV for half", tight / least, 1.15)

@@ -45,8 +45,8 @@ class Conversation:
         finding = None
         if call.read is not None and call.prompt is not None:
             least = cache_minimum(call.model)
-            most = min(call.prompt, max(self._supplied, default=0) or call.prompt)
-            if most - call.read >= least:  # most calls end here, with nothing to explain
+            short = min(call.prompt, max(self._supplied, default=call.prompt)) - call.read >= least
+            if short or call.read * 2 < call.prompt:  # most calls end here, with nothing to explain
                 finding = self._infer(call, least) if call.stored_prefix is None else self._compare(call, least)
         self._remember(call)
         return finding
@@ -71,7 +71,7 @@ class Conversation:
         """From usage and timing alone. Side requests, which only the wire has, are no part of the conversation."""
         own = (one for one in reversed(self._recent) if one.in_transcript or one.stored_prefix is None)
         base = next(own, self._recent[-1] if self._recent else None)
-        if base is None or base.read is None:
+        if base is None or not base.supplies:
             return _cold(call, least, None, certain=False)
         lost = _shortfall(base, call)
         if lost < least:

@@ -18,6 +18,7 @@ class Wishes:
     kind: StatedKind | None = None
     url: str | None = None
     proxy: bool = False
+    hold_betas: bool = False
     everywhere: bool = False
     """A URL from the shell may be written into the settings."""
 

@@ -87,6 +87,9 @@ def build_parser() -> argparse.ArgumentParser:
         choices=("keeps", "removes"),
         help="spend nothing: use a simulated server that keeps the stamp (the default) or removes it",
     )
+    command("statusline.statusline", "Print one line for Claude Code's status bar.")
+    login = command("config.autostart", "Show or set whether the tray starts at login.")
+    login.add_argument("state", nargs="?", choices=("on", "off"))
     command("config.clear", "Delete the recorded bodies and the local model's disk cache.")
     command("app.demo", "Show the dashboard on simulated traffic, apart from your data.")
 

@@ -1,13 +1,14 @@
-"""`config` and `clear`."""
+"""`config`, `clear` and `autostart`."""
 
 import json
 from argparse import Namespace
 
+from cachepin.claude_code.hook import own_command
 from cachepin.cli.output import print_json, print_table, say
 from cachepin.config.configuration import load_configuration
 from cachepin.config.paths import Home
+from cachepin.login import login_item, start_at_login
 from cachepin.service.bodies import clear_prompt_text
-from cachepin.service.client import ServiceClient
 from cachepin.service.launch import change_options
 
 
@@ -27,9 +28,13 @@ def config(home: Home, arguments: Namespace) -> None:
 
 
 def clear(home: Home, arguments: Namespace) -> None:
-    if client := ServiceClient.find(home):
-        client.engine("unload")  # or it would write its cache again later
     say(*([f"Deleted {folder}" for folder in clear_prompt_text(home)] or ["There is nothing to delete."]))
+
+
+def autostart(home: Home, arguments: Namespace) -> None:
+    if arguments.state:
+        start_at_login(arguments.state == "on", own_command())
+    say(f"Start at login is {shown(login_item().is_on())}.")
 
 
 def shown(value: object) -> str:

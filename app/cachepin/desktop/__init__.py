@@ -1,5 +1,5 @@
 """The tray and the dashboard. Nothing else imports Qt.
 
-The `Controller` holds the service's status and runs every action off the GUI thread. The `Tray`
-and the `Dashboard` only draw what they are given; `view` loads the dashboard's data.
+The `Controller` holds what is going on now, and `Actions` are what menus and buttons start; both
+work off the GUI thread. The `Tray` and the `dashboard` only draw what they are given.
 """

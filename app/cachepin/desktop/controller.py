@@ -1,80 +1,117 @@
-"""The desktop's state, and every action that a menu or a button starts."""
+"""What is going on now: the service, the last hour, and how Claude Code is set up."""
 
 import time
-from functools import partial
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
+from cachepin.analysis.alerts import Alerts, next_expiry_warning
+from cachepin.analysis.health import Health, LiveCache, judge_health
+from cachepin.analysis.misses import Miss
 from cachepin.analysis.totals import Totals
-from cachepin.claude_code.plan import Plan, Wishes
-from cachepin.claude_code.routing import StatedKind
+from cachepin.config.configuration import Configuration, load_configuration
 from cachepin.config.paths import Home
-from cachepin.desktop.jobs import Jobs
-from cachepin.desktop.widgets import tell
+from cachepin.desktop.jobs import Jobs, Refresher
+from cachepin.errors import CachepinError
+from cachepin.ledger.live import live_caches
 from cachepin.ledger.reader import read_ledger
-from cachepin.service import click
-from cachepin.service.launch import change_options
+from cachepin.service.overview import Overview, read_overview
 from cachepin.service.status import Status
 from cachepin.service.supervisor import Supervisor
 
 
+@dataclass(frozen=True)
+class Pulse:
+    last_hour: Totals = field(default_factory=Totals)
+    losses: list[Miss] = field(default_factory=list)
+    caches: list[LiveCache] = field(default_factory=list)
+    overview: Overview | None = None
+    fault: str | None = None
+
+
 class Controller(QObject):
     changed = Signal()
+    ledger_changed = Signal()
+    alerted = Signal(object)
 
     def __init__(self, home: Home, *, demo: bool = False) -> None:
         super().__init__()
         self.home, self.demo = home, demo
         self.status: Status | None = None
         self.trouble: str | None = None
-        self.last_hour = Totals()
+        self.pulse = Pulse()
+        self.options: dict[str, Any] = Configuration().options()
+        with suppress(CachepinError, OSError):  # the service will tell
+            self.options = load_configuration(home).options()
         self.jobs = Jobs(self)
-        self.supervisor = Supervisor(home, self._status_arrived)
+        self.refresh = Refresher(
+            self.jobs, self._read_pulse, self._show_pulse, lambda why: self._show_pulse(Pulse(fault=why))
+        )
+        self._supervisor = Supervisor(home, lambda status: self.jobs.on_gui_thread(self._show_status, status))
+        self._alerts = Alerts(time.time())
+        self._expiry = QTimer(self, singleShot=True)
+        self._expiry.timeout.connect(self._alert)
+
+    def start(self) -> None:
+        self._supervisor.start()
+
+    def end(self) -> None:
+        self._supervisor.end()
 
     @property
-    def options(self) -> dict[str, Any]:
-        return self.status.options if self.status else {}
+    def problems(self) -> list[str]:
+        overview = self.pulse.overview
+        known = [self.trouble, *(self.status.faults if self.status else ()), self.pulse.fault]
+        return list(dict.fromkeys(filter(None, [*known, *(overview.warnings if overview else ())])))
 
-    def _status_arrived(self, status: Status | str) -> None:
-        with read_ledger(self.home) as ledger:
-            totals = ledger.report(time.time() - 3600).totals
-        self.jobs.on_gui_thread(self._show, (status, totals))
+    @property
+    def health(self) -> tuple[Health, str]:
+        if self.status is None:
+            return ("fault", "The service is not running") if self.trouble else ("quiet", "Starting…")
+        if self.status.importing is not None:
+            return "quiet", f"Importing your history: {self.status.importing:.0%}"
+        health, sentence = judge_health(self.pulse.last_hour)
+        return "fault" if self.problems else health, sentence
 
-    def _show(self, news: tuple[Status | str, Totals]) -> None:
-        status, self.last_hour = news
+    @property
+    def claude_answers(self) -> bool:
+        """Then the stamp is only ever switched off in the client, and never pinned."""
+        rewriting = self.demo or (self.status is not None and self.status.bare_kind in ("compatible", "engine"))
+        return self.pulse.overview is not None and self.pulse.overview.claude_answers and not rewriting
+
+    @property
+    def relaying(self) -> bool:
+        return bool((self.status and self.status.bare_kind) or (self.pulse.overview and self.pulse.overview.routed))
+
+    def is_on(self, option: str) -> bool:
+        if option == "pin_stamp" and self.claude_answers and self.pulse.overview:
+            return self.pulse.overview.stamp_removed
+        return self.options[option] in (True, "hold")
+
+    def _show_status(self, status: Status | str) -> None:
         self.status, self.trouble = (None, status) if isinstance(status, str) else (status, None)
+        self.options |= self.status.options if self.status else {}
+        self.ledger_changed.emit()
         self.changed.emit()
+        self.refresh()
 
-    def set_option(self, name: str, value: object) -> None:
-        self.jobs.run(partial(change_options, self.home, {name: value}), lambda _: None, tell)
+    def _read_pulse(self) -> Pulse:
+        with read_ledger(self.home, priced=False) as ledger:  # the price tables would stay in the tray's memory
+            hour = ledger.report(time.time() - 3600)
+            return Pulse(hour.totals, hour.losses, live_caches(ledger), read_overview(self.home, ledger, None))
 
-    def fix(self) -> None:
-        self.jobs.run(partial(click.plan_fix, self.home, None, Wishes()), self._ask_or_apply, tell)
+    def _show_pulse(self, pulse: Pulse) -> None:
+        self.pulse = pulse
+        self.changed.emit()
+        self._alert()
 
-    def _ask_or_apply(self, plan: Plan) -> None:
-        if plan.route is None or plan.routing.evidence:
-            self._apply(None)
-            return
-        tell(
-            f"Does {plan.route.address} run Claude?",
-            "Requests to Claude go through byte for byte. For any other model, cachepin fixes them on the way.",
-            [
-                ("Another model", partial(self._apply, "compatible")),
-                ("Claude", partial(self._apply, "anthropic")),
-                ("Both", partial(self._apply, "mixed")),
-            ],
-        )
-
-    def _apply(self, kind: StatedKind | None) -> None:
-        self.jobs.run(partial(click.fix, self.home, None, Wishes(kind)), self._show_result, tell)
-
-    def _show_result(self, plan: Plan) -> None:
-        lines = [f"{change.title}. {change.reason}" for change in plan.changes] + plan.notes
-        tell("Done." if plan.changes else "Nothing to change.", "\n\n".join(lines))
-
-    def undo(self) -> None:
-        self.jobs.run(
-            partial(click.undo, self.home),
-            lambda paths: tell("\n".join(f"Restored {path}" for path in paths) or "There is nothing to undo."),
-            tell,
-        )
+    def _alert(self) -> None:
+        now, pulse = time.time(), self.pulse
+        rebuild = self._alerts.about_rebuilds(pulse.losses, now) if self.options["notify_rebuilds"] else None
+        expiry = self._alerts.about_expiry(pulse.caches, now) if self.options["notify_expiry"] else None
+        for alert in filter(None, (rebuild, expiry)):
+            self.alerted.emit(alert)
+        if (wait := next_expiry_warning(pulse.caches, now)) is not None:
+            self._expiry.start(int(min(wait, 3600) * 1000) + 500)

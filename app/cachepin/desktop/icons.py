@@ -1,9 +1,18 @@
-"""The app's icon, and the tray's, which follows the palette."""
+"""The app's icon, and the tray's, whose badge shows health by shape as well as by colour."""
 
 import sys
 from pathlib import Path
 
-from PySide6.QtGui import QColor, QIcon, QPainter
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QIcon, QPainter, QPen, QPixmap
+
+from cachepin.analysis.health import Health
+
+_BADGES: dict[Health, tuple[str, list[list[tuple[int, int]]]]] = {
+    "good": ("#009e73", [[(-8, 0), (-2, 6), (8, -6)]]),
+    "poor": ("#d55e00", [[(0, -9), (0, 1)], [(0, 8), (0, 9)]]),
+    "fault": ("#c4262e", [[(-6, -6), (6, 6)], [(6, -6), (-6, 6)]]),
+}
 
 
 def resource(name: str) -> Path:
@@ -16,11 +25,25 @@ def app_icon() -> QIcon:
     return QIcon(str(resource("cachepin.svg")))
 
 
-def tray_icon(colour: QColor) -> QIcon:
-    pixmap = QIcon(str(resource("tray.svg"))).pixmap(64, 64)
+def health_icon(health: Health, *, mask: bool = sys.platform == "darwin") -> QIcon:
+    """A panel's colour cannot be known, so the pin has its own background. macOS tints a mask itself."""
+    pixmap = QPixmap(128, 128)
+    pixmap.fill(Qt.GlobalColor.transparent)
     with QPainter(pixmap) as painter:
-        painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_SourceIn)
-        painter.fillRect(pixmap.rect(), colour)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        QIcon(str(resource("tray.svg" if mask else "cachepin.svg"))).paint(painter, pixmap.rect())
+        if health in _BADGES:
+            colour, strokes = _BADGES[health]
+            painter.scale(2, 2)
+            painter.translate(46, 46)
+            painter.setBrush(QColor(colour))
+            painter.setPen(QPen(QColor("white"), 2))
+            painter.drawEllipse(QRectF(-17, -17, 34, 34))
+            if mask:
+                painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_Clear)
+            painter.setPen(QPen(QColor("white"), 5, c=Qt.PenCapStyle.RoundCap, j=Qt.PenJoinStyle.RoundJoin))
+            for stroke in strokes:
+                painter.drawPolyline([QPointF(*point) for point in stroke])
     icon = QIcon(pixmap)
-    icon.setIsMask(sys.platform == "darwin")
+    icon.setIsMask(mask)
     return icon

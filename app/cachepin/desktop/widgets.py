@@ -1,29 +1,46 @@
-"""Widgets in which text stays text: Qt would otherwise guess that some of it is HTML."""
+"""Small makers of widgets. In these, text stays text: Qt would otherwise guess that some of it is HTML."""
 
 import html
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
+from typing import TypeVar
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QLabel, QMessageBox, QPushButton
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QComboBox,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QPushButton,
+    QScrollArea,
+    QVBoxLayout,
+    QWidget,
+)
 
-_open_boxes: set[QMessageBox] = set()
+W = TypeVar("W", bound=QWidget)
+Part = QWidget | QLayout | None | tuple[QWidget | QLayout, int]
+"""None is empty space that stretches. A pair gives a part its share of the space."""
 
 
 def label(text: str = "", *, role: str = "", wrap: bool = True) -> QLabel:
-    made = QLabel(text)
-    made.setTextFormat(Qt.TextFormat.PlainText)
-    made.setWordWrap(wrap)
+    made = QLabel(textFormat=Qt.TextFormat.PlainText, wordWrap=wrap, text=text)
     made.setProperty("role", role)
     made.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
     return made
+
+
+def show_text(target: QLabel, text: str) -> None:
+    target.setText(text)
+    target.setVisible(bool(text))
 
 
 def tooltip(text: str) -> str:
     return f'<p style="white-space:pre-wrap">{html.escape(text)}</p>' if text else ""
 
 
-def menu_text(text: str) -> str:
-    return text.replace("&", "&&")
+def menu_text(text: str, longest: int = 90) -> str:
+    return (text if len(text) <= longest else f"{text[: longest - 1]}…").replace("&", "&&").replace("\t", " ")
 
 
 def button(text: str, pressed: Callable[[], object], *, role: str = "") -> QPushButton:
@@ -33,17 +50,54 @@ def button(text: str, pressed: Callable[[], object], *, role: str = "") -> QPush
     return made
 
 
-def tell(headline: str, text: str = "", choices: Sequence[tuple[str, Callable[[], object]]] = ()) -> QMessageBox:
-    """A message that does not block. With choices it is a question, and can be cancelled."""
-    box = QMessageBox()
-    box.setWindowTitle("cachepin")
-    box.setTextFormat(Qt.TextFormat.PlainText)
-    box.setText(f"{headline}\n\n{text}" if text else headline)
-    for words, action in choices:
-        box.addButton(button(words, action), QMessageBox.ButtonRole.AcceptRole)
-    box.addButton(QMessageBox.StandardButton.Cancel if choices else QMessageBox.StandardButton.Close)
-    box.setModal(False)
-    _open_boxes.add(box)
-    box.finished.connect(lambda: _open_boxes.discard(box), Qt.ConnectionType.QueuedConnection)
-    box.show()
-    return box
+def named(widget: W, name: str) -> W:
+    widget.setAccessibleName(name)
+    return widget
+
+
+def choice(name: str, entries: Iterable[str], chosen: Callable[[], object]) -> QComboBox:
+    made = named(QComboBox(), name)
+    made.addItems(list(entries))
+    made.currentIndexChanged.connect(lambda: chosen())
+    return made
+
+
+def _filled(layout: QBoxLayout, parts: Iterable[Part], spacing: int) -> QBoxLayout:
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(spacing)
+    for part in parts:
+        inner, share = part if isinstance(part, tuple) else (part, 0)
+        if inner is None:
+            layout.addStretch(1)
+        elif isinstance(inner, QLayout):
+            layout.addLayout(inner, share)
+        else:
+            layout.addWidget(inner, share)
+    return layout
+
+
+def row(*parts: Part, spacing: int = 8) -> QBoxLayout:
+    return _filled(QHBoxLayout(), parts, spacing)
+
+
+def column(*parts: Part, spacing: int = 8) -> QBoxLayout:
+    return _filled(QVBoxLayout(), parts, spacing)
+
+
+def holding(widget: W, layout: QLayout, margins: tuple[int, int, int, int] = (0, 0, 0, 0)) -> W:
+    layout.setContentsMargins(*margins)
+    widget.setLayout(layout)
+    return widget
+
+
+def card(*parts: Part, spacing: int = 6) -> QFrame:
+    made = holding(QFrame(), column(*parts, spacing=spacing), (12, 9, 12, 9))
+    made.setProperty("role", "card")
+    return made
+
+
+def scrolling(layout: QLayout) -> QScrollArea:
+    area = QScrollArea(widgetResizable=True)
+    area.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    area.setWidget(holding(QWidget(), layout))
+    return area

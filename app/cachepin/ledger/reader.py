@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from cachepin.analysis.misses import Miss
 from cachepin.analysis.prices import PriceOf, Tariff
-from cachepin.analysis.report import AgentReport, Report, build_report
+from cachepin.analysis.report import AgentReport, Report, SessionReport, build_report
 from cachepin.analysis.totals import Totals, plus
 from cachepin.config.paths import Home
 from cachepin.config.price_list import PriceList
@@ -74,21 +74,25 @@ def read_ledger(home: Home, *, priced: bool = True) -> Iterator["LedgerReader"]:
         db.close()
 
 
+def _of(session: str | None, table: str = "") -> str:
+    return "?3 IS NULL" if session is None else f"{table}session = ?3"
+
+
 class LedgerReader:
     def __init__(self, db: sqlite3.Connection, price_of: PriceOf) -> None:
         self.db = db
         self.price_of = price_of
 
-    def report(self, since: float = 0, until: float = FOREVER) -> Report:
+    def report(self, since: float = 0, until: float = FOREVER, *, session: str | None = None) -> Report:
         agents: dict[tuple[str, str], AgentReport] = {}
         days: dict[str, Totals] = defaultdict(Totals)
-        for row in self._sums(since, until):
+        for row in self._sums(since, until, session):
             key, (first, last), totals = row[:2], row[10:12], self._totals(Tariff._make(row[2:10]), row[12:])
             agent = agents.get(key) or agents.setdefault(key, AgentReport(key[1], None, None, Totals(), first, last))
             agent.totals += totals
             agent.first, agent.last = min(agent.first, first), max(agent.last, last)
             days[row[3]] += totals
-        misses = self.misses(since, until, losses_only=True)
+        misses = self.misses(since, until, session=session, losses_only=True)
         for miss in misses:
             for sums in (
                 agents[miss.session, miss.agent].totals,
@@ -99,19 +103,24 @@ class LedgerReader:
                     plus(sums.lost_usd, miss.lost_usd),
                     plus(sums.lost_seconds, miss.lost_seconds),
                 )
-        report = build_report(((session, agent) for (session, _), agent in agents.items()), dict(days), misses)
-        for session in report.sessions:
-            facts = self.db.execute("SELECT project, transcript FROM sessions WHERE session = ?", (session.id,))
-            session.project, session.transcript = facts.fetchone() or (None, None)
-            named = self.db.execute("SELECT agent, name, parent FROM agents WHERE session = ?", (session.id,))
-            names = {agent: (name, parent or MAIN) for agent, name, parent in named} | {MAIN: (MAIN, None)}
-            for agent in session.agents:
-                agent.name, agent.parent = names.get(agent.id, (None, MAIN))
+        report = build_report(((key[0], agent) for key, agent in agents.items()), dict(days), misses)
+        for found in report.sessions:
+            self._name(found)
         return report
 
-    def _sums(self, since: float, until: float) -> list[Any]:
+    def _name(self, session: SessionReport) -> None:
+        facts = self.db.execute("SELECT project, transcript FROM sessions WHERE session = ?", (session.id,))
+        session.project, session.transcript = facts.fetchone() or (None, None)
+        named = self.db.execute("SELECT agent, name, parent FROM agents WHERE session = ?", (session.id,))
+        names = {agent: (name, parent or MAIN) for agent, name, parent in named} | {MAIN: (MAIN, None)}
+        for agent in session.agents:
+            agent.name, agent.parent = names.get(agent.id, (None, MAIN))
+
+    def _sums(self, since: float, until: float, session: str | None) -> list[Any]:
         """Whole days come from the stored sums, and the conversations that a bound cuts through from their calls."""
-        touched = self.db.execute("SELECT * FROM sums WHERE last >= ? AND first < ?", (since, until)).fetchall()
+        touched = self.db.execute(
+            f"SELECT * FROM sums WHERE last >= ?1 AND first < ?2 AND {_of(session)}", (since, until, session)
+        ).fetchall()
         cut = {(*row[:2], row[3]) for row in touched if row[10] < since or row[11] >= until}
         rows = [row for row in touched if (*row[:2], row[3]) not in cut]
         part = SUMS.format("session = ? AND agent = ? AND day = ? AND started >= ? AND started < ?")
@@ -145,7 +154,7 @@ class LedgerReader:
                 creation, creation_1h, first_token * lost_tokens / (prompt - read), {TARIFF}
             FROM rebuilds AS r CROSS JOIN calls USING (id)
             LEFT JOIN agents ON (agents.session, agents.agent) = (r.session, r.agent)
-            WHERE r.started >= ?1 AND r.started < ?2 AND {"r.session = ?3" if session else "?3 IS NULL"}
+            WHERE r.started >= ?1 AND r.started < ?2 AND {_of(session, "r.")}
             AND lost_tokens >= ?4 ORDER BY r.started""",
             (since, until, session, losses_only),
         )

@@ -11,6 +11,7 @@ from cachepin.analysis.excerpt import changed_text
 from cachepin.config.files import write_atomically
 from cachepin.config.paths import Home
 from cachepin.messages.body import RequestBody
+from cachepin.service.client import ServiceClient
 
 MEMORY_BYTES = 8 * 2**20
 RECORDING_BYTES = 256 * 2**20
@@ -58,6 +59,8 @@ def record_body(home: Home, session: str, started: float, body: bytes) -> None:
 
 def clear_prompt_text(home: Home) -> list[Path]:
     """Empties the only two places on our disk that can hold it."""
+    if client := ServiceClient.find(home):
+        client.engine("unload")  # or it would write its cache again later
     folders = [folder for folder in (home.recordings, home.engine_cache) if folder.exists()]
     for folder in folders:
         shutil.rmtree(folder)

@@ -117,6 +117,7 @@ class Service:
             pid=os.getpid(),
             port=self.port,
             revision=self.board.revision,
+            bare_kind=self._bare.kind if self._bare else None,
             importing=self.follower.progress,
             engine=self.engine.state,
             streams=self.streams,

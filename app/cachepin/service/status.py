@@ -25,6 +25,8 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     revision: int = 0
     """Grows with every change to this status or to the ledger."""
     options: dict[str, Any] = {}
+    bare_kind: str | None = None
+    """Of the upstream or model that `serve` was given."""
     importing: float | None = None
     """How far a long import of transcripts has come, from 0 to 1."""
     engine: EngineState = EngineState()

@@ -10,7 +10,7 @@ from cachepin.claude_code.settings import Settings, SettingsFile
 from cachepin.config.configuration import Configuration
 from cachepin.config.paths import Home
 from cachepin.config.routes import routed_url
-from cachepin.fixes import FIXES
+from cachepin.fixes import FIXES, betas
 from cachepin.messages.upstream import is_anthropic_url
 
 LOST_BEHIND_A_PROXY = (
@@ -55,6 +55,9 @@ def plan_route(plan: Plan, wishes: Wishes, home: Home, configuration: Configurat
     else:
         route_through_us(plan, home, configuration.port)
         _complete(plan, configuration)
+        if wishes.hold_betas:
+            gain = plan.past_loss("betas", "No rebuild from a token that comes and goes, where the server keys on it.")
+            plan.changes.append(Change(betas.TITLE, betas.HELP, gain, options={"betas": "hold"}))
 
 
 def route_through_us(plan: Plan, home: Home, port: int) -> None:

@@ -1,0 +1,40 @@
+"""Whether the cache is healthy now, and what is at stake in the sessions that are live."""
+
+from typing import Literal, NamedTuple
+
+from cachepin.analysis import words
+from cachepin.analysis.totals import Totals
+
+Health = Literal["quiet", "good", "poor", "fault"]
+POOR_SHARE = 0.1
+"""Of the last hour's prompt tokens, lost to rebuilds."""
+
+
+def judge_health(last_hour: Totals) -> tuple[Health, str]:
+    if not last_hour.requests:
+        return "quiet", "No requests in the last hour"
+    if last_hour.hit_ratio is None:
+        return "quiet", "This server reports no cache use"
+    ratio = f"{words.percent(last_hour.hit_ratio)} hit ratio in the last hour"
+    if last_hour.lost_tokens >= last_hour.measured_prompt_tokens * POOR_SHARE:
+        return "poor", f"Rebuilding often: {ratio}"
+    if last_hour.hit_ratio < 0.5:  # a new session, or a server that keeps nothing
+        return "quiet", f"Little reuse so far: {ratio}"
+    return "good", f"Healthy: {ratio}"
+
+
+class LiveCache(NamedTuple):
+    session: str
+    agent: str
+    expires: float
+    tokens: int
+    lapse_usd: float | None
+    """What writing it again would cost above reading it."""
+
+    def countdown(self, now: float) -> str:
+        minutes, seconds = divmod(max(0, int(self.expires - now)), 60)
+        return f"{minutes}:{seconds:02}"
+
+    @property
+    def stake(self) -> str:
+        return f"{words.short_tokens(self.tokens)} tokens" if self.lapse_usd is None else words.dollars(self.lapse_usd)

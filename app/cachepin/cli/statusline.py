@@ -1,0 +1,46 @@
+"""`statusline`."""
+
+import sys
+import time
+from argparse import Namespace
+from contextlib import closing, suppress
+
+import msgspec
+
+from cachepin.analysis import words
+from cachepin.claude_code.hook import own_command
+from cachepin.cli.output import say
+from cachepin.config.paths import Home
+from cachepin.errors import CachepinError
+from cachepin.ledger.importer import Importer
+from cachepin.ledger.live import latest_session, live_caches
+from cachepin.ledger.reader import read_ledger
+from cachepin.ledger.writer import LedgerWriter
+from cachepin.messages.caller import MAIN
+from cachepin.service.client import ServiceClient
+
+
+class _Session(msgspec.Struct):
+    """What Claude Code gives a status line command on its input."""
+
+    session_id: str | None = None
+    transcript_path: str | None = None
+
+
+def statusline(home: Home, arguments: Namespace) -> None:
+    given = _Session()
+    with suppress(ValueError, RecursionError):
+        given = given if sys.stdin.isatty() else msgspec.json.decode(sys.stdin.buffer.read(), type=_Session)
+    if given.transcript_path and not ServiceClient.find(home):
+        with suppress(CachepinError), closing(LedgerWriter(home, patience=0.2)) as writer:
+            Importer(writer, own_command()).import_files([given.transcript_path])
+    with read_ledger(home) as ledger:
+        session = given.session_id or latest_session(ledger)
+        totals = ledger.report(session=session or "").totals
+        caches = [cache for cache in live_caches(ledger) if (cache.session, cache.agent) == (session, MAIN)]
+    parts = [f"cache {words.percent(totals.hit_ratio)}" if totals.requests else "cache: no requests yet"]
+    parts += [f"warm until {time.strftime('%H:%M', time.localtime(cache.expires))} ({cache.stake})" for cache in caches]
+    if totals.rebuilds:
+        rebuilds = words.counted(totals.rebuilds, "rebuild")
+        parts.append(f"{rebuilds}, {words.short_tokens(totals.lost_tokens)} lost ({totals.lost})")
+    say(" | ".join(parts))

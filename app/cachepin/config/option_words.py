@@ -1,0 +1,25 @@
+"""What each option is called, and what it does."""
+
+from cachepin.fixes import FIXES, betas
+
+GROUPS: dict[str, dict[str, tuple[str, str]]] = {
+    "Fixes": {fix.name: (fix.title, fix.help) for fix in FIXES}
+    | {"betas": (betas.TITLE, f"pass changes nothing, and set-match only the order. hold: {betas.HELP}")},
+    "App": {
+        "theme": ("Theme", ""),
+        "notify_rebuilds": ("Notify of a costly rebuild", "50,000 tokens or more, at most once in ten minutes."),
+        "notify_expiry": ("Notify before a large cache expires", ""),
+        "record_bodies": ("Record request bodies", "For `cachepin diff`. They hold your prompts; 256 MB are kept."),
+        "port": ("Port", "From the service's next start. Fix again afterwards."),
+    },
+    "Local model": {
+        "model": ("GGUF file", ""),
+        "context": ("Window, in tokens", "0 is the largest that fits, up to 128K."),
+        "kv_type": ("KV type", "q8_0 takes half the memory of f16."),
+        "gpu_layers": ("Layers on the GPU", "-1 is as many as fit."),
+        "parallel": ("Requests at once", ""),
+        "cache_ram_mb": ("Cache in RAM, MB", ""),
+        "cache_disk_mb": ("Cache on disk, MB", "It holds your prompts. 0 is none."),
+        "unload_after_minutes": ("Unload when idle, minutes", "0 is never."),
+    },
+}

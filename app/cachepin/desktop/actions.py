@@ -1,0 +1,144 @@
+"""Everything that a menu or a button starts."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from PySide6.QtWidgets import QApplication, QFileDialog
+
+from cachepin.claude_code.hook import own_command
+from cachepin.claude_code.plan import Plan, Wishes
+from cachepin.desktop.controller import Controller
+from cachepin.desktop.dialogs import ask_text, show_plan, tell
+from cachepin.login import start_at_login
+from cachepin.service import click, local_model
+from cachepin.service.bodies import clear_prompt_text
+from cachepin.service.catch_up import catch_up
+from cachepin.service.diagnostics import diagnostics
+from cachepin.service.launch import change_options, ensure_service
+
+T = TypeVar("T")
+
+
+class Actions:
+    def __init__(self, controller: Controller) -> None:
+        self._controller, self._home = controller, controller.home
+
+    def _run(self, work: Callable[[], T], done: Callable[[T], object] = lambda _: None) -> None:
+        def finish(then: Callable[..., object], result: object) -> None:
+            self._controller.refresh()
+            self._controller.ledger_changed.emit()
+            then(result)
+
+        self._controller.jobs.run(work, partial(finish, done), partial(finish, partial(tell, "That did not work")))
+
+    def fix(self, wishes: Wishes | None = None) -> None:
+        given = wishes or Wishes()
+
+        def plan() -> Plan:
+            catch_up(self._home)
+            return click.plan_fix(self._home, None, given)
+
+        self._run(plan, partial(self._ask_or_apply, given))
+
+    def _ask_or_apply(self, wishes: Wishes, plan: Plan) -> None:
+        def go_on(**more: object) -> None:
+            self.fix(replace(wishes, **more))  # type: ignore[arg-type]
+
+        apply = partial(self._run, partial(click.fix, self._home, None, wishes), self._show_plan)
+        if plan.question == "url":
+            server = plan.history.other_model or "a server of your own"
+            found = f"Your latest session used {server}, whose URL is in no settings file."
+            ask_text(
+                "Which server does Claude Code use?",
+                f"{found} The one that you give is set for every session.",
+                lambda url: go_on(url=url),
+            )
+        elif plan.question == "kind":
+            kinds = {"Another model": "compatible", "Claude": "anthropic", "Both": "mixed"}
+            why = "Requests to Claude are never altered. For any other model, cachepin fixes them on the way."
+            tell(
+                f"Does {plan.routing.server} run Claude?",
+                why,
+                {text: partial(go_on, kind=kind) for text, kind in kinds.items()},
+            )
+        elif plan.question == "everywhere":
+            tell(
+                f"Use {plan.routing.server} for every session?",
+                "\n\n".join(plan.notes),
+                {"Use it for all": partial(go_on, everywhere=True)},
+            )
+        elif plan.warning:
+            tell("Put cachepin in front of Anthropic?", plan.warning, {"Use the proxy": apply})
+        else:
+            apply()
+
+    def _show_plan(self, plan: Plan) -> None:
+        show_plan(plan, self.undo)
+
+    def undo(self) -> None:
+        self._run(
+            partial(click.undo, self._home),
+            lambda paths: tell(
+                "Undone" if paths else "There is nothing to undo", "\n".join(f"Restored {path}" for path in paths)
+            ),
+        )
+
+    def undo_and_quit(self) -> None:
+        self._run(partial(click.undo, self._home), lambda _: QApplication.exit())
+
+    def set_option(self, name: str, value: object) -> None:
+        self._run(partial(change_options, self._home, {name: value}))
+
+    def toggle(self, name: str, on: bool) -> None:
+        if name == "pin_stamp" and self._controller.claude_answers:
+            if on:
+                self._run(partial(click.plan_stamp_switch, self._home), self._switch_stamp_off)
+            else:
+                self._run(partial(click.restore_stamp, self._home))
+        elif name == "betas" and on and not self._controller.relaying:
+            self.fix(Wishes(proxy=True, hold_betas=True))
+        else:
+            self.set_option(name, ("hold" if on else "pass") if name == "betas" else on)
+
+    def _switch_stamp_off(self, plan: Plan) -> None:
+        apply = partial(self._run, partial(click.carry_out, self._home, plan), self._show_plan)
+        if plan.warning:
+            tell("This may break auto mode", plan.warning, {"Switch the stamp off anyway": apply})
+        else:
+            apply()
+
+    def start_service(self) -> None:
+        self._run(partial(ensure_service, self._home))
+
+    def start_at_login(self, on: bool) -> None:
+        self._run(partial(start_at_login, on, own_command()))
+
+    def copy_diagnostics(self) -> None:
+        def copy(text: str) -> None:
+            QApplication.clipboard().setText(text)
+            tell("Diagnostics copied", "They hold no key and no prompt text.")
+
+        self._run(partial(diagnostics, self._home), copy)
+
+    def clear_prompt_text(self) -> None:
+        self._run(
+            partial(clear_prompt_text, self._home),
+            lambda _: tell("Deleted", "cachepin's files now hold no prompt text."),
+        )
+
+    def choose_model(self) -> None:
+        if path := QFileDialog.getOpenFileName(None, "Choose a model", "", "GGUF models (*.gguf)")[0]:
+            self._run(partial(local_model.choose_model, self._home, Path(path)))
+
+    def load_model(self) -> None:
+        self._run(partial(local_model.load_model, self._home))
+
+    def unload_model(self) -> None:
+        self._run(lambda: ensure_service(self._home).engine("unload"))
+
+    def use_local_model(self) -> None:
+        use = partial(self._run, partial(local_model.use_local_model, self._home, None), self._show_plan)
+        tell("Send every Claude Code session to the local model?", local_model.AUTO_MODE, {"Use the local model": use})

@@ -1,0 +1,86 @@
+"""Light and dark. The chart's colours are Okabe and Ito's, which colour-blind people can tell apart."""
+
+from dataclasses import dataclass
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor, QPalette
+from PySide6.QtWidgets import QApplication
+
+
+@dataclass(frozen=True)
+class Colours:
+    window: str
+    card: str
+    line: str
+    text: str
+    muted: str
+    accent: str
+    selection: str
+    warning: str
+    read: str
+    creation: str
+    uncached: str
+    loss: str
+    good: str
+
+
+LIGHT = Colours(
+    window="#f3f5f7", card="#ffffff", line="#d5dae0", text="#1b2129", muted="#59636f", accent="#0b6fb8",
+    selection="#d7e9f7", warning="#fdf0d5", read="#0072b2", creation="#e69f00", uncached="#8c939b", loss="#b84a00",
+    good="#007a59",
+)  # fmt: skip
+DARK = Colours(
+    window="#15181d", card="#1e232a", line="#363e49", text="#e6eaef", muted="#9ea8b5", accent="#1673b9",
+    selection="#274660", warning="#46381a", read="#4aa3d8", creation="#f0b429", uncached="#7d858f", loss="#ff8a4d",
+    good="#35c79c",
+)  # fmt: skip
+
+_STYLE = """
+QLabel[role="title"] {{ font-size: {large}pt; font-weight: 600; }}
+QLabel[role="figure"] {{ font-size: {huge}pt; font-weight: 600; }}
+QLabel[role="strong"] {{ font-weight: 600; }}
+QLabel[role="muted"] {{ color: {muted}; }}
+QLabel[role="warning"] {{ background: {warning}; border-radius: 6px; padding: 7px 10px; }}
+QFrame[role="card"] {{ background: {card}; border: 1px solid {line}; border-radius: 8px; }}
+QPushButton {{ background: {card}; border: 1px solid {line}; border-radius: 6px; padding: 5px 12px; }}
+QPushButton:hover {{ background: {selection}; }}
+QPushButton[role="primary"] {{ background: {accent}; border-color: {accent}; color: white; font-weight: 600; }}
+QPushButton:disabled {{ background: {window}; border-color: {line}; color: {uncached}; }}
+QPushButton:focus, QTreeWidget:focus, QGraphicsView:focus {{ border: 1px solid {text}; }}
+QTreeWidget, QPlainTextEdit {{ border: 1px solid {line}; border-radius: 6px; }}
+QGraphicsView {{ border: 1px solid transparent; }}
+QTreeWidget::item {{ padding: 3px 2px; }}
+QHeaderView::section {{ background: {card}; color: {muted}; border: 0; border-bottom: 1px solid {line}; padding: 5px; }}
+QTabWidget::pane, QScrollArea {{ border: 0; }}
+QTabBar::tab {{ background: none; color: {muted}; padding: 6px 14px; border-bottom: 2px solid transparent; }}
+QTabBar::tab:selected {{ color: {text}; border-bottom-color: {read}; }}
+QTabBar::tab:focus {{ background: {selection}; }}
+"""
+
+
+def colours() -> Colours:
+    return DARK if QApplication.palette().window().color().lightness() < 128 else LIGHT
+
+
+def apply_theme(chosen: str) -> None:
+    app = QApplication.instance()
+    assert isinstance(app, QApplication)
+    system_is_dark = app.styleHints().colorScheme() == Qt.ColorScheme.Dark
+    used = DARK if chosen == "dark" or (chosen == "system" and system_is_dark) else LIGHT
+    palette, role = QPalette(QColor(used.card), QColor(used.window)), QPalette.ColorRole
+    roles = {
+        used.card: (role.Base, role.ToolTipBase),
+        used.text: (role.Text, role.WindowText, role.ButtonText, role.HighlightedText, role.ToolTipText),
+        used.muted: (role.PlaceholderText,),
+        used.selection: (role.Highlight,),
+        used.accent: (role.Accent,),
+    }
+    for colour, users in roles.items():
+        for user in users:
+            palette.setColor(user, QColor(colour))
+    for user in (role.Text, role.WindowText, role.ButtonText):
+        palette.setColor(QPalette.ColorGroup.Disabled, user, QColor(used.muted))
+    size = app.font().pointSize()
+    app.setStyle("Fusion")
+    app.setPalette(palette)
+    app.setStyleSheet(_STYLE.format(**vars(used), large=size + 4, huge=size + 8))

@@ -1,0 +1,34 @@
+"""Starting at login, behind one interface, with a file for each platform."""
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Protocol
+
+_CARRIED = ("CACHEPIN_HOME", "CLAUDE_CONFIG_DIR")
+
+
+class LoginItem(Protocol):
+    def is_on(self) -> bool: ...
+    def add(self, command: Sequence[str], variables: Mapping[str, str]) -> None: ...
+    def remove(self) -> None: ...
+
+
+def login_item() -> LoginItem:
+    if sys.platform == "win32":
+        from cachepin.login import windows as platform
+    elif sys.platform == "darwin":
+        from cachepin.login import macos as platform
+    else:
+        from cachepin.login import linux as platform
+    return platform
+
+
+def start_at_login(on: bool, command: Sequence[str]) -> None:
+    if on:
+        login_item().add(
+            command, {name: str(Path(os.environ[name]).absolute()) for name in _CARRIED if os.environ.get(name)}
+        )
+    else:
+        login_item().remove()

@@ -1,0 +1,26 @@
+"""A launch agent."""
+
+import plistlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from cachepin.config.files import write_atomically
+
+_LABEL = "cachepin.tray"
+
+
+def _agent() -> Path:
+    return Path.home() / "Library" / "LaunchAgents" / f"{_LABEL}.plist"
+
+
+def is_on() -> bool:
+    return _agent().exists()
+
+
+def add(command: Sequence[str], variables: Mapping[str, str]) -> None:
+    agent = {"Label": _LABEL, "ProgramArguments": list(command), "EnvironmentVariables": dict(variables)}
+    write_atomically(_agent(), plistlib.dumps(agent | {"RunAtLoad": True, "AbandonProcessGroup": True}))
+
+
+def remove() -> None:
+    _agent().unlink(missing_ok=True)

@@ -1,0 +1,39 @@
+"""A summary for a bug report. It is built from chosen fields, so it holds no secret and no prompt text."""
+
+import platform
+import time
+from pathlib import Path
+
+import msgspec
+
+from cachepin import __version__
+from cachepin.config.configuration import load_configuration
+from cachepin.config.paths import Home
+from cachepin.ledger.habits import read_history
+from cachepin.ledger.reader import read_ledger
+from cachepin.service.client import ServiceClient
+from cachepin.service.overview import read_overview
+
+
+def diagnostics(home: Home) -> str:
+    client, options = ServiceClient.find(home), load_configuration(home).options()
+    status = client.status() if client else None
+    with read_ledger(home) as ledger:
+        overview, history = read_overview(home, ledger, None), read_history(ledger, None)
+        week, damaged = ledger.report(time.time() - 7 * 86400).totals, sum(ledger.damaged_files().values())
+    summary = {
+        "cachepin": __version__,
+        "system": f"{platform.platform()}, Python {platform.python_version()}",
+        "claude_code": history.client,
+        "upstream_kind": overview.routing and overview.routing.upstream.kind,
+        "routed": overview.routed,
+        "changed_settings": overview.changed_keys,
+        "options": options | {"model": Path(options["model"]).name},
+        "service": status and {"version": status.version, "faults": status.faults, "engine": status.engine},
+        "warnings": overview.warnings,
+        "last_7_days": week.as_json(),
+        "losses_30_days": history.losses,
+        "damaged_transcript_lines": damaged,
+    }
+    own_folder = msgspec.json.encode(str(Path.home()))[1:-1]
+    return msgspec.json.format(msgspec.json.encode(summary)).replace(own_folder, b"~").decode()
