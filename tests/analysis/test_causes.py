@@ -239,3 +239,9 @@ def test_from_usage_and_timing_alone(home, rows, cause, certain, lost):
     transcripts.write(reply(0, 0, 20_000), *rows)
     found = [(miss.cause, miss.certain, miss.lost_tokens) for miss in transcripts.misses(home)]
     assert found == [("cold", False, 0), *[(cause, certain, lost)] * bool(cause)]
+
+
+@pytest.mark.parametrize(("version", "cause"), [("2.1.170", "stamp"), ("2.1.200", "unknown")])
+def test_on_another_server_an_old_clients_stamp_is_suspected_and_never_expiry(home, version, cause):
+    transcripts.write(*(reply(at, 0, 20_000, model="qwen3", version=version) for at in (0, 9000)))
+    assert [(miss.cause, miss.certain) for miss in transcripts.misses(home)[1:]] == [(cause, False)]

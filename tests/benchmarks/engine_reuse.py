@@ -22,6 +22,7 @@ from tests.support.processes import serving
 
 WORDS = "the a file test parse return list value error path when then build read line code run name type call".split()  # noqa: SIM905
 WINDOW = 131_072
+client = httpx.Client(trust_env=False, timeout=900, limits=httpx.Limits(max_keepalive_connections=0))
 
 
 def prose(seed, tokens):
@@ -77,15 +78,16 @@ def ideal(name, runs):
     return total, len(seen[0]), len(seen)
 
 
+def stamp_of(request):
+    """As Claude Code 2.1.170 writes it: a suffix for each conversation, and a `cch` for each request."""
+    suffix = random.Random(str(request["messages"][0])).getrandbits(12)
+    return STAMP.replace("bf4", f"{suffix:03x}").replace("b145e", f"{random.getrandbits(20):05x}")
+
+
 def replay(server, runs, *, stamped):
     def prefilled(request):
-        stamp = [text(STAMP.replace("b145e", f"{random.getrandbits(20):05x}"))] * (stamped and "system" in request)
-        answer = httpx.post(
-            f"{url}/v1/messages",
-            json=request | {"system": stamp + request.get("system", [])},
-            timeout=900,
-            trust_env=False,
-        )
+        stamp = [text(stamp_of(request))] * (stamped and "system" in request)
+        answer = client.post(f"{url}/v1/messages", json=request | {"system": stamp + request.get("system", [])})
         usage = answer.raise_for_status().json()["usage"]
         return usage["input_tokens"] + usage.get("cache_creation_input_tokens", 0)
 
@@ -112,13 +114,11 @@ def main(names):
         least, first, count = ideal(name, runs)
         ours, our_seconds = on_the_engine(name, runs, WINDOW)
         tight, _ = on_the_engine(name, runs, least // 2)
-        # The peer is spared the stamp, as it would be behind our proxy.
-        theirs, their_seconds = replay(lambda name=name: llama_server(name, "-c", WINDOW), runs, stamped=False)
         print(f"{name}: {count} requests, the first of {first:,} tokens; ideal {least:,}")
-        print(
-            f"  engine {ours:,} in {our_seconds:.1f} s; "
-            f"llama-server {theirs:,} ({theirs / least:.2f}x) in {their_seconds:.1f} s"
-        )
+        print(f"  engine: {ours:,} in {our_seconds:.1f} s; with live KV for half, {tight:,}")
+        for stamped, words in ((False, "spared the stamp"), (True, "on the same requests")):
+            theirs, their_seconds = replay(lambda name=name: llama_server(name, "-c", WINDOW), runs, stamped=stamped)
+            print(f"  llama-server, {words}: {theirs:,} ({theirs / least:.2f}x) in {their_seconds:.1f} s")
         verdict.at_most(f"{name}, prefill against the ideal", ours / least, 1.05)
         verdict.at_most(f"{name}, with live KV for half", tight / least, 1.15)
         if name == "tiny-qwen35":

@@ -6,18 +6,15 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 
-import httpx
-
 from cachepin.config.paths import Home
-from tests.benchmarks.engine_reuse import prose
+from tests.benchmarks.engine_reuse import client, prose
 from tests.benchmarks.verdict import Verdict
 from tests.support.bodies import body, user
 from tests.support.llama_server import llama_server
 from tests.support.needs import model_file
 from tests.support.processes import serving
 
-ROUNDS = 5
-client = httpx.Client(trust_env=False, timeout=600)
+ROUNDS = 7
 
 
 def usage_of(url, request):

@@ -42,13 +42,16 @@ class Probe:
 
 
 class Engine:
-    def __init__(self, name, folder, window=8192, ram=2**30, disk=2**30, parallel=4, kv_type="f16"):
+    def __init__(self, name, folder, window=8192, ram=2**30, disk=2**30, parallel=4, kv_type="f16", ram_tokens=0):
         settings = EngineSettings(
             model=str(model_file(name)), cache_folder="", context=window, parallel=parallel, kv_type=kv_type
         )
         self.model, self.reference = load(settings), load(settings).context
         self.cache = PrefixCache(
-            self.model.context, Store(folder, self.model.identity, ram, disk), self.model.vocabulary.spellings
+            self.model.context,
+            Store(folder, self.model.identity, ram, disk),
+            self.model.vocabulary.spellings,
+            ram_tokens,
         )
         self.scheduler = Scheduler(self.model.context, self.cache, parallel)
 
@@ -179,8 +182,13 @@ def test_an_echo_in_other_tokens_is_not_read_again(start, saved):
     assert engine.run([*SYSTEM, *tokenize(" understanding it"), *words("next", 9)]) == [1300 + len(written)]
 
 
-def test_seeded_random_traffic(start):
-    engine, chance, known = start(window=4096, ram=300_000, disk=2_000_000, parallel=3), random.Random(1), [SYSTEM]
+@pytest.mark.parametrize("ram_tokens", [0, 100_000])
+def test_seeded_random_traffic(start, ram_tokens):
+    engine, chance, known = (
+        start(window=4096, ram=300_000, disk=2_000_000, parallel=3, ram_tokens=ram_tokens),
+        random.Random(1),
+        [SYSTEM],
+    )
     for turn in range(25):
         bases = [chance.choice(known) for _ in range(chance.randint(1, 4))]
         prompts = [

@@ -15,7 +15,7 @@ TITLES: dict[Cause, str] = {
     "lookback": "Too many blocks",
     "cold": "Cold start",
     "upstream": "Server missed",
-    "unknown": "Not recorded",
+    "unknown": "Unknown cause",
 }
 ADVICE: dict[Cause, str] = {
     "expired": "Reply before the countdown ends, or /compact before a break. `cachepin advise` shows whether a longer "
@@ -35,5 +35,5 @@ ADVICE: dict[Cause, str] = {
     "cold": "Nothing to do: every prefix has to be written once.",
     "upstream": 'On a local server, keep "Keep system messages in place" on, and give it more cache or slots. On a '
     "gateway, ask for one account per session.",
-    "unknown": "A current Claude Code records its requests, which lets cachepin name the block that changed.",
+    "unknown": "Upgrade Claude Code. Current versions record their requests, so the changed block can be named.",
 }

@@ -12,6 +12,7 @@ from cachepin.analysis.observed import BYTES_PER_TOKEN, FIVE_MINUTES, ONE_HOUR, 
 from cachepin.analysis.words import duration
 from cachepin.messages.fingerprint import Fingerprint
 from cachepin.messages.models import cache_minimum
+from cachepin.messages.versions import STAMP_VARIES, is_between
 
 REMEMBERED_CALLS = 24
 LOOKBACK = 20
@@ -87,6 +88,8 @@ class Conversation:
             found = Difference("parameters", "speed", f"fast mode was switched {'on' if call.fast else 'off'}")
         elif call.client != base.client:
             found = Difference("unknown", None, f"Claude Code went from {base.client} to {call.client}")
+        elif not call.by_claude and base.stored_prefix is None and is_between(call.client, *STAMP_VARIES):
+            found = Difference("stamp", "system[0]", f"Claude Code {call.client} varies its billing stamp")
         else:
             found = Difference("unknown", None, "the prefix probably changed, but the request was not recorded")
         return Finding(found.cause, found.location, found.what, lost, certain=False, base=base.id)

@@ -1,7 +1,5 @@
 """What the ledger tells the click about a user's habits, and what a fix has changed."""
 
-import re
-
 import msgspec
 
 from cachepin.analysis import words
@@ -9,6 +7,7 @@ from cachepin.analysis.audit import Audit
 from cachepin.analysis.misses import Loss
 from cachepin.analysis.replay import WhatIf, what_if
 from cachepin.analysis.totals import Totals
+from cachepin.messages.versions import is_between
 
 FEWEST_REQUESTS_FOR_PROOF = 50
 
@@ -29,14 +28,10 @@ class History(msgspec.Struct, frozen=True, kw_only=True):
 
     def client_is(self, oldest: str = "0", newest: str = "999") -> bool:
         """False while the version is unknown."""
-        return self.client is not None and _numbers(oldest) <= _numbers(self.client) <= _numbers(newest)
+        return is_between(self.client, oldest, newest)
 
     def loss(self, *causes: str) -> Loss | None:
         return next((loss for loss in self.losses if loss.cause in causes), None)
-
-
-def _numbers(version: str) -> list[int]:
-    return [int(number) for number in re.findall(r"\d{1,9}", version)[:3]]
 
 
 class Proof(msgspec.Struct, frozen=True):
@@ -50,7 +45,7 @@ class Proof(msgspec.Struct, frozen=True):
 
     @property
     def lines(self) -> list[str]:
-        lines = [_side("Before the fix", self.before), _side("Since the fix", self.after)]
+        lines = [_side("Before fix", self.before), _side("After fix", self.after)]
         if self.after.requests < FEWEST_REQUESTS_FOR_PROOF:
             return [*lines, f"Too early to tell: that takes {FEWEST_REQUESTS_FOR_PROOF} requests."]
         return lines + ["Too few requests from before the fix to compare."] * self.too_early
@@ -63,7 +58,8 @@ class Proof(msgspec.Struct, frozen=True):
 def _side(name: str, totals: Totals) -> str:
     if not totals.requests:
         return f"{name}: no requests."
-    figures = f"hit ratio {words.percent(totals.hit_ratio)}"
+    figures = "cache use not reported"
     if totals.hit_ratio is not None:
-        figures += f", {words.short_tokens(totals.lost_tokens / totals.requests)} tokens lost per request"
-    return f"{name}: {figures} ({words.counted(totals.requests, 'request')})."
+        lost = words.short_tokens(totals.lost_tokens / totals.requests)
+        figures = f"{words.percent(totals.hit_ratio)} hit, {lost} tokens lost each"
+    return f"{name}: {words.counted(totals.requests, 'request')}, {figures}."

@@ -34,6 +34,8 @@ class Totals(msgspec.Struct, gc=False):
     saved_usd: float | None = None
     rebuilds: int = 0
     """Those that lost something."""
+    unpriced_rebuilds: int = 0
+    """Whose loss is known in neither dollars nor seconds."""
     lost_tokens: int = 0
     lost_usd: float | None = None
     lost_seconds: float | None = None
@@ -44,7 +46,14 @@ class Totals(msgspec.Struct, gc=False):
 
     @property
     def lost(self) -> str:
-        return words.loss(self.lost_usd, self.lost_seconds) if self.rebuilds else "–"  # noqa: RUF001
+        if self.rebuilds == self.unpriced_rebuilds:
+            return "unpriced" if self.rebuilds else "\N{EN DASH}"
+        return ">" * bool(self.unpriced_rebuilds) + words.loss(self.lost_usd, self.lost_seconds)
+
+    def add_loss(self, tokens: int, usd: float | None, seconds: float | None) -> None:
+        self.rebuilds, self.lost_tokens = self.rebuilds + 1, self.lost_tokens + tokens
+        self.unpriced_rebuilds += usd is None and seconds is None
+        self.lost_usd, self.lost_seconds = plus(self.lost_usd, usd), plus(self.lost_seconds, seconds)
 
     @property
     def caveats(self) -> list[str]:

@@ -32,7 +32,7 @@ class Configuration(msgspec.Struct, frozen=True, kw_only=True):
     kv_type: Literal["f16", "q8_0", "q4_0"] = "f16"
     gpu_layers: Annotated[int, msgspec.Meta(ge=-1, le=999)] = -1
     parallel: Annotated[int, msgspec.Meta(ge=1, le=32)] = 4
-    cache_ram_mb: Annotated[int, msgspec.Meta(ge=0, le=2**24)] = 2048
+    cache_ram_mb: Annotated[int, msgspec.Meta(ge=0, le=2**24)] = 4096
     cache_disk_mb: Annotated[int, msgspec.Meta(ge=0, le=2**24)] = 16384
     unload_after_minutes: Annotated[float, msgspec.Meta(ge=0, le=10**5)] = 30
 

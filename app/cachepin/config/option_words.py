@@ -9,7 +9,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "theme": ("Theme", ""),
         "notify_rebuilds": ("Notify of a costly rebuild", "50,000 tokens or more, at most once in ten minutes."),
         "notify_expiry": ("Notify before a large cache expires", ""),
-        "record_bodies": ("Record request bodies", "For `cachepin diff`. They hold your prompts; 256 MB are kept."),
+        "record_bodies": ("Record request bodies", "For the diff command. They hold your prompts; 256 MB are kept."),
         "port": ("Port", "From the service's next start. Fix again afterwards."),
     },
     "Local model": {

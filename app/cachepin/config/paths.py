@@ -36,6 +36,11 @@ class Home:
         return self.root / "ledger.sqlite"
 
     @property
+    def damage_marker(self) -> Path:
+        """A reader leaves it, to have the next writer check the ledger."""
+        return self.root / "ledger.suspect"
+
+    @property
     def prices(self) -> Path:
         return self.root / "prices.json"
 

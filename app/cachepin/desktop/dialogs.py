@@ -27,6 +27,7 @@ def _show(headline: str, parts: list[Part], choices: Choices, dismissal: str) ->
     layout = column(label(headline, role="title"), *parts, None, row(None, *buttons), spacing=10)
     holding(dialog, layout, (18, 16, 18, 14)).setWindowTitle("cachepin")
     dialog.setAttribute(Qt.WidgetAttribute.WA_QuitOnClose, False)
+    buttons[-1].setFocus()  # so that a stray key undoes nothing
     dialog.ensurePolished()
     dialog.resize(_WIDTH, layout.totalHeightForWidth(_WIDTH))
     open_dialogs.append(dialog)
@@ -44,6 +45,7 @@ def ask_text(headline: str, text: str, answered: Callable[[str], object]) -> QDi
     field = named(QLineEdit(placeholderText="http://127.0.0.1:8080"), headline)
     dialog = _show(headline, [label(text), field], {"Go on": lambda: answered(field.text())}, "Cancel")
     dialog.findChildren(QPushButton)[0].setDefault(True)
+    field.setFocus()
     return dialog
 
 

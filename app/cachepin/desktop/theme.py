@@ -6,6 +6,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QPalette
 from PySide6.QtWidgets import QApplication
 
+from cachepin.desktop.icons import resource
+
 
 @dataclass(frozen=True)
 class Colours:
@@ -47,6 +49,10 @@ QPushButton:hover {{ background: {selection}; }}
 QPushButton[role="primary"] {{ background: {accent}; border-color: {accent}; color: white; font-weight: 600; }}
 QPushButton:disabled {{ background: {window}; border-color: {line}; color: {uncached}; }}
 QPushButton:focus, QTreeWidget:focus, QGraphicsView:focus {{ border: 1px solid {text}; }}
+QCheckBox::indicator {{ width: 13px; height: 13px; border: 1px solid {uncached}; border-radius: 3px; }}
+QCheckBox::indicator:checked {{ background: {accent}; border-color: {accent}; image: url("{check}"); }}
+QCheckBox::indicator:focus, QLineEdit:focus {{ border-color: {text}; }}
+QLineEdit {{ background: {card}; border: 1px solid {line}; border-radius: 4px; padding: 3px; }}
 QTreeWidget, QPlainTextEdit {{ border: 1px solid {line}; border-radius: 6px; }}
 QGraphicsView {{ border: 1px solid transparent; }}
 QTreeWidget::item {{ padding: 3px 2px; }}
@@ -83,4 +89,6 @@ def apply_theme(chosen: str) -> None:
     size = app.font().pointSize()
     app.setStyle("Fusion")
     app.setPalette(palette)
-    app.setStyleSheet(_STYLE.format(**vars(used), large=size + 4, huge=size + 8))
+    app.setStyleSheet(
+        _STYLE.format(**vars(used), large=size + 4, huge=size + 8, check=resource("check.svg").as_posix())
+    )

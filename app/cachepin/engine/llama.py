@@ -12,6 +12,7 @@ from llama_cpp._ggml import libggml
 from numpy.typing import NDArray
 
 from cachepin.engine.prefix_cache import State
+from cachepin.engine.prefix_tree import BLOCK
 from cachepin.engine.scheduler import BATCH, Feed
 from cachepin.engine.tokens import Tokens
 
@@ -95,7 +96,11 @@ class LlamaVocabulary:
         special = {*self.controls.values(), *self.added.values()}
         # A control token never spells the same as text does.
         self.spellings = [b"\xff%d;" % n if n in special or not piece else piece for n, piece in enumerate(self.pieces)]
-        self.ends = [token for token in tokens if api.llama_vocab_is_eog(vocab, token)]
+        self.ends = [
+            token
+            for token in tokens
+            if kinds[token] != api.LLAMA_TOKEN_ATTR_NORMAL and api.llama_vocab_is_eog(vocab, token)
+        ]
         bos, eos = api.llama_vocab_bos(vocab), api.llama_vocab_eos(vocab)
         self.start: list[int] = [bos] if api.llama_vocab_get_add_bos(vocab) else []
         self.bos, self.eos = (self.pieces[token].decode(errors="replace") if token >= 0 else "" for token in (bos, eos))
@@ -113,7 +118,7 @@ class Context:
     def __init__(self, model: Any, window: int, sequences: int, kv_type: str, threads: int) -> None:
         parameters = api.llama_context_default_params()
         # Loading a saved block takes room for all of it, even where only a part is wanted.
-        parameters.n_ctx, parameters.n_batch, parameters.n_ubatch = window + BATCH, BATCH, BATCH
+        parameters.n_ctx, parameters.n_batch, parameters.n_ubatch = window + BLOCK, BATCH, BATCH
         parameters.n_seq_max, parameters.kv_unified, parameters.swa_full = sequences + 1, True, False
         parameters.n_outputs_max = sequences + 1
         parameters.n_threads = parameters.n_threads_batch = threads

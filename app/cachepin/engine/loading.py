@@ -14,7 +14,7 @@ from llguidance import LLTokenizer
 from llguidance.llamacpp import lltokenizer_from_vocab
 
 from cachepin.engine import install, llama
-from cachepin.engine.fitting import SMALLEST_USEFUL_WINDOW, ModelSize, fit
+from cachepin.engine.fitting import BYTES_PER_VALUE, SMALLEST_USEFUL_WINDOW, ModelSize, fit
 from cachepin.engine.prompt import Prompter
 from cachepin.engine.protocol import EngineSettings
 from cachepin.engine.template import Template
@@ -36,6 +36,7 @@ class LoadedModel:
     """All that saved state depends on."""
     backend: str
     gpu_bytes: int
+    bytes_per_token: float
     warnings: list[str]
 
     @cached_property
@@ -67,6 +68,7 @@ def load(settings: EngineSettings) -> LoadedModel:
         identity=f"{CACHE_FORMAT} {fingerprint} {llama.build()} {settings.kv_type} {bool(layers)}",
         backend=backend,
         gpu_bytes=max(0, free - sum(gpu.free for gpu in llama.gpus())),
+        bytes_per_token=size.values_per_token * BYTES_PER_VALUE[settings.kv_type],
         warnings=_warnings(size, window, layers, has_gpu_build=bool(gpus)),
     )
 

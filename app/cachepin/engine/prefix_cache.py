@@ -13,6 +13,7 @@ from cachepin.engine.store import Store
 from cachepin.engine.tokens import NO_TOKENS, Tokens, common_length, common_spelling
 
 State = bytes | bytearray
+_CELLS_OF_NO_ACCOUNT = 64
 
 
 class Memory(Protocol):
@@ -44,8 +45,11 @@ class _NoRoomError(Exception):
 
 
 class PrefixCache:
-    def __init__(self, memory: Memory, store: Store, spellings: Sequence[bytes]) -> None:
+    def __init__(self, memory: Memory, store: Store, spellings: Sequence[bytes], ram_tokens: int = 0) -> None:
+        """`ram_tokens` is how many tokens' state the store holds in RAM."""
+        self._ram_tokens = ram_tokens
         self.store = store
+        self.needs_checkpoints = not memory.rolls_back
         self._memory, self._spellings = memory, spellings
         self._slots = [Slot(number, NO_TOKENS) for number in range(memory.sequences)]
         self._clock = itertools.count(1)
@@ -82,6 +86,8 @@ class PrefixCache:
             prefix = tokens[: self.reach(tokens)[1]]
             source = max(self._slots, key=lambda slot: (common_length(slot.tokens, prefix), -len(slot.tokens)))
             if not source.busy and np.array_equal(source.tokens, prefix):
+                source.busy = True
+                self.clear_the_way(prefix, source)
                 return self._taken(source, prefix)
             target = next((slot for slot in self._slots if not (slot.busy or len(slot.tokens))), None)
             if target is None:
@@ -105,7 +111,11 @@ class PrefixCache:
     def _fill(self, target: Slot, source: Slot, prefix: Tokens) -> bool:
         live = common_length(source.tokens, prefix)
         self._memory.share(source.id, target.id, live)
-        for index, block in enumerate(self._tree.longest(prefix)[0] if live < len(prefix) else ()):
+        self.clear_the_way(prefix, target)
+        path, saved, _ = self._tree.longest(prefix)
+        if live < len(prefix) > saved:
+            return False
+        for index, block in enumerate(path):
             start, end = max(index * BLOCK, live), min((index + 1) * BLOCK, len(prefix))
             if start < end:
                 if (state := self.store.get(block.key, block.label)) is None:
@@ -120,6 +130,14 @@ class PrefixCache:
         if state is not None and not self._memory.load_checkpoint(target.id, state):
             raise _NoRoomError
         return state is not None
+
+    def clear_the_way(self, prefix: Tokens, own: Slot) -> None:
+        """Attention pays for every live cell, its own or not, so idle branches wait in RAM where they fit."""
+        idle = [slot for slot in self._slots if len(slot.tokens) and not slot.busy and slot is not own]
+        foreign = sum(len(slot.tokens) - common_length(slot.tokens, prefix) for slot in idle)
+        if len(prefix) // 4 + _CELLS_OF_NO_ACCOUNT < foreign < self._ram_tokens // 2:
+            for slot in idle:
+                self.evict(slot)
 
     def checkpoint(self, slot: Slot) -> None:
         if not self._memory.rolls_back and (key := checkpoint_key(slot.tokens)) not in self.store:

@@ -15,7 +15,7 @@ import xxhash
 
 from cachepin.engine.tokens import NO_TOKENS, Tokens, common_length
 
-BLOCK = 512
+BLOCK = 1024
 ROOT = "b" + "0" * 32
 _LONGEST_WORD = 16
 Compare = Callable[[Tokens, Tokens], tuple[int, int]]

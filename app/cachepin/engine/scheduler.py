@@ -94,6 +94,9 @@ class Scheduler:
         for jobs in (self.waiting, self.running):
             jobs[:] = [other for other in jobs if other is not job]
         job.slot, self._crowded = None, False
+        for other in self.running:
+            if other.slot and len(other.tokens) - other.position > BATCH:
+                self._cache.clear_the_way(other.tokens, other.slot)
 
     def step(self) -> None:
         for job in self.waiting[:]:
@@ -127,10 +130,8 @@ class Scheduler:
         if job.read is None:
             job.read, size = job.position, len(job.tokens)
             job.writer.admitted(job.read, size - job.read)
-            likely = [seen, *range(_CHECKPOINT_INTERVAL, size, _CHECKPOINT_INTERVAL)]
-            likely += job.prompt.shared_ends() if size - job.read > BATCH or not job.read else []
-            job.stops = {stop for stop in likely if stop >= job.read + _WORTH_A_CHECKPOINT}
-            job.stops.add(size - max(job.prompt.reply_opening, 1))
+            if self._cache.needs_checkpoints:
+                job.stops = _likely_partings(job, seen)
 
     def _follows_another(self, wanted: Tokens, resumable: int) -> bool:
         """What a running request is about to prefill anyway is worth waiting for."""
@@ -178,3 +179,11 @@ class Scheduler:
         self._cache.evict(youngest.slot)
         youngest.slot, self._crowded = None, True
         self.waiting.insert(0, youngest)
+
+
+def _likely_partings(job: Job, seen: int) -> set[int]:
+    """Where a later prompt may part from this one: where this one parted, at intervals, and before the reply."""
+    size, read = len(job.tokens), job.position
+    likely = [seen, *range(_CHECKPOINT_INTERVAL, size, _CHECKPOINT_INTERVAL)]
+    likely += job.prompt.shared_ends() if (size - read) * 6 > read else []
+    return {stop for stop in likely if stop >= read + _WORTH_A_CHECKPOINT} | {size - max(job.prompt.reply_opening, 1)}

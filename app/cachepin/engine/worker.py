@@ -56,7 +56,9 @@ class Worker:
     def __init__(self, model: LoadedModel, settings: EngineSettings, pipe: Pipe) -> None:
         self._model, self._pipe = model, pipe
         store = Store(Path(settings.cache_folder), model.identity, settings.ram_bytes, settings.disk_bytes)
-        self._cache = PrefixCache(model.context, store, model.vocabulary.spellings)
+        self._cache = PrefixCache(
+            model.context, store, model.vocabulary.spellings, int(settings.ram_bytes / max(model.bytes_per_token, 1))
+        )
         self._scheduler = Scheduler(model.context, self._cache, settings.parallel)
         self._inbox: queue.SimpleQueue[tuple[int, _Stream | None] | None] = queue.SimpleQueue()
         self._streams: dict[int, _Stream] = {}

@@ -34,6 +34,8 @@ class Importer:
             gone = [(path,) for path in known if path not in found and path.startswith(str(claude))]
             db.executemany("DELETE FROM files WHERE path = ?", gone)
         self.unreadable = {}
+        if not known.keys() >= set(map(str, self._followed)):  # as when a damaged ledger was replaced
+            self._followed.clear()
         return self._import({path: state for path, state in found.items() if known.get(path) != state}, progress)
 
     def import_files(self, paths: Iterable[str]) -> bool:

@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 from cachepin.analysis.misses import Miss
 from cachepin.analysis.prices import PriceOf, Tariff
 from cachepin.analysis.report import AgentReport, Report, SessionReport, build_report
-from cachepin.analysis.totals import Totals, plus
+from cachepin.analysis.totals import Totals
 from cachepin.config.paths import Home
 from cachepin.config.price_list import PriceList
 from cachepin.errors import CachepinError
 from cachepin.ledger import schema
 from cachepin.ledger.derive import SUMS, TARIFF
+from cachepin.ledger.store import day_of
 from cachepin.messages.caller import MAIN
 from cachepin.messages.exchange import PlanUse
 
@@ -69,6 +70,9 @@ def read_ledger(home: Home, *, priced: bool = True) -> Iterator["LedgerReader"]:
         else:
             yield LedgerReader(db, lambda tariff: None)
     except sqlite3.Error as error:
+        if schema.is_damage(error):
+            home.damage_marker.touch()
+            raise CachepinError(f"The ledger {home.ledger} is damaged. Try again, and it is set aside.") from None
         raise CachepinError(f"The ledger {home.ledger} cannot be read: {error}.") from None
     finally:
         db.close()
@@ -94,15 +98,8 @@ class LedgerReader:
             days[row[3]] += totals
         misses = self.misses(since, until, session=session, losses_only=True)
         for miss in misses:
-            for sums in (
-                agents[miss.session, miss.agent].totals,
-                days[time.strftime("%Y-%m-%d", time.localtime(miss.started))],
-            ):
-                sums.rebuilds, sums.lost_tokens = sums.rebuilds + 1, sums.lost_tokens + miss.lost_tokens
-                sums.lost_usd, sums.lost_seconds = (
-                    plus(sums.lost_usd, miss.lost_usd),
-                    plus(sums.lost_seconds, miss.lost_seconds),
-                )
+            for sums in (agents[miss.session, miss.agent].totals, days[day_of(miss.started)]):
+                sums.add_loss(miss.lost_tokens, miss.lost_usd, miss.lost_seconds)
         report = build_report(((key[0], agent) for key, agent in agents.items()), dict(days), misses)
         for found in report.sessions:
             self._name(found)

@@ -82,6 +82,10 @@ class NewerLedgerError(CachepinError):
         super().__init__(f"{path} was written by a newer cachepin, and is left untouched. Upgrade cachepin to use it.")
 
 
+def is_damage(error: sqlite3.Error) -> bool:
+    return getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
+
+
 def version_of(connection: sqlite3.Connection, path: Path) -> int:
     version: int = connection.execute("PRAGMA user_version").fetchone()[0]
     if version > VERSION:

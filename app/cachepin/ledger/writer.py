@@ -12,15 +12,9 @@ from cachepin.config.paths import Home
 from cachepin.errors import CachepinError
 from cachepin.ledger import schema
 
-_DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB")
-
 
 class LedgerSetAsideError(CachepinError):
     """The ledger was damaged, and the next write starts a new one."""
-
-
-def is_damage(error: sqlite3.Error) -> bool:
-    return getattr(error, "sqlite_errorname", "").startswith(_DAMAGE)
 
 
 class LedgerWriter:
@@ -38,12 +32,13 @@ class LedgerWriter:
             with self._threads, FileLock(self._home.lock("ledger"), timeout=self._patience):
                 try:
                     connection = self._connection or self._open()
+                    self._check_if_asked(connection)
                     with connection:
                         connection.execute("BEGIN IMMEDIATE")
                         yield connection
                 except sqlite3.Error as error:
                     self._disconnect()
-                    if is_damage(error):
+                    if schema.is_damage(error):
                         raise self._set_aside() from None
                     raise
         except Timeout:
@@ -70,6 +65,14 @@ class LedgerWriter:
             raise
         self._connection = connection
         return connection
+
+    def _check_if_asked(self, connection: sqlite3.Connection) -> None:
+        """A reader may meet damage that no write touches. Checking everything is too slow to do unasked."""
+        if self._home.damage_marker.exists():
+            self._home.damage_marker.unlink(missing_ok=True)
+            if connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+                self._disconnect()
+                raise self._set_aside()
 
     def _set_aside(self) -> LedgerSetAsideError:
         path = self._home.ledger

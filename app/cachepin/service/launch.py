@@ -1,6 +1,5 @@
 """Starts and stops the service as a process of its own."""
 
-import re
 import socket
 import time
 from collections.abc import Mapping
@@ -12,6 +11,7 @@ from cachepin.claude_code.hook import spawn_service
 from cachepin.config.configuration import change_configuration, load_configuration
 from cachepin.config.paths import Home
 from cachepin.errors import CachepinError
+from cachepin.messages.versions import version_numbers
 from cachepin.service.client import ServiceClient, last_address
 
 START_SECONDS = 20
@@ -22,7 +22,7 @@ HANDOVER_SECONDS = 5
 def ensure_service(home: Home, arguments: list[str] | None = None) -> ServiceClient:
     """The running service. An older release is replaced once its streams have ended."""
     running = ServiceClient.find(home)
-    if running and _numbers(running.version) >= _numbers(__version__):
+    if running and version_numbers(running.version) >= version_numbers(__version__):
         return running
     home.create()
     if running:
@@ -42,10 +42,6 @@ def ensure_service(home: Home, arguments: list[str] | None = None) -> ServiceCli
     if found := ServiceClient.find(home):
         return found
     raise CachepinError(f"The cachepin service did not start. {_last_words(home)}")
-
-
-def _numbers(version: str) -> list[int]:
-    return [int(number) for number in re.findall(r"\d+", version)]
 
 
 def _move_off_busy_port(home: Home) -> None:

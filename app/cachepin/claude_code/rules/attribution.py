@@ -2,6 +2,7 @@
 
 from cachepin.claude_code.plan import Plan
 from cachepin.claude_code.trials import SWITCH
+from cachepin.messages.versions import STAMP_VARIES
 
 TITLE = "Switch off the billing stamp"
 
@@ -31,7 +32,7 @@ def remove_stamp(plan: Plan) -> None:
         return
     if audit and audit.verdict == "the stamp costs" and audit.server == plan.routing.upstream.address:
         reason = "Your audit found that it costs cache reads."
-    elif history.client_is("2.1.69", "2.1.180"):
+    elif history.client_is(*STAMP_VARIES):
         reason = f"Claude Code {history.client} sends a stamp that varies, ahead of the system prompt."
     elif history.loss("stamp"):
         reason = "Your history shows rebuilds that it caused."
@@ -44,5 +45,5 @@ def remove_stamp(plan: Plan) -> None:
 
 
 def add_switch(plan: Plan, reason: str) -> None:
-    unsure = "Perhaps none: Anthropic's docs say that its API ignores the stamp, and one public test found otherwise."
+    unsure = "Perhaps none. Anthropic's docs say that its API ignores the stamp, and one public test found otherwise."
     plan.add(TITLE, reason, plan.past_loss("stamp", unsure), plan.edits_for({SWITCH: "0"}))

@@ -8,7 +8,7 @@ from PySide6.QtCore import QEvent, QPointF, Qt, Signal
 from PySide6.QtGui import QKeyEvent
 
 from cachepin.desktop.dashboard.data import SessionView
-from cachepin.desktop.dashboard.lanes import LanesItem, lay_out
+from cachepin.desktop.dashboard.lanes import LANE_PIXELS, LanesItem, lay_out
 from cachepin.desktop.theme import colours
 from cachepin.ledger.reader import CallPoint
 
@@ -60,17 +60,20 @@ class Chart(ThemedPlot):
         self._shown: tuple[object, ...] = ()
         self._by_time: bool | None = None
         self._span: float | None = None
+        self._agent: str | None = None
+        self._most_lanes = 3
         self._places: list[tuple[float, CallPoint]] = []
         self.hideAxis("left")
         self.addItem(self.item, ignoreBounds=True)
         self.setYRange(0, 1, padding=0)
         self.getViewBox().sigRangeChangedManually.connect(self._moved)
+        self.getViewBox().sigResized.connect(self._fit_lanes)
         self.scene().sigMouseMoved.connect(lambda point: self.hovered.emit(self.call_at(point)))
         self.scene().sigMouseClicked.connect(lambda event: self.choose(self.call_at(event.scenePos())))
 
     def show_session(self, view: SessionView | None, agent: str | None, by_time: bool) -> None:
-        self.view = view
-        self.item.lanes, self.item.gaps = lay_out(view, agent, by_time) if view else ([], [])
+        self.view, self._agent = view, agent
+        self.item.lanes, self.item.gaps = lay_out(view, agent, by_time, self._most_lanes) if view else ([], [])
         places = (place for lane in self.item.lanes for place in zip(lane.x.tolist(), lane.calls, strict=True))
         self._places = sorted(places, key=lambda place: place[0])
         steps = np.diff([x for x, _ in self._places])
@@ -85,6 +88,11 @@ class Chart(ThemedPlot):
         elif self.following:
             self.follow(True)
         self.item.update()
+
+    def _fit_lanes(self) -> None:
+        if self._most_lanes != (most := max(3, int(self.getViewBox().height()) // LANE_PIXELS - 1)):
+            self._most_lanes = most
+            self.show_session(self.view, self._agent, bool(self._by_time))
 
     def follow(self, on: bool) -> None:
         """Keeps the latest request in view, at the zoom that was chosen."""
@@ -120,7 +128,7 @@ class Chart(ThemedPlot):
         self.item.update()
         self.chosen.emit(call)
         left, right = self.viewRange()[0]
-        for x in (x for x, other in self._places if other is call and not left <= x <= right):
+        for x in (x for x, other in self._places if other == call and not left <= x <= right):
             self.setXRange(x - (right - left) / 2, x + (right - left) / 2, padding=0)
             self._moved()
 

@@ -75,7 +75,7 @@ def title_of(session: SessionReport) -> str:
 
 def _name_of(session: SessionReport, agent: AgentReport) -> str:
     description = session.transcript and agent.parent and agent_description(Path(session.transcript), agent.id)
-    return f"{agent.name or 'Subagent'}: {description}" if description else agent.label
+    return f"{description} ({agent.name or 'subagent'})" if description else agent.label
 
 
 def load_summary(home: Home, query: Query) -> Summary:

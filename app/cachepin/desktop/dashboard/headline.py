@@ -63,22 +63,23 @@ def _figures(totals: Totals, subscriber: bool) -> list[tuple[str, str]]:
     counts = (totals.input_tokens, totals.cache_read_tokens, totals.cache_creation_tokens, totals.output_tokens)
     measured = totals.hit_ratio is not None
     used = None if counts == (None,) * 4 else sum(filter(None, counts))
-    rebuilds = words.counted(totals.rebuilds, "rebuild")
-    tiles = [(words.percent(totals.hit_ratio), words.counted(totals.requests, "request"))]
+    requests, rebuilds = words.counted(totals.requests, "request"), words.counted(totals.rebuilds, "rebuild")
+    tiles = [(words.percent(totals.hit_ratio), requests) if measured else (NOTHING, f"not reported, {requests}")]
     for tokens, usd, otherwise in (
-        (used, totals.cost_usd, "on a local server" if totals.local_requests else "unpriced"),
+        (used, totals.cost_usd, "on a local server" if totals.local_requests else "(unpriced)"),
         (totals.cache_read_tokens, totals.saved_usd, "not read again"),
         (
             totals.lost_tokens if measured else None,
             totals.lost_usd,
-            rebuilds + f", {totals.lost}" * (totals.lost_seconds is not None),
+            f"in {rebuilds}" if totals.lost_seconds is None else f"({totals.lost} of waiting)",
         ),
     ):
-        amount = words.NOT_REPORTED if tokens is None else f"{words.short_tokens(tokens)} tokens"
-        if usd is None:
-            tiles.append((amount, otherwise))
+        amount = words.short_tokens(tokens or 0)
+        if tokens is None:
+            tiles.append((NOTHING, words.NOT_REPORTED))
+        elif usd is None:
+            tiles.append((amount, f"tokens {otherwise}"))
         else:
-            tiles.append(
-                (amount, f"{words.dollars(usd)} at list prices") if subscriber else (words.dollars(usd), amount)
-            )
+            dollars = words.dollars(usd)
+            tiles.append((amount, f"tokens, {dollars} at list price") if subscriber else (dollars, f"{amount} tokens"))
     return tiles

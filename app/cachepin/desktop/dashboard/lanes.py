@@ -15,7 +15,7 @@ from cachepin.desktop.dashboard.data import SessionView
 from cachepin.desktop.theme import colours
 from cachepin.ledger.reader import CallPoint
 
-MOST_LANES = 6
+LANE_PIXELS = 44
 LABEL_PIXELS = 26
 _PLAIN, _REBUILD, _COMPACTION = range(3)
 Floats = NDArray[np.float64]
@@ -45,13 +45,15 @@ def _round_up(value: float) -> float:
     return math.ceil(max(value, 10) / unit) * unit
 
 
-def lay_out(view: SessionView, agent: str | None, by_time: bool) -> tuple[list[Lane], list[tuple[float, float, float]]]:
+def lay_out(
+    view: SessionView, agent: str | None, by_time: bool, most_lanes: int
+) -> tuple[list[Lane], list[tuple[float, float, float]]]:
     """The lanes, and each idle gap's start, end and seconds."""
     calls = [call for call in view.calls if agent in (None, call.agent)]
     times = np.array([call.started for call in calls])
     xs = times if by_time else np.arange(1.0, len(calls) + 1)
     agents = [one for one in view.lanes if agent in (None, one)]
-    own = agents if len(agents) <= MOST_LANES else agents[: MOST_LANES - 1]
+    own = agents if len(agents) <= most_lanes else agents[: most_lanes - 1]
     names = [view.lanes[one] for one in own] + [f"{len(agents) - len(own)} more subagents"]
     numbers = {one: number for number, one in enumerate(own)}
     lane_of = np.array([numbers.get(call.agent, len(own)) for call in calls])

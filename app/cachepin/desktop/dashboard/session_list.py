@@ -15,15 +15,14 @@ from cachepin.desktop.dashboard.table import Row, Table
 from cachepin.desktop.widgets import choice, column, holding, label, named, row, show_text, tooltip
 from cachepin.messages.caller import MAIN
 
-COLUMNS = {"Session": 0, "Project": 9, "Requests": -8, "Hit": -6, "Lost": -7, "Last": -13}
+COLUMNS = {"Session": 0, "Project": 8, "Requests": -7, "Hit": -6, "Lost": -6, "Last": -12}
+_ORDERS = ("By title", "By project", "By requests", "By hit ratio", "By loss", "By last use")
 
 
 class SessionList(QWidget):
     def __init__(self, asked: Callable[[], object]) -> None:
         super().__init__()
-        self.search = named(
-            QLineEdit(placeholderText="Search titles, projects and subagents", clearButtonEnabled=True), "Search"
-        )
+        self.search = named(QLineEdit(placeholderText="Search", clearButtonEnabled=True), "Search")
         self.only = choice("Which sessions", FILTERS, asked)
         self.table = Table("Sessions", COLUMNS, nested=True)
         self.note = label(role="muted")
@@ -31,10 +30,9 @@ class SessionList(QWidget):
         self._view: SessionView | None = None
         header = self.table.header()
         header.setSectionsClickable(True)
-        header.setSortIndicatorShown(True)
         header.setSortIndicator(len(COLUMNS) - 1, Qt.SortOrder.DescendingOrder)
         header.sortIndicatorChanged.connect(lambda: asked())
-        self.order = choice("Sort by", (f"By {name.lower()}" for name in COLUMNS), self._sort)  # for the keyboard
+        self.order = choice("Sort by", _ORDERS, self._sort)
         self.order.setCurrentIndex(len(COLUMNS) - 1)
         last = "When it was last used. While its cache lives: the time left, and the cost of letting it lapse."
         self.table.headerItem().setToolTip(len(COLUMNS) - 1, tooltip(last))
@@ -94,8 +92,7 @@ class SessionList(QWidget):
 
 
 def _figures(totals: Totals) -> tuple[str, str, str]:
-    known = totals.lost_usd is not None or totals.lost_seconds is not None
-    lost = totals.lost if known or not totals.rebuilds else words.short_tokens(totals.lost_tokens)
+    lost = words.short_tokens(totals.lost_tokens) if totals.unpriced_rebuilds else totals.lost
     return f"{totals.requests:,}", "n/a" if totals.hit_ratio is None else words.percent(totals.hit_ratio), lost
 
 

@@ -18,8 +18,8 @@ from cachepin.service.changed_text import find_changed_text
 
 _HINT = "Point at a bar for its figures, and click a mark for the cause. Scroll to zoom, drag to pan."
 _EMPTY = (
-    "No requests yet.\n\nUse Claude Code, and its sessions appear here within a second. No set-up is needed.\n"
-    "To see cachepin at work on simulated traffic, run `cachepin demo`."
+    "No requests yet.\n\nUse Claude Code, and its sessions appear here within a second. No set-up is needed.\n\n"
+    "For simulated traffic, run: cachepin demo"
 )
 _LEGEND = [("■", "read", "Read"), ("■", "creation", "Created"), ("■", "uncached", "Uncached")]
 _MARKS = [("▼", "loss", "Rebuild"), ("◆", "good", "Compaction"), ("┆", "muted", "Idle")]

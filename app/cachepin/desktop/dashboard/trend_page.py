@@ -22,7 +22,7 @@ class TrendPage(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.ratios, self.tokens = ThemedPlot("Hit ratio by day"), ThemedPlot("Tokens not read from the cache, by day")
-        self.days = Table("Days", {"Day": 0, "Requests": -9, "Hit ratio": -11, "Spent": -9, "Lost": -9})
+        self.days = Table("Days", {"Day": 0, "Requests": -8, "Hit ratio": -10, "Spent": -8, "Lost": -7})
         self.tokens.setXLink(self.ratios)
         self.tokens.getAxis("left").tickStrings = lambda values, *_: list(map(words.short_tokens, values))
         self.ratios.getAxis("left").tickStrings = lambda values, *_: [f"{value:.0%}" for value in values]
@@ -35,7 +35,7 @@ class TrendPage(QWidget):
         self.figure = card(
             label("Hit ratio, on days with requests", role="strong"), (self.ratios, 1), second, (self.tokens, 1)
         )
-        holding(self, row((self.figure, 2), (self.days, 1)))
+        holding(self, row((self.figure, 5), (self.days, 3)))
 
     def show_summary(self, summary: Summary) -> None:
         days = sorted((day, totals) for day, totals in summary.report.days.items() if totals.requests)

@@ -1,0 +1,23 @@
+# PyInstaller's recipe for all three systems. Only the Linux bundle is tested.
+import sys
+from pathlib import Path
+
+from PyInstaller.utils.hooks import collect_submodules, copy_metadata
+
+root = Path(SPECPATH).parent
+# The engine is left out, since it is built for each machine's GPU.
+unwanted = ["llama_cpp", "llguidance", "mypy", "pytest", "hypothesis", "setuptools", "tkinter", "PySide6.QtQml"]
+found = Analysis(
+    [str(root / "packaging" / "entry.py")],
+    pathex=[str(root / "app")],
+    datas=[(str(root / "resources"), "cachepin/resources"), *copy_metadata("genai-prices")],
+    hiddenimports=[*collect_submodules("cachepin.cli"), *collect_submodules("uvicorn"), "PySide6.QtSvg"],
+    excludes=unwanted,
+)
+code = PYZ(found.pure)
+programs = [EXE(code, found.scripts, exclude_binaries=True, name="cachepin", console=sys.platform != "darwin")]
+if sys.platform == "win32":  # the tray's program, which opens no console
+    programs.append(EXE(code, found.scripts, exclude_binaries=True, name="cachepinw", console=False))
+folder = COLLECT(*programs, found.binaries, found.datas, name="cachepin")
+if sys.platform == "darwin":
+    BUNDLE(folder, name="cachepin.app", bundle_identifier="cachepin.tray", info_plist={"LSUIElement": True})

@@ -1,0 +1,186 @@
+import csv
+import json
+import time
+
+import pytest
+from PySide6.QtCore import QPoint, QPointF, Qt
+from PySide6.QtGui import QImage
+from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QLabel, QWidget
+
+from cachepin.config.configuration import Configuration
+from cachepin.desktop import theme
+from cachepin.simulator.server import Simulator
+from tests.support.bodies import MARKER, body, filler, session, text
+from tests.support.processes import cachepin, cachepin_json
+from tests.support.transcripts import copy_real_transcripts, prompt, reply, turns, write
+
+
+@pytest.fixture
+def dashboard(desktop, until):
+    def opened(requests):
+        window = desktop().open_dashboard()
+        until(lambda: window.summary and window.summary.report.totals.requests == requests)
+        until(lambda: not requests or window.sessions.chart.view)
+        return window
+
+    return opened
+
+
+def column(table, index=0):
+    return [table.topLevelItem(row).text(index) for row in range(table.topLevelItemCount())]
+
+
+def test_an_empty_dashboard_says_what_to_do_and_then_fills_live(dashboard, until):
+    window = dashboard(0)
+    until(lambda: "Use Claude Code" in window.sessions.message.text())
+    write(prompt("So <b>Mend</b> it", start=time.time()), reply(0, 0, 100_000, start=time.time()))
+    write(reply(start=time.time()), name="s1/subagents/agent-a.jsonl")
+    until(lambda: len(window.sessions.chart.item.lanes) == 2 and window.summary.report.totals.requests == 2)
+    table = window.sessions.list.table
+    assert column(table) == ["So <b>Mend</b> it"] and "&lt;b&gt;" in table.topLevelItem(0).toolTip(0)
+    assert table.topLevelItem(0).child(0).childCount() == 1
+    assert column(table, 5)[0].startswith("● 4:") and column(table, 5)[0].endswith(("$0.34", "$0.35"))
+
+
+def test_real_history_is_shown_sorted_filtered_and_searched(dashboard, until):
+    copy_real_transcripts()
+    window = dashboard(440)
+    sessions, tiles = window.sessions.list, window.headline.tiles
+    assert (tiles["Hit ratio"].figure.text(), tiles["Spent"].figure.text()) == ("92.9%", "$18.54")
+    assert window.period.currentText() == "All time" and "side requests" in window.caveats.text()
+    sessions.order.setCurrentText("By requests")
+    until(lambda: window.summary.query.order == "Requests")
+    counts = list(map(int, column(sessions.table, 2)))
+    assert counts == sorted(counts, reverse=True) and sum(counts) == 440
+    sessions.search.setText("WORKTREES general")
+    until(lambda: column(sessions.table, 1) == ["worktrees"])
+    sessions.only.setCurrentText("Live")
+    until(lambda: "No session matches" in sessions.note.text())
+    window.bring_up("Trend")
+    assert sum(map(int, column(window.trend.days, 1))) == 440
+
+
+def test_a_click_on_a_rebuild_shows_its_cause_cost_advice_and_text(serve, host, dashboard, until, qtbot):
+    proxy = serve(host(Simulator()))
+    for day in ("Monday", "Monday", "Tuesday"):
+        proxy.post(
+            "/v1/messages",
+            json=body(system=[text(filler("rule\n", 9000) + f"\nIt is {day}.")], **MARKER),
+            headers=session(),
+        )
+    page = dashboard(3).sessions
+    chart = page.chart
+    chart.grab()
+    place = QPoint(
+        round(chart.getViewBox().mapViewToScene(QPointF(3, 0)).x()), round(chart.item.lanes[0].pixels[1]) - 9
+    )
+    qtbot.mouseClick(chart.viewport(), Qt.MouseButton.LeftButton, pos=place)
+    until(lambda: "+It is Tuesday." in page.detail.text.toPlainText())
+    assert "system[0]" in page.detail.title.text() and "$0.03" in page.detail.title.text()
+    assert "read 0" in page.readout.text() and "upgrade" in page.detail.advice.text()
+
+
+def test_the_chart_is_painted_to_scale_and_works_by_keyboard(dashboard, until, qtbot):
+    write(*turns([20] * 40 + [900] + [20] * 9))
+    page = dashboard(50).sessions
+    chart = page.chart
+    picture, (top, bottom) = chart.grab().toImage(), chart.item.lanes[0].pixels
+
+    def height(request, colour):
+        x = round(chart.getViewBox().mapViewToScene(QPointF(request, 0)).x())
+        return sum(picture.pixelColor(x, y).name() == colour for y in range(round(top), round(bottom)))
+
+    assert height(41, theme.LIGHT.read) == 0 and len(chart.item.gaps) == 1
+    assert height(41, theme.LIGHT.creation) / height(2, theme.LIGHT.read) == pytest.approx(60_000 / 40_000, rel=0.03)
+    qtbot.keyClick(chart, Qt.Key.Key_N)
+    assert "Cache expired" in page.detail.title.text() and "not certain" in page.detail.sentence.text()
+    whole = chart.viewRect().width()
+    qtbot.keyClick(chart, Qt.Key.Key_Plus)
+    assert chart.viewRect().width() < whole and not page.follow.isChecked()
+    page.follow.click()
+    write(reply(9000, 60_000, 10), mode="ab")
+    until(lambda: chart.viewRect().right() > 51)
+    assert chart.viewRect().width() == pytest.approx(whole / 1.5)
+    page.axis.setCurrentText("By time")
+    assert chart.viewRect().width() > 8900
+
+
+def test_losses_are_ranked_and_lead_to_their_session(dashboard, until, qtbot):
+    write(*turns([20, 900, 900]), reply(1830, 39_000, 3000))
+    window = dashboard(4)
+    window.bring_up("Losses")
+    assert column(window.losses.causes) == ["Cache expired", "Unknown cause"]
+    window.losses.rebuilds.setCurrentItem(window.losses.rebuilds.topLevelItem(0))
+    qtbot.keyClick(window.losses.rebuilds, Qt.Key.Key_Return)
+    until(lambda: window.sessions.detail.isVisible() and "40,500 tokens" in window.sessions.detail.title.text())
+
+
+def test_exports(dashboard, monkeypatch, tmp_path):
+    write(*turns([20, 900]))
+    window = dashboard(2)
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda parent, title, name, kinds: (str(tmp_path / name), ""))
+    for action in window.exports.actions():
+        action.trigger()
+    tables = [
+        list(csv.DictReader((tmp_path / f"cachepin-{name}.csv").read_text("utf-8-sig").splitlines()))
+        for name in ("sessions", "rebuilds")
+    ]
+    assert (tables[0][0]["requests"], tables[1][0]["cause"]) == ("2", "expired")
+    assert json.loads((tmp_path / "cachepin.json").read_text())["totals"] == cachepin_json("report")["totals"]
+    assert QImage(str(tmp_path / "cachepin.png")).size() == window.size()
+
+
+def test_the_settings_page_covers_every_option(dashboard, until):
+    window = dashboard(0)
+    fields = window.pages["Settings"].fields
+    assert fields.keys() == Configuration().options().keys()
+    fields["parallel"].setValue(7)
+    fields["drop_1m"].click()
+    fields["theme"].textActivated.emit("dark")
+    until(
+        lambda: (
+            theme.colours() == theme.DARK
+            and window._controller.options["parallel"] == 7
+            and window._controller.options["drop_1m"]
+        )
+    )
+    assert window.sessions.chart.backgroundBrush().color().name() == theme.DARK.card
+    cachepin("config", "parallel", "2")
+    until(lambda: fields["parallel"].value() == 2)
+
+
+def test_every_control_has_a_name_and_every_label_is_plain_text(dashboard):
+    window = dashboard(0)
+    reachable = [one for one in window.findChildren(QWidget) if one.focusPolicy().value & Qt.FocusPolicy.TabFocus.value]
+    own = [
+        one
+        for one in reachable
+        if not (
+            one.objectName().startswith("qt_")
+            or one.focusProxy()
+            or one.metaObject().className().startswith(("QTabW", "QComboBoxL"))
+        )
+    ]
+    assert (
+        len(own) > 30
+        and [one for one in own if not (one.accessibleName() or (isinstance(one, QAbstractButton) and one.text()))]
+        == []
+    )
+    assert all(
+        label.textFormat() != Qt.TextFormat.AutoText or not label.text() for label in window.findChildren(QLabel)
+    )
+    assert window.minimumSizeHint().width() <= 1280 and window.minimumSizeHint().height() <= 680
+
+
+def test_diagnostics_hold_no_secret_or_prompt(desktop, until, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://127.0.0.1:9/sk-in-a-path")
+    write(prompt("my private plan"), *turns([20, 900], start=time.time() - 1000))
+    app = desktop()
+    until(lambda: app.controller.pulse.last_hour.requests == 2)
+    app.actions.copy_diagnostics()
+    copied = until(lambda: QApplication.clipboard().text())
+    assert (
+        json.loads(copied)["losses_30_days"][0]["cause"] == "expired"
+        and "sk-in" not in copied
+        and "private" not in copied
+    )

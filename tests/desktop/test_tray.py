@@ -1,0 +1,136 @@
+import json
+import time
+
+import pytest
+from PySide6.QtWidgets import QLabel, QLineEdit, QPushButton
+
+from cachepin.analysis.alerts import Alerts, next_expiry_warning
+from cachepin.analysis.health import LiveCache
+from cachepin.config.paths import claude_folder
+from cachepin.desktop.dialogs import open_dialogs
+from cachepin.login import login_item
+from tests.support.client import write_settings
+from tests.support.processes import cachepin, cachepin_json
+from tests.support.transcripts import prompt, reply, write
+
+URL = "http://127.0.0.1:9"
+
+
+def entries(app):
+    app.tray.rebuild()
+    return {action.text(): action for action in app.tray.menu.actions()}
+
+
+def variables():
+    path = claude_folder() / "settings.json"
+    return json.loads(path.read_text()).get("env", {}) if path.exists() else {}
+
+
+@pytest.fixture
+def answer(until):
+    """Waits for a dialog that has this button, presses it, and gives the dialog's text."""
+
+    def press(text, typed=None):
+        def found():
+            buttons = (
+                (one, button) for one in open_dialogs if one.isVisible() for button in one.findChildren(QPushButton)
+            )
+            return next((pair for pair in buttons if pair[1].text() == text), None)
+
+        dialog, button = until(found)
+        if typed:
+            dialog.findChild(QLineEdit).setText(typed)
+        said = " ".join(label.text() for label in dialog.findChildren(QLabel))
+        button.click()
+        return said
+
+    return press
+
+
+def test_the_click_asks_applies_lists_its_changes_and_is_undone(desktop, answer):
+    before = (path := write_settings({"env": {"ANTHROPIC_BASE_URL": URL}})).read_bytes()
+    entries(desktop())["Fix Claude Code cache"].trigger()
+    assert "run Claude?" in answer("Another model")
+    assert "Route Claude Code through cachepin" in (said := answer("Undo")) and "Gain:" in said
+    assert "Restored" in answer("Close") and path.read_bytes() == before
+
+
+def test_it_asks_for_a_server_that_only_history_shows(desktop, answer):
+    write(reply(model="glm-5", start=time.time()))
+    entries(desktop())["Fix Claude Code cache"].trigger()
+    answer("Go on", typed=URL)
+    answer("Close")
+    assert cachepin_json("status")["upstream"] == "127.0.0.1:9"
+
+
+def test_toggles_act_on_the_service_for_another_server(desktop, until):
+    write_settings({"env": {"ANTHROPIC_BASE_URL": URL}})
+    cachepin("fix", "--upstream-kind", "compatible")
+    app = desktop()
+    for title, option, value in (("Pin billing stamp", "pin_stamp", False), ("Stabilize beta header", "betas", "hold")):
+        entries(app)[title].trigger()
+        until(lambda option=option, value=value: app.controller.options[option] == value)
+        assert entries(app)[title].isChecked() == bool(value) and cachepin_json("config")[option] == value
+
+
+def test_before_claude_the_pin_is_the_clients_switch_and_warns_of_auto_mode(desktop, answer, until):
+    write(prompt(permissionMode="auto", start=time.time()), reply(start=time.time()))
+    app = desktop()
+    until(lambda: app.controller.pulse.last_hour.requests)
+    entries(app)["Pin billing stamp"].trigger()
+    assert "auto mode" in answer("Switch the stamp off anyway")
+    until(lambda: entries(app)["Pin billing stamp"].isChecked())
+    assert variables() == {"CLAUDE_CODE_ATTRIBUTION_HEADER": "0"}
+    entries(app)["Pin billing stamp"].trigger()
+    until(lambda: not variables())
+
+
+def test_a_toggle_that_needs_the_proxy_first_says_what_is_lost(desktop, answer):
+    entries(app := desktop())["Stabilize beta header"].trigger()
+    assert "Remote Control" in answer("Cancel") and not variables()
+    entries(app)["Stabilize beta header"].trigger()
+    answer("Use the proxy")
+    answer("Close")
+    assert "/_cachepin/to/" in variables()["ANTHROPIC_BASE_URL"] and cachepin_json("config")["betas"] == "hold"
+
+
+@pytest.mark.parametrize("wanted", ["on", "off"])
+def test_a_costly_rebuild_changes_the_icon_and_notifies(desktop, until, wanted):
+    cachepin("config", "notify_rebuilds", wanted)
+    app, alerts = desktop(), []
+    app.controller.alerted.connect(alerts.append)
+    write(reply(-100, 90_000, 500, start=time.time()))
+    until(lambda: app.tray.health == "good")
+    write(reply(0, 0, 91_000, start=time.time()), mode="ab")
+    until(lambda: app.tray.health == "poor")
+    assert ["90.5K tokens rebuilt" in alert.title for alert in alerts] == [True] * (wanted == "on")
+    assert "hit ratio" in app.tray.toolTip()
+
+
+def test_expiry_warnings_are_for_large_caches_and_seldom():
+    alerts, caches = (
+        Alerts(0),
+        [LiveCache("small", "main", 1000, 900, None), LiveCache("large", "main", 1100, 90_000, None)],
+    )
+    assert next_expiry_warning(caches, 950) == 90
+    assert [(alert := alerts.about_expiry(caches, now)) and alert.session for now in (950, 1050, 1060)] == [
+        None,
+        "large",
+        None,
+    ]
+
+
+def test_a_stopped_service_and_a_broken_settings_file_are_shown(desktop, until):
+    app = desktop()
+    (claude_folder() / "settings.json").write_text("{,}")
+    cachepin("stop")
+    until(lambda: app.tray.health == "fault" and len(app.controller.problems) == 2)
+    entries(app)["Start the service"].trigger()
+    until(lambda: app.controller.status)
+
+
+def test_start_at_login(desktop, until):
+    app = desktop()
+    for wanted in (True, False):
+        entries(app)["Start at login"].trigger()
+        until(lambda wanted=wanted: login_item().is_on() == wanted)
