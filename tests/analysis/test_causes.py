@@ -245,3 +245,20 @@ def test_from_usage_and_timing_alone(home, rows, cause, certain, lost):
 def test_on_another_server_an_old_clients_stamp_is_suspected_and_never_expiry(home, version, cause):
     transcripts.write(*(reply(at, 0, 20_000, model="qwen3", version=version) for at in (0, 9000)))
     assert [(miss.cause, miss.certain) for miss in transcripts.misses(home)[1:]] == [(cause, False)]
+
+
+def recorded(number, at, read, **fields):
+    """A request as newer clients record it, and its reply."""
+    tail = [f"{number}{part}" * 32 for part in "ab"]
+    asked = row("api-request", at, id=f"r{number}", base=f"r{number - 1}", keep=number * 2, tail=tail, shapeHash="h")
+    return asked | {"params": {"model": "claude-sonnet-4-6"}}, reply(
+        at + 1, read, 20_000, requestRef=f"r{number}", **fields
+    )
+
+
+@pytest.mark.parametrize(("blocks", "first", "expected"), [(1, 0, "upstream"), (25, 0, "lookback"), (1, 1, "unknown")])
+def test_recorded_requests_give_exact_causes_unless_a_row_is_missing(home, blocks, first, expected):
+    shape = row("api-request-shape", shapeHash="h", shape={"system": [text("rules")], "tools": []})
+    transcripts.write(shape, *recorded(0, 0, 0, content=[text("x")] * blocks)[first:], *recorded(1, 30, 0))
+    miss = transcripts.misses(home)[-1]
+    assert miss.cause == expected and miss.certain == (expected != "unknown")

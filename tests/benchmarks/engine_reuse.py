@@ -6,6 +6,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import httpx
 
@@ -27,6 +28,15 @@ client = httpx.Client(trust_env=False, timeout=900, limits=httpx.Limits(max_keep
 
 def prose(seed, tokens):
     return " ".join(random.Random(str(seed)).choices(WORDS, k=tokens))
+
+
+class Cost(NamedTuple):
+    tokens: int
+    seconds: float
+    answering: float
+
+    def __str__(self):
+        return f"{self.tokens:,} in {self.seconds:.1f} s ({self.answering:.1f} s without starting and stopping)"
 
 
 class Agent:
@@ -91,11 +101,13 @@ def replay(server, runs, *, stamped):
         usage = answer.raise_for_status().json()["usage"]
         return usage["input_tokens"] + usage.get("cache_creation_input_tokens", 0)
 
-    total, start = 0, time.perf_counter()
+    total, answering, start = 0, 0, time.perf_counter()
     for run in runs:
         with server() as url, ThreadPoolExecutor(4) as pool:
+            answering -= time.perf_counter()
             total += sum(sum(pool.map(prefilled, group)) for group in run)
-    return total, time.perf_counter() - start
+            answering += time.perf_counter()
+    return Cost(total, time.perf_counter() - start, answering)
 
 
 def on_the_engine(name, runs, window):
@@ -112,17 +124,16 @@ def main(names):
     verdict, runs = Verdict(), trace()
     for name in names:
         least, first, count = ideal(name, runs)
-        ours, our_seconds = on_the_engine(name, runs, WINDOW)
-        tight, _ = on_the_engine(name, runs, least // 2)
+        ours, tight = (on_the_engine(name, runs, window) for window in (WINDOW, least // 2))
         print(f"{name}: {count} requests, the first of {first:,} tokens; ideal {least:,}")
-        print(f"  engine: {ours:,} in {our_seconds:.1f} s; with live KV for half, {tight:,}")
+        print(f"  engine: {ours}; with live KV for half, {tight.tokens:,}")
         for stamped, words in ((False, "spared the stamp"), (True, "on the same requests")):
-            theirs, their_seconds = replay(lambda name=name: llama_server(name, "-c", WINDOW), runs, stamped=stamped)
-            print(f"  llama-server, {words}: {theirs:,} ({theirs / least:.2f}x) in {their_seconds:.1f} s")
-        verdict.at_most(f"{name}, prefill against the ideal", ours / least, 1.05)
-        verdict.at_most(f"{name}, with live KV for half", tight / least, 1.15)
+            theirs = replay(lambda name=name: llama_server(name, "-c", WINDOW), runs, stamped=stamped)
+            print(f"  llama-server, {words}: {theirs}")
+        verdict.at_most(f"{name}, prefill against the ideal", ours.tokens / least, 1.05)
+        verdict.at_most(f"{name}, with live KV for half", tight.tokens / least, 1.15)
         if name == "tiny-qwen35":
-            verdict.at_most("wall time against llama-server", our_seconds / their_seconds, 0.5)
+            verdict.at_most("wall time against llama-server", ours.seconds / theirs.seconds, 0.5)
     verdict.exit()
 
 

@@ -102,7 +102,7 @@ def main():
                     alone, through_bare, through_us = map(statistics.median, zip(*rounds, strict=True))
                     added, baseline = through_us - alone, through_bare - alone
                     verdict.at_most(f"{kind}, {name}: {added:.2f} ms, bare {baseline:.2f} ms", added / baseline, 1.5)
-                assert not ours.control.catch_up().faults
+                assert not ours.control.status().faults
     verdict.exit()
 
 

@@ -11,6 +11,7 @@ from starlette.requests import Request
 from starlette.responses import StreamingResponse
 
 from cachepin.config.paths import Home
+from cachepin.ledger.reader import read_ledger
 from cachepin.simulator.hosting import hosted
 from tests.benchmarks.verdict import Verdict
 from tests.support.bodies import STAMP, body, encode, filler, session, user
@@ -67,6 +68,8 @@ def main():
         for round in range(ROUNDS):
             asyncio.run(one_round(service.url, round))
             time.sleep(1)
+            with read_ledger(Home.find()) as ledger:  # what a kill at this moment would leave
+                assert ledger.db.execute("SELECT count(*) FROM calls").fetchone() == (STREAMS * EACH * (round + 1),)
             samples.append((process.memory_info().rss / 2**20, process.num_fds()))
         seconds, counted = time.perf_counter() - start, cachepin_json("report")["totals"]["requests"]
     print(

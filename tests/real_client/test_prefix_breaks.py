@@ -22,7 +22,7 @@ from tests.support.client import (
     write_settings,
 )
 from tests.support.processes import cachepin
-from tests.support.transcripts import misses
+from tests.support.transcripts import misses, report
 
 
 def bulky(body):
@@ -77,9 +77,11 @@ def system_block_with(simulator, words):
 
 
 @pytest.mark.parametrize("version", VERSIONS)
-def test_consecutive_turns_subagents_and_a_new_session_lose_nothing(url, simulator, losses, version):
+def test_consecutive_turns_subagents_and_a_new_session_lose_nothing(home, url, simulator, losses, version):
     simulator.script = long_task
     claude(version, "Do the task.", url=url)
+    agents = [(agent.name, agent.parent, agent.totals.requests) for agent in report(home).sessions[0].agents]
+    assert agents[1:] == [("general-purpose", "main", 3)] * 3
     simulator.script = bulky
     claude(version, "Something else entirely.", url=url)
     assert losses(version) == []

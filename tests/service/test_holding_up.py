@@ -141,7 +141,7 @@ def test_a_ledger_from_a_newer_release_is_left_untouched(home, serve, upstream):
     proxy = serve(upstream.url)
     assert proxy.post("/v1/messages", json=body()).is_success
     wait_until(lambda: "newer cachepin" in faults(proxy))
-    assert home.ledger.read_bytes() == before
+    assert cachepin_json("status")["running"] and home.ledger.read_bytes() == before
 
 
 @pytest.mark.parametrize("ending", ["reset", "truncated"])

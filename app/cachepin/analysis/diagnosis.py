@@ -111,7 +111,7 @@ class Conversation:
         best, best_score = None, 0
         for call in reversed(calls):
             if call.stored_prefix is not None and (old := self._lookups.prefix(call)).message_count > best_score:
-                score = common_messages(old, new)
+                score = common_messages(old, new) if old.message_count > 2 else shared_messages(old, new)
                 # Unrelated conversations share a stock message or two.
                 if score > best_score and (shared_messages(old, new) or score * 2 > old.message_count > 2):
                     best, best_score = call, score

@@ -3,26 +3,28 @@
 from argparse import Namespace
 from pathlib import Path
 
+from cachepin.analysis.history import Proof
 from cachepin.cli.config import shown
 from cachepin.cli.output import print_json, say
 from cachepin.config.configuration import load_configuration
 from cachepin.config.paths import Home
-from cachepin.ledger.habits import read_proof
+from cachepin.errors import CachepinError
+from cachepin.ledger.habits import read_proof, recent_projects
 from cachepin.ledger.reader import read_ledger
 from cachepin.service.catch_up import catch_up
 from cachepin.service.client import ServiceClient
 from cachepin.service.model_words import describe_model
-from cachepin.service.overview import read_overview
+from cachepin.service.overview import Overview, read_overview
 
 
 def status(home: Home, arguments: Namespace) -> None:
-    if home.undo_record.exists():
-        catch_up(home)
     client = ServiceClient.find(home)
     service = client.status() if client else None
-    with read_ledger(home) as ledger:
-        overview = read_overview(home, ledger, Path.cwd())
-        proof = read_proof(ledger, overview.fixed_at) if overview.fixed_at else None
+    try:
+        overview, proof = _with_history(home)
+    except CachepinError as error:  # the state of the service matters most when the ledger is in trouble
+        overview, proof = read_overview(home, [], Path.cwd()), None
+        overview.warnings.append(str(error))
     options = service.options if service else load_configuration(home).options()
     if arguments.json:
         state = {"running": bool(service), "service": service, "routed": overview.routed, "options": options}
@@ -39,3 +41,11 @@ def status(home: Home, arguments: Namespace) -> None:
         *overview.warnings,
         *(service.faults + service.notices if service else ()),
     )
+
+
+def _with_history(home: Home) -> tuple[Overview, Proof | None]:
+    if home.undo_record.exists():
+        catch_up(home)
+    with read_ledger(home) as ledger:
+        overview = read_overview(home, recent_projects(ledger), Path.cwd())
+        return overview, read_proof(ledger, overview.fixed_at) if overview.fixed_at else None

@@ -15,6 +15,7 @@ from cachepin.config.configuration import Configuration, load_configuration
 from cachepin.config.paths import Home
 from cachepin.desktop.jobs import Jobs, Refresher
 from cachepin.errors import CachepinError
+from cachepin.ledger.habits import recent_projects
 from cachepin.ledger.live import live_caches
 from cachepin.ledger.reader import read_ledger
 from cachepin.service.overview import Overview, read_overview
@@ -100,7 +101,9 @@ class Controller(QObject):
     def _read_pulse(self) -> Pulse:
         with read_ledger(self.home, priced=False) as ledger:  # the price tables would stay in the tray's memory
             hour = ledger.report(time.time() - 3600)
-            return Pulse(hour.totals, hour.losses, live_caches(ledger), read_overview(self.home, ledger, None))
+            return Pulse(
+                hour.totals, hour.losses, live_caches(ledger), read_overview(self.home, recent_projects(ledger), None)
+            )
 
     def _show_pulse(self, pulse: Pulse) -> None:
         self.pulse = pulse

@@ -96,12 +96,9 @@ class LlamaVocabulary:
         special = {*self.controls.values(), *self.added.values()}
         # A control token never spells the same as text does.
         self.spellings = [b"\xff%d;" % n if n in special or not piece else piece for n, piece in enumerate(self.pieces)]
-        self.ends = [
-            token
-            for token in tokens
-            if kinds[token] != api.LLAMA_TOKEN_ATTR_NORMAL and api.llama_vocab_is_eog(vocab, token)
-        ]
         bos, eos = api.llama_vocab_bos(vocab), api.llama_vocab_eos(vocab)
+        unusual = (token for token in tokens if kinds[token] != api.LLAMA_TOKEN_ATTR_NORMAL or token == eos)
+        self.ends = [token for token in unusual if api.llama_vocab_is_eog(vocab, token)]
         self.start: list[int] = [bos] if api.llama_vocab_get_add_bos(vocab) else []
         self.bos, self.eos = (self.pieces[token].decode(errors="replace") if token >= 0 else "" for token in (bos, eos))
 

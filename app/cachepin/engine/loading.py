@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -48,15 +49,17 @@ def load(settings: EngineSettings) -> LoadedModel:
     path = Path(settings.model)
     fingerprint = _fingerprint(path)
     llama.start()
-    metadata = _read_metadata(path)
+    outline, metadata = _read_outline(path)
     parts = path.parent.glob(re.sub(r"-\d{5}(?=-of-\d{5})", "-*", glob.escape(path.name)))
     size, gpus = ModelSize.from_metadata(metadata, sum(part.stat().st_size for part in parts)), llama.gpus()
     free = sum(gpu.free for gpu in gpus)
     window, layers = fit(size, settings.context, settings.kv_type, free, psutil.virtual_memory().total)
     layers = settings.gpu_layers if settings.gpu_layers >= 0 and gpus else layers
-    model, context, layers = _load_fitting(path, settings, window, layers)
-    vocabulary = llama.LlamaVocabulary(model)
-    template = Template(metadata["tokenizer.chat_template"], vocabulary.bos, vocabulary.eos)
+    with ThreadPoolExecutor(1) as pool:  # llama.cpp loads the weights while Python reads the vocabulary
+        loading = pool.submit(_load_fitting, path, settings, window, layers)
+        vocabulary = llama.LlamaVocabulary(outline)
+        template = Template(metadata["tokenizer.chat_template"], vocabulary.bos, vocabulary.eos)
+    context, layers = loading.result()
     offloaded = f"{', '.join(gpu.name for gpu in gpus)}, {min(layers, size.layers)} of {size.layers} layers"
     backend = offloaded if layers else "CPU"
     return LoadedModel(
@@ -93,24 +96,26 @@ def _unusable(path: Path) -> CachepinError:
     return CachepinError(f"{path} is damaged, too large, or of a kind that this llama.cpp does not support ({cause}).")
 
 
-def _read_metadata(path: Path) -> dict[str, str]:
+def _read_outline(path: Path) -> tuple[Any, dict[str, str]]:
+    """The model without its weights, and its metadata."""
     if not (model := llama.load_model(path, 0, vocabulary_only=True)):
         raise _unusable(path)
     metadata = llama.metadata(model)
-    llama.api.llama_model_free(model)
     if not metadata.get("tokenizer.chat_template"):
         raise CachepinError(f"{path} has no chat template, so it is no chat model. Choose an instruct model.")
-    return metadata
+    return model, metadata
 
 
-def _load_fitting(path: Path, settings: EngineSettings, window: int, layers: int) -> tuple[Any, llama.Context, int]:
-    threads = min(psutil.cpu_count(logical=False) or 4, len(getattr(os, "sched_getaffinity", lambda _: range(99))(0)))
+def _load_fitting(path: Path, settings: EngineSettings, window: int, layers: int) -> tuple[llama.Context, int]:
+    threads = psutil.cpu_count(logical=False) or 4
+    if hasattr(os, "sched_getaffinity"):
+        threads = min(threads, len(os.sched_getaffinity(0)))
     for offloaded in dict.fromkeys((layers, layers * 7 // 8, layers * 3 // 4, layers // 2, 0)):
         llama.errors.clear()
         if model := llama.load_model(path, offloaded):
             try:
                 sequences = settings.parallel + _IDLE_BRANCHES
-                return model, llama.Context(model, window, sequences, settings.kv_type, threads), offloaded
+                return llama.Context(model, window, sequences, settings.kv_type, threads), offloaded
             except MemoryError:
                 llama.api.llama_model_free(model)
     raise _unusable(path)

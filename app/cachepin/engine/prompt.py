@@ -48,6 +48,7 @@ class Prompter:
         self._markup = re.compile(f"({'|'.join(map(re.escape, sorted(self.markup, key=len, reverse=True))) or '(?!)'})")
         guarded = "|".join(f"(?<={re.escape(text[0])}){_GUARD}(?={re.escape(text[1:])})" for text in self._added)
         self._inside_added = re.compile(guarded or "(?!)")
+        self._reply_opening = lru_cache(self._measure_reply_opening)
         self._plain = lru_cache(maxsize=2048)(self._tokenize_plain)  # each turn repeats the ones before it
 
     def prompt(self, request: Request) -> Prompt:
@@ -55,19 +56,20 @@ class Prompter:
         begun = messages.pop()["content"] if messages and messages[-1]["role"] == "assistant" else ""
         effort = _EFFORTS.get((request.output_config and request.output_config.effort) or "", "medium")
 
-        def render(turns: list[Json], opening: bool = True) -> str:
+        def render(turns: list[Json]) -> str:
             options = {"enable_thinking": request.thinks, "reasoning_effort": effort}
-            return self.template.render(turns, tools, add_generation_prompt=opening, **options)
+            return self.template.render(turns, tools, add_generation_prompt=True, **options)
 
-        text = render(messages)
+        text, lead = render(messages), ""
         if begun or request.reply_schema is not None:
             family = self.template.family
             still_thinking = family.parser(text[-64:], {}).thinking
-            text += family.end_of_thinking * still_thinking + family.json_opening + begun
-        tokens = self._opened(self.tokenize(text))
+            lead = family.end_of_thinking * still_thinking + family.json_opening + begun
+            lead += f"{family.call_opening}\n" * bool(request.forces_call and family.call_opening)
+        tokens = self._opened(self.tokenize(text := text + lead))
 
-        def shared_with(turns: list[Json], opening: bool = True) -> int:
-            return common_length(tokens, self._opened(self.tokenize(render(turns, opening))))
+        def shared_with(turns: list[Json]) -> int:
+            return common_length(tokens, self._opened(self.tokenize(render(turns))))
 
         def shared_ends() -> list[int]:
             system, other = (
@@ -79,7 +81,15 @@ class Prompter:
                 variants.append([*system, other | {"content": context + _SENTINEL}])
             return list(map(shared_with, variants))
 
-        return Prompt(tokens, len(tokens) - shared_with(messages, opening=False), text[-64:], shared_ends)
+        return Prompt(tokens, self._reply_opening(request.thinks) + len(self.tokenize(lead)), text[-64:], shared_ends)
+
+    def _measure_reply_opening(self, thinks: bool) -> int:
+        turn = [{"role": "user", "content": _SENTINEL}]
+        opened, closed = (
+            self.tokenize(self.template.render(turn, [], add_generation_prompt=add, enable_thinking=thinks))
+            for add in (True, False)
+        )
+        return len(opened) - common_length(opened, closed)
 
     def tokenize(self, text: str) -> Tokens:
         parts = self._markup.split(text)

@@ -165,3 +165,4 @@ def run_worker() -> None:
             return
         threading.Thread(target=worker.read_orders, args=(sys.stdin.buffer,), daemon=True).start()
         worker.run()
+    os._exit(0)  # freeing a model piece by piece only delays the next worker

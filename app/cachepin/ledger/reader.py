@@ -97,6 +97,9 @@ class LedgerReader:
             agent.first, agent.last = min(agent.first, first), max(agent.last, last)
             days[row[3]] += totals
         misses = self.misses(since, until, session=session, losses_only=True)
+        misses = [
+            miss for miss in misses if (miss.session, miss.agent) in agents
+        ]  # one may be about to be derived again
         for miss in misses:
             for sums in (agents[miss.session, miss.agent].totals, days[day_of(miss.started)]):
                 sums.add_loss(miss.lost_tokens, miss.lost_usd, miss.lost_seconds)

@@ -65,8 +65,9 @@ def store_wire_calls(db: sqlite3.Connection, calls: Sequence[Exchange]) -> None:
         if use := call.plan_use:
             db.execute("INSERT OR REPLACE INTO plan_use VALUES (?, ?, ?, ?, ?)", (call.started // 60, *astuple(use)))
     named = (AgentFacts(one.session, one.agent, one.agent_name, one.parent) for one in calls if one.agent != MAIN)
+    logins = {call.session: call.credential for call in calls}
     parts.store(db)
-    _store_facts(db, [SessionFacts(call.session, credential=call.credential) for call in calls], named)
+    _store_facts(db, [SessionFacts(session, credential=login) for session, login in logins.items()], named)
     _mark_stale(db, _earliest(calls))
 
 

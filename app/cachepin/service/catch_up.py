@@ -8,6 +8,7 @@ from cachepin.claude_code.hook import own_command
 from cachepin.config.paths import Home, claude_folder
 from cachepin.errors import CachepinError
 from cachepin.ledger.importer import Importer, Progress
+from cachepin.ledger.schema import NewerLedgerError
 from cachepin.ledger.writer import LedgerSetAsideError, LedgerWriter
 from cachepin.service.client import ServiceClient, ServiceDownError
 
@@ -25,13 +26,20 @@ def catch_up(
                 return
         finally:
             done.set()
+    try:
+        _import_here(home, progress, warn)
+    except LedgerSetAsideError as error:
+        warn(str(error))
+        _import_here(home, progress, warn)
+    except NewerLedgerError:
+        raise
+    except CachepinError as error:  # what the ledger already holds can still be read
+        warn(f"{error} The latest transcripts are left out.")
+
+
+def _import_here(home: Home, progress: Progress, warn: Callable[[str], object]) -> None:
     with closing(LedgerWriter(home)) as writer:
-        importer = Importer(writer, own_command())
-        try:
-            importer.import_all(claude_folder(), progress)
-        except LedgerSetAsideError as error:
-            warn(str(error))
-            Importer(writer, own_command()).import_all(claude_folder(), progress)
+        (importer := Importer(writer, own_command())).import_all(claude_folder(), progress)
     for path, cause in importer.unreadable.items():
         warn(f"{path} cannot be read: {cause}.")
 

@@ -10,8 +10,6 @@ from cachepin.claude_code.trials import SWITCH
 from cachepin.claude_code.undo_record import load_record
 from cachepin.config.paths import Home
 from cachepin.errors import CachepinError
-from cachepin.ledger.habits import recent_projects
-from cachepin.ledger.reader import LedgerReader
 
 _PROJECTS_CHECKED = 5
 
@@ -39,9 +37,9 @@ class Overview:
         return f"Claude Code talks to {self.routing.server}, {'through cachepin' if self.routed else 'directly'}."
 
 
-def read_overview(home: Home, ledger: LedgerReader, project: Path | None) -> Overview:
+def read_overview(home: Home, recent_projects: list[Path], project: Path | None) -> Overview:
     settings, record = Settings.read(project), load_record(home)
-    warnings = find_overrides(record, [*filter(None, [project]), *recent_projects(ledger)[:_PROJECTS_CHECKED]])
+    warnings = find_overrides(record, [*filter(None, [project]), *recent_projects[:_PROJECTS_CHECKED]])
     try:
         routing = find_routing(home, settings)
     except CachepinError as error:

@@ -4,6 +4,7 @@ import queue
 import sqlite3
 import threading
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 
 from cachepin.config.paths import Home
@@ -34,6 +35,8 @@ class Recorder:
         self._observer = Observer(board.notice)
         self._inbox: queue.SimpleQueue[Capture | threading.Event] = queue.SimpleQueue()
         self._unwritten: deque[Exchange] = deque(maxlen=MOST_UNWRITTEN)
+        self._stale: dict[str, float] = {}
+        """Sessions whose sums and causes are behind, and since when."""
         self._failing = False
         threading.Thread(target=self._run, name="recorder", daemon=True).start()
 
@@ -47,12 +50,19 @@ class Recorder:
         done.wait(30)
 
     def _run(self) -> None:
-        self._write()  # creates or migrates the ledger, and shows at once what is wrong with it
+        self._attempt(self._store)  # creates or migrates the ledger, and shows at once what is wrong with it
+        waiting: list[threading.Event] = []
         while True:
-            waiting = self._take_batch()
-            self._write()
-            for event in waiting:
-                event.set()
+            waiting += self._take_batch()
+            # Storing comes first: it frees the bodies, and what is stored survives a kill.
+            if self._attempt(self._store):
+                self._unwritten.clear()
+            while (
+                self._stale and not self._failing and (self._inbox.empty() or waiting) and self._attempt(self._derive)
+            ):
+                self._board.changed()
+            while waiting:
+                waiting.pop().set()
 
     def _take_batch(self) -> list[threading.Event]:
         waiting = []
@@ -78,11 +88,11 @@ class Recorder:
         except Exception as error:
             self._board.fault("observer", f"A call went through but was not counted ({type(error).__name__}).")
 
-    def _write(self) -> None:
+    def _attempt(self, write: Callable[[sqlite3.Connection], None]) -> bool:
         self._failing = True
         try:
             with self._writer.transaction() as db:
-                self._store(db, list(self._unwritten))
+                write(db)
         except LedgerSetAsideError as error:
             self._board.fault("damage", str(error))
         except CachepinError as error:
@@ -92,15 +102,19 @@ class Recorder:
             self._board.fault("observer", f"Calls went through but were not counted ({type(error).__name__}).")
         else:
             self._failing = False
-            self._unwritten.clear()
             self._board.fault("ledger", None)
-            self._board.changed()
+        return not self._failing
 
-    def _store(self, db: sqlite3.Connection, calls: list[Exchange]) -> None:
-        store_wire_calls(db, calls)
-        derive(db, sessions=list({call.session for call in calls}))
+    def _store(self, db: sqlite3.Connection) -> None:
+        store_wire_calls(db, calls := list(self._unwritten))
+        for call in calls:
+            self._stale[call.session] = min(call.started, self._stale.get(call.session, call.started))
+
+    def _derive(self, db: sqlite3.Connection) -> None:
+        since = self._stale.pop(session := next(iter(self._stale)))
+        derive(db, sessions=[session])
         ledger = LedgerReader(db, lambda tariff: None)
-        for miss in ledger.misses(min(call.started for call in calls), losses_only=True) if calls else ():
+        for miss in ledger.misses(since, session=session, losses_only=True):
             if compared := ledger.compared(miss.id):
                 location, earlier, later = compared
                 with suppress(ValueError, RecursionError):

@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from logging.handlers import RotatingFileHandler
+from types import FrameType
 from typing import Any
 
 import uvicorn
@@ -53,6 +54,7 @@ def serve(home: Home, wanted: ServeOptions) -> None:
     home.create()
     _start_logging(home)
     keep_body_buffers()
+    sys.setswitchinterval(0.0002)  # the relay and the recorder would each wait 5 ms for the other, at every step
     board = Board()
     options = LiveOptions(home, wanted.flags, board)
     port = options.current.port if wanted.port is None else wanted.port
@@ -102,14 +104,26 @@ class _Server(uvicorn.Server):
     service: Service
     connections: Connections
     tending: asyncio.Task[None]
+    _ended: asyncio.Event
+    _loop: asyncio.AbstractEventLoop | None = None
 
     async def main_loop(self) -> None:
         _log.info("cachepin is serving on http://127.0.0.1:%d", self.service.port)
+        self._ended, self._loop = asyncio.Event(), asyncio.get_running_loop()
         self.tending = asyncio.create_task(self.service.tend_engine())
-        self.tending.add_done_callback(lambda _: setattr(self, "should_exit", True))
+        self.tending.add_done_callback(lambda _: self.end())
         # uvicorn's own loop wakes ten times a second, to write a date that we do not send.
-        while not self.should_exit:
-            await asyncio.sleep(0.25)
+        if not self.should_exit:
+            await self._ended.wait()
+
+    def end(self) -> None:
+        self.should_exit = True
+        if self._loop:
+            self._loop.call_soon_threadsafe(self._ended.set)
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        super().handle_exit(sig, frame)
+        self.end()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self.life.ending = True
@@ -124,7 +138,7 @@ class _Server(uvicorn.Server):
 
 def _run(service: Service, listener: socket.socket, token: str) -> None:
     connections = Connections(network_environment(), EngineTransport(service.engine))
-    life = Life(service, end=lambda: setattr(server, "should_exit", True))
+    life = Life(service, end=lambda: server.end())
     config = uvicorn.Config(
         LoopbackOnly(_dispatch(control_app(service, life, token), Relay(service, connections))),
         log_config=None,
@@ -141,7 +155,7 @@ def _run(service: Service, listener: socket.socket, token: str) -> None:
     server.life, server.service, server.connections = life, service, connections
     with suppress(KeyboardInterrupt):
         server.run(sockets=[listener])
-        if server.started and not server.tending.cancelled():
+        if hasattr(server, "tending") and not server.tending.cancelled():
             raise CachepinError(str(server.tending.exception()))
 
 

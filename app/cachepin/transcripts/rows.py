@@ -1,7 +1,7 @@
 """The few fields of a transcript's rows that we use. The format is undocumented, so all are optional."""
 
 from datetime import datetime
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -37,7 +37,7 @@ class AgentResult(msgspec.Struct, gc=False, rename="camel"):
 class Row(msgspec.Struct, gc=False, rename="camel"):
     type: str = ""
     subtype: str | None = None
-    timestamp: datetime | None = None
+    timestamp: Annotated[datetime, msgspec.Meta(tz=True)] | None = None
     session_id: str | None = None
     agent_id: str | None = None
     is_sidechain: bool | None = None
