@@ -67,3 +67,11 @@ def test_a_running_session_keeps_its_server_when_another_is_set_up(host):
     assert system_as_received(simulators[0], urls[0]) == PINNED and not simulators[1].calls
     cachepin("undo")
     assert base_url(path) == own
+
+
+def test_a_service_on_another_port_still_answers_where_claude_code_was_sent(host, serve):
+    path = write_settings({"env": {"ANTHROPIC_BASE_URL": host(simulator := Simulator())}})
+    cachepin("fix", "--upstream-kind", "compatible")
+    cachepin("stop")
+    assert serve("http://127.0.0.1:9").url not in base_url(path)
+    assert system_as_received(simulator, base_url(path)) == PINNED

@@ -224,3 +224,9 @@ def test_status_shows_overrides_and_before_against_after():
     assert "overrides cachepin's promptCacheTtl" in cachepin("status").stdout
     write_settings({"promptCacheTtl": "5m"})
     assert "Something else has changed promptCacheTtl" in json.dumps(cachepin_json("status")["warnings"])
+
+
+def test_claudes_settings_are_still_mended_beside_a_server_that_is_not_found(plan):
+    write_settings({"env": {"DISABLE_PROMPT_CACHING": "1"}})
+    write(reply(model="glm-5", **recently()))
+    assert (plan().question, plan().values) == ("url", {"DISABLE_PROMPT_CACHING": "0"})

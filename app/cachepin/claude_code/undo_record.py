@@ -4,6 +4,7 @@ import msgspec
 
 from cachepin.config.files import load_json, save_json
 from cachepin.config.paths import Home
+from cachepin.config.routes import parse_routed_url
 
 VERSION = 1
 
@@ -38,6 +39,12 @@ class UndoRecord(msgspec.Struct):
     version: int = VERSION
     files: dict[str, ChangedFile] = {}
     fixed_at: float | None = None
+
+    @property
+    def ports(self) -> set[int]:
+        """Those that Claude Code has been sent to."""
+        values = (value for changed in self.files.values() for noted in changed.keys for value in noted.ours)
+        return {routed[0] for routed in map(parse_routed_url, values) if routed}
 
 
 def load_record(home: Home) -> UndoRecord:

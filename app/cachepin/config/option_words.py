@@ -10,7 +10,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "notify_rebuilds": ("Notify of a costly rebuild", "50,000 tokens or more, at most once in ten minutes."),
         "notify_expiry": ("Notify before a large cache expires", ""),
         "record_bodies": ("Record request bodies", "For the diff command. They hold your prompts; 256 MB are kept."),
-        "port": ("Port", "From the service's next start. Fix again afterwards."),
+        "port": ("Port", "From the service's next start."),
     },
     "Local model": {
         "model": ("GGUF file", ""),

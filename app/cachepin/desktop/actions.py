@@ -55,6 +55,7 @@ class Actions:
                 "Which server does Claude Code use?",
                 f"{found} The one that you give is set for every session.",
                 lambda url: go_on(url=url),
+                {"Leave that server out": apply},
             )
         elif plan.question == "kind":
             kinds = {"Another model": "compatible", "Claude": "anthropic", "Both": "mixed"}
@@ -68,7 +69,7 @@ class Actions:
             tell(
                 f"Use {plan.routing.server} for every session?",
                 "\n\n".join(plan.notes),
-                {"Use it for all": partial(go_on, everywhere=True)},
+                {"Use it for all": partial(go_on, everywhere=True), "Leave it": apply},
             )
         elif plan.warning:
             tell("Put cachepin in front of Anthropic?", plan.warning, {"Use the proxy": apply})

@@ -74,7 +74,11 @@ class Controller(QObject):
         if self.status.importing is not None:
             return "quiet", f"Importing your history: {self.status.importing:.0%}"
         health, sentence = judge_health(self.pulse.last_hour)
-        return "fault" if self.problems else health, sentence
+        return (
+            ("fault", f"Needs attention: {sentence.rpartition(': ')[2].lower()}")
+            if self.problems
+            else (health, sentence)
+        )
 
     @property
     def claude_answers(self) -> bool:

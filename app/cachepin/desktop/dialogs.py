@@ -41,9 +41,9 @@ def tell(headline: str, text: str = "", choices: Choices | None = None) -> QDial
     return _show(headline, [label(text)], choices or {}, "Cancel" if choices else "Close")
 
 
-def ask_text(headline: str, text: str, answered: Callable[[str], object]) -> QDialog:
+def ask_text(headline: str, text: str, answered: Callable[[str], object], otherwise: Choices) -> QDialog:
     field = named(QLineEdit(placeholderText="http://127.0.0.1:8080"), headline)
-    dialog = _show(headline, [label(text), field], {"Go on": lambda: answered(field.text())}, "Cancel")
+    dialog = _show(headline, [label(text), field], {"Go on": lambda: answered(field.text()), **otherwise}, "Cancel")
     dialog.findChildren(QPushButton)[0].setDefault(True)
     field.setFocus()
     return dialog

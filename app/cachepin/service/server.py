@@ -8,7 +8,7 @@ import secrets
 import socket
 import sys
 from collections.abc import Mapping
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from logging.handlers import RotatingFileHandler
 from types import FrameType
@@ -19,6 +19,7 @@ from filelock import FileLock, Timeout
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from cachepin.claude_code.settings import network_environment
+from cachepin.claude_code.undo_record import load_record
 from cachepin.config import routes
 from cachepin.config.files import save_json
 from cachepin.config.paths import Home
@@ -61,8 +62,11 @@ def serve(home: Home, wanted: ServeOptions) -> None:
     lock = FileLock(home.lock("service"))
     _take_lock(lock, home, wanted.replace)
     try:
-        with _listen(port) as listener:
-            port = listener.getsockname()[1]
+        with ExitStack() as stack:
+            listeners = [stack.enter_context(_listen(port))]
+            port = listeners[0].getsockname()[1]
+            with suppress(CachepinError):  # Claude Code may have been given another port than today's
+                listeners += (stack.enter_context(_listen(given)) for given in load_record(home).ports - {port})
             address = Address(os.getpid(), port, secrets.token_urlsafe(32), wanted.arguments)
             try:
                 save_json(home.service_address, address)
@@ -70,7 +74,7 @@ def serve(home: Home, wanted: ServeOptions) -> None:
             except OSError as error:  # a full disk must not keep requests from going through
                 board.fault("address", f"The tray and the commands cannot reach the service: {error}.")
             with closing(Service(home, port, wanted.upstream, options, board)) as service:
-                _run(service, listener, address.token)
+                _run(service, listeners, address.token)
     finally:
         lock.release()
 
@@ -136,7 +140,7 @@ class _Server(uvicorn.Server):
         await asyncio.to_thread(self.service.close)
 
 
-def _run(service: Service, listener: socket.socket, token: str) -> None:
+def _run(service: Service, listeners: list[socket.socket], token: str) -> None:
     connections = Connections(network_environment(), EngineTransport(service.engine))
     life = Life(service, end=lambda: server.end())
     config = uvicorn.Config(
@@ -154,7 +158,7 @@ def _run(service: Service, listener: socket.socket, token: str) -> None:
     server = _Server(config)
     server.life, server.service, server.connections = life, service, connections
     with suppress(KeyboardInterrupt):
-        server.run(sockets=[listener])
+        server.run(sockets=listeners)
         if hasattr(server, "tending") and not server.tending.cancelled():
             raise CachepinError(str(server.tending.exception()))
 

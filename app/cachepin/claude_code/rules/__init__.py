@@ -9,6 +9,6 @@ FOR_EVERYONE = (advice.advise_upgrade, advice.name_largest_loss)
 
 
 def apply_rules(plan: Plan) -> None:
-    claude_answers = plan.routing.upstream.kind == "anthropic" and plan.question != "url"
+    claude_answers = plan.routing.upstream.kind == "anthropic"
     for rule in (*(FOR_CLAUDE if claude_answers else ()), *FOR_EVERYONE):
         rule(plan)

@@ -28,7 +28,7 @@ def auto_mode_risk(plan: Plan) -> str | None:
 
 def remove_stamp(plan: Plan) -> None:
     history, audit = plan.history, plan.history.audit
-    if is_removed(plan) or not plan.routing.is_anthropic:
+    if is_removed(plan) or not plan.routing.is_anthropic or plan.question == "url":
         return
     if audit and audit.verdict == "the stamp costs" and audit.server == plan.routing.upstream.address:
         reason = "Your audit found that it costs cache reads."
