@@ -33,6 +33,7 @@ def isolated_environment(root: Path, inherited: Mapping[str, str]) -> dict[str, 
         for name, value in inherited.items()
         if not name.upper().startswith(FOREIGN_PREFIXES) and not name.upper().endswith("_PROXY")
     }
+    kept.pop("PYTHONDONTWRITEBYTECODE", None)  # or each start would compile the source, as no installed copy does
     home = root / "home"
     (home / ".claude").mkdir(parents=True, exist_ok=True)
     folders = [str(Path(sys.executable).parent), *kept.get("PATH", os.defpath).split(os.pathsep)]

@@ -52,7 +52,7 @@ def timed(*command):
 def main():
     print(f"{write_history() / 1e9:.2f} GB, {SESSIONS * CALLS:,} calls")
     peer, first, second = [], [], []
-    for _ in range(3):
+    for _ in range(7):
         peer.append(timed(tool("ccusage/node_modules/.bin/ccusage"), "claude", "daily", "--offline", "--json"))
         shutil.rmtree(Home.find().root, ignore_errors=True)
         first.append(timed(*CACHEPIN, "report", "--json"))
@@ -63,7 +63,7 @@ def main():
     verdict = Verdict()
     verdict.at_most("import against ccusage", importing / theirs, 2)
     verdict.at_most("second report against ccusage", reporting / theirs, 0.25)
-    verdict.at_most("peak memory", max(run[1] for run in first), 200, " MB")
+    verdict.at_most("peak memory of the largest process", max(run[1] for run in first), 200, " MB")
     verdict.exit()
 
 

@@ -1,9 +1,9 @@
 """Sums of calls. A count that no call reported stays None."""
 
-from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
+from msgspec.structs import astuple
 
 from cachepin.analysis import words
 
@@ -72,8 +72,8 @@ class Totals(msgspec.Struct, gc=False):
         return (self.cache_read_tokens or 0) / self.measured_prompt_tokens if self.measured_prompt_tokens else None
 
     def __add__(self, other: "Totals") -> "Totals":
-        sums: Iterable[Any] = map(plus, msgspec.structs.astuple(self), msgspec.structs.astuple(other))
-        return Totals(*sums)
+        pairs = zip(astuple(self), astuple(other), strict=True)  # `plus`, written out, since reports add thousands
+        return Totals(*[right if left is None else left if right is None else left + right for left, right in pairs])
 
     def as_json(self) -> dict[str, int | float | None]:
         values = msgspec.structs.asdict(self) | {"hit_ratio": self.hit_ratio}

@@ -1,5 +1,6 @@
 """The command line. `arguments` names every command; each lives in a module that is imported only when it runs."""
 
+import gc
 import importlib
 import os
 import sys
@@ -32,4 +33,5 @@ def main() -> NoReturn:
     except (CachepinError, OSError) as error:
         print(f"cachepin: {printable(str(error))}", file=sys.stderr)
         code = 1
+    gc.freeze()  # spares the exit a last search for cycles
     sys.exit(code)

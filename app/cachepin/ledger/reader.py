@@ -92,9 +92,14 @@ class LedgerReader:
         days: dict[str, Totals] = defaultdict(Totals)
         for row in self._sums(since, until, session):
             key, (first, last), totals = row[:2], row[10:12], self._totals(Tariff._make(row[2:10]), row[12:])
-            agent = agents.get(key) or agents.setdefault(key, AgentReport(key[1], None, None, Totals(), first, last))
-            agent.totals += totals
-            agent.first, agent.last = min(agent.first, first), max(agent.last, last)
+            if agent := agents.get(key):
+                agent.totals, agent.first, agent.last = (
+                    agent.totals + totals,
+                    min(agent.first, first),
+                    max(agent.last, last),
+                )
+            else:
+                agents[key] = AgentReport(key[1], None, None, totals, first, last)
             days[row[3]] += totals
         misses = self.misses(since, until, session=session, losses_only=True)
         misses = [

@@ -1,6 +1,5 @@
 """Talks to the running service. It uses http.client, which starts fast and knows no HTTP proxy."""
 
-import http.client
 from collections.abc import Mapping
 from contextlib import closing, suppress
 from pathlib import Path
@@ -72,6 +71,8 @@ class ServiceClient:
         self.call("POST", f"stop?when={when}", Status)
 
     def call(self, method: str, route: str, kind: type[T], body: object = None, timeout: float = 45) -> T:
+        import http.client  # only once there is a service to ask: it brings in ssl and email
+
         headers = {} if route == "health" else {"authorization": f"Bearer {self.address.token}"}
         try:
             with closing(http.client.HTTPConnection("127.0.0.1", self.address.port, timeout=timeout)) as connection:
