@@ -262,3 +262,15 @@ def test_recorded_requests_give_exact_causes_unless_a_row_is_missing(home, block
     transcripts.write(shape, *recorded(0, 0, 0, content=[text("x")] * blocks)[first:], *recorded(1, 30, 0))
     miss = transcripts.misses(home)[-1]
     assert miss.cause == expected and miss.certain == (expected != "unknown")
+
+
+@pytest.mark.parametrize("model", ["claude-sonnet-4-5", "claude-sonnet-4-6"])
+def test_an_older_model_that_drops_its_thinking_is_suspected_of_it(wire, model):
+    fields, thought = (
+        {"model": model, "thinking": {"type": "adaptive"}},
+        {"type": "thinking", "thinking": filler("hm", 2000)},
+    )
+    second = with_more(request(0, **fields), "messages", assistant(thought, call()), user(result(filler("r", 2000))))
+    for asked in (request(0, **fields), second, with_more(second, "messages", assistant("Done."), user("Next."))):
+        wire.send(asked)
+    assert ["earlier thinking" in miss.what for miss in wire.misses()[1:]] == [True] * (model == "claude-sonnet-4-5")

@@ -8,11 +8,10 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from cachepin.analysis.difference import Difference, common_messages, differences, is_compaction, shared_messages
-from cachepin.analysis.observed import BYTES_PER_TOKEN, FIVE_MINUTES, ONE_HOUR, Finding, Observed
-from cachepin.analysis.words import duration
+from cachepin.analysis.inference import cold, expiry, infer, shortfall
+from cachepin.analysis.observed import BYTES_PER_TOKEN, Finding, Observed
 from cachepin.messages.fingerprint import Fingerprint
-from cachepin.messages.models import cache_minimum
-from cachepin.messages.versions import STAMP_VARIES, is_between
+from cachepin.messages.models import cache_minimum, drops_earlier_thinking
 
 REMEMBERED_CALLS = 24
 LOOKBACK = 20
@@ -69,30 +68,9 @@ class Conversation:
         return max(0, min(tokens, call.prompt or tokens))
 
     def _infer(self, call: Observed, least: int) -> Finding | None:
-        """From usage and timing alone. Side requests, which only the wire has, are no part of the conversation."""
+        """Side requests, which only the wire has, are no part of the conversation."""
         own = (one for one in reversed(self._recent) if one.in_transcript or one.stored_prefix is None)
-        base = next(own, self._recent[-1] if self._recent else None)
-        if base is None or not base.supplies:
-            return _cold(call, least, None, certain=False)
-        lost = _shortfall(base, call)
-        if lost < least:
-            return None
-        if call.compacted or (call.prompt or 0) < (base.prompt or 0) * 0.6:
-            what = "the conversation was compacted" if call.compacted else "the prompt shrank, as after a compaction"
-            return Finding("compaction", None, what, certain=call.compacted, base=base.id)
-        if idle := _expiry(base, call):
-            found = Difference("expired", None, idle)
-        elif call.model != base.model:
-            found = Difference("model", "model", f"the model changed from {base.model} to {call.model}")
-        elif call.fast != base.fast:
-            found = Difference("parameters", "speed", f"fast mode was switched {'on' if call.fast else 'off'}")
-        elif call.client != base.client:
-            found = Difference("unknown", None, f"Claude Code went from {base.client} to {call.client}")
-        elif not call.by_claude and base.stored_prefix is None and is_between(call.client, *STAMP_VARIES):
-            found = Difference("stamp", "system[0]", f"Claude Code {call.client} varies its billing stamp")
-        else:
-            found = Difference("unknown", None, "the prefix probably changed, but the request was not recorded")
-        return Finding(found.cause, found.location, found.what, lost, certain=False, base=base.id)
+        return infer(next(own, self._recent[-1] if self._recent else None), call, least)
 
     def _compare(self, call: Observed, least: int) -> Finding | None:
         new = self._lookups.prefix(call)
@@ -102,7 +80,7 @@ class Conversation:
         if base is None:
             others = self._lookups.others(call)
             base = self._predecessor(new, others[::-1])  # a fork, or a resumed session under a new id
-            if base is None or (not new.message_count > 2 and _expiry(base, call)):
+            if base is None or (not new.message_count > 2 and expiry(base, call)):
                 return self._first_request(call, new, others, least)
         return self._explain(base, call, new, least)
 
@@ -127,45 +105,37 @@ class Conversation:
         return None
 
     def _explain(self, base: Observed, call: Observed, new: Fingerprint, least: int) -> Finding | None:
-        old, lost = self._lookups.prefix(base), _shortfall(base, call)
+        old, lost = self._lookups.prefix(base), shortfall(base, call)
         if lost < least or base.answered > call.started + 1:
             return None
-        found = self._ranked(old, new, call)
+        found = self._ranked(old, new, call, continues=True)
         if compaction := next((one for one in found if one.cause == "compaction"), None):
             return Finding("compaction", compaction.location, compaction.what, base=base.id)
         if _is_rewind(old, new):  # the turns that were given up are no loss
             seen = (one for one in reversed(self._recent) if one.stored_prefix is not None)
             fork = next((one for one in seen if self._continues(one, new)), None)
-            return self._explain(fork, call, new, least) if fork else _cold(call, least, None)
-        if idle := _expiry(base, call):
+            return self._explain(fork, call, new, least) if fork else cold(call, least, None)
+        if idle := expiry(base, call):
             also = next((one for one in found if one.cause != "stamp"), None)
             what = f"{idle}; besides, {also.what}" if also else idle
             return Finding("expired", also.location if also else None, what, lost, base=base.id)
         if found:
             certain = found[0].cause != "betas" or call.by_claude
             return Finding(found[0].cause, found[0].location, found[0].what, lost, certain, base=base.id)
-        place = f"messages[{old.message_count}]"
-        if call.by_claude and new.positions - old.positions >= LOOKBACK and (old.stamp is None) == (new.stamp is None):
-            what = f"one turn added {new.positions - old.positions} blocks, and the cache looks back {LOOKBACK}"
-            return Finding("lookback", place, what, lost, base=base.id)
-        folded = "system_in_place" in new.parameters.get("fixes", "")
-        if new.system_messages > old.system_messages and not (call.by_claude or folded):
-            what = "a system message was added, which the server probably moves to the front"
-            return Finding("upstream", place, what, lost, certain=False, base=base.id)
-        return Finding(
-            "upstream", None, "the prefix was intact and fresh, yet the server read less", lost, base=base.id
-        )
+        return _despite_an_intact_prefix(old, new, call, Finding("upstream", None, "", lost, base=base.id))
 
     def _continues(self, call: Observed, new: Fingerprint) -> bool:
         old = self._lookups.prefix(call)
         return shared_messages(old, new) == old.message_count
 
-    def _ranked(self, old: Fingerprint, new: Fingerprint, call: Observed) -> list[Difference]:
+    def _ranked(self, old: Fingerprint, new: Fingerprint, call: Observed, *, continues: bool) -> list[Difference]:
         """Servers differ on whether the stamp and the betas count, so what was read decides."""
         tools, static = call.static_tokens(new)
         read_the_system = (call.read or 0) > min((tools + static) / 2, static * 0.85)  # the sizes are estimates
+        # Within a conversation the loss is certain, so only a read that went on into the messages clears the stamp.
+        cleared = (call.read or 0) > static * 1.1 if continues else read_the_system
         found = list(differences(old, new))
-        if self._stamp_is_ignored() or (call.by_claude and read_the_system):
+        if self._stamp_is_ignored() or (call.by_claude and cleared):
             found = [one for one in found if one.cause != "stamp"]
         doubtful = {"stamp": call.by_claude, "betas": read_the_system or not call.by_claude}
         return sorted(found, key=lambda one: doubtful.get(one.cause, False))
@@ -194,26 +164,35 @@ class Conversation:
         self, call: Observed, new: Fingerprint, others: Sequence[Observed], least: int
     ) -> Finding | None:
         """Another conversation can supply the tools and the system prompt, and no more."""
-        base = self._most_alike(new, [one for one in others if one.supplies and not _expiry(one, call)])
+        base = self._most_alike(new, [one for one in others if one.supplies and not expiry(one, call)])
         if base is None:
-            return _cold(call, least, None)
+            return cold(call, least, None)
         old, static = self._lookups.prefix(base), min(call.static_tokens(new)[1], base.supplies)
-        found = [one for one in self._ranked(old, new, call) if one.cause in ("tools", "stamp", "system")]
+        found = [
+            one for one in self._ranked(old, new, call, continues=False) if one.cause in ("tools", "stamp", "system")
+        ]
         # Another kind of agent has tools and a role of its own, which is no fault.
         kindred = _share_tools(old, new, 0.9) and _about_as_long(old, new)
         lost = static - (call.read or 0)
         if found and kindred and lost >= least:
             what = f"compared with another conversation, {found[0].what}"
             return Finding(found[0].cause, found[0].location, what, lost, estimated=True, base=base.id)
-        return _cold(call, least, found[0].location if found else "messages[0]", base=base.id)
+        return cold(call, least, found[0].location if found else "messages[0]", base=base.id)
 
 
-def _cold(
-    call: Observed, least: int, location: str | None, certain: bool = True, base: int | None = None
-) -> Finding | None:
-    if call.supplies - (call.read or 0) < least:
-        return None
-    return Finding("cold", location, "no recent request held this prefix", certain=certain, base=base)
+def _despite_an_intact_prefix(old: Fingerprint, new: Fingerprint, call: Observed, loss: Finding) -> Finding:
+    place, added = f"messages[{old.message_count}]", new.positions - old.positions
+    if call.by_claude and added >= LOOKBACK and (old.stamp is None) == (new.stamp is None):
+        what = f"one turn added {added} blocks, and the cache looks back {LOOKBACK}"
+        return replace(loss, cause="lookback", location=place, what=what)
+    folded = "system_in_place" in new.parameters.get("fixes", "")
+    if new.system_messages > old.system_messages and not (call.by_claude or folded):
+        what = "a system message was added, which the server probably moves to the front"
+        return replace(loss, location=place, what=what, certain=False)
+    if call.read and "disabled" not in new.parameters["thinking"] and drops_earlier_thinking(call.model):
+        what = "the prefix was intact, but this model may drop earlier thinking after a new prompt"
+        return replace(loss, what=what, certain=False)
+    return replace(loss, what="the prefix was intact and fresh, yet the server read less")
 
 
 def _is_rewind(old: Fingerprint, new: Fingerprint) -> bool:
@@ -222,19 +201,6 @@ def _is_rewind(old: Fingerprint, new: Fingerprint) -> bool:
     if shared == old.message_count or new.message_count > min(old.message_count, shared + 2):
         return False
     return common_messages(old, new) <= shared + (new.message_count < old.message_count)
-
-
-def _shortfall(base: Observed, call: Observed) -> int:
-    return min(base.supplies, call.prompt or 0) - (call.read or 0)
-
-
-def _expiry(base: Observed, call: Observed) -> str | None:
-    """Only Claude's cache has a known lifetime. It counts from the start of the request that last used the entry."""
-    idle, lifetime = call.started - base.started, base.lifetime or FIVE_MINUTES
-    if idle <= lifetime or not call.by_claude:
-        return None
-    lasts = "an hour" if lifetime == ONE_HOUR else f"{lifetime // 60} minutes"
-    return f"idle {'just over ' * (idle < lifetime + 30)}{duration(idle)}, and the cache lasts {lasts}"
 
 
 def _share_tools(old: Fingerprint, new: Fingerprint, part: float = 0.5) -> bool:

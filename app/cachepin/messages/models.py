@@ -29,3 +29,9 @@ def cache_minimum(model: str) -> int:
     if known[1] >= 5 and known != ("sonnet", 5, 0):
         return SMALLEST_CACHE_MINIMUM
     return _LARGER_MINIMUMS.get(known, 1024)
+
+
+def drops_earlier_thinking(model: str) -> bool:
+    """Older Claude models do after a plain user turn, and so do the chat templates of other models."""
+    known = family_and_version(model)
+    return known is None or known[1:] < {"opus": (4, 5), "sonnet": (4, 6)}.get(known[0], (4, 6))

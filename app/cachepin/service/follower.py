@@ -61,6 +61,8 @@ class Follower:
 
     def _run(self) -> None:
         projects = self._claude / "projects"
+        if not projects.is_dir():
+            self.catch_up()  # derives what a killed service had only stored
         while not self._ended.is_set():
             if not projects.is_dir():
                 self._ended.wait(0.5)
