@@ -230,3 +230,13 @@ def test_claudes_settings_are_still_mended_beside_a_server_that_is_not_found(pla
     write_settings({"env": {"DISABLE_PROMPT_CACHING": "1"}})
     write(reply(model="glm-5", **recently()))
     assert (plan().question, plan().values) == ("url", {"DISABLE_PROMPT_CACHING": "0"})
+
+
+def test_a_subscriber_who_also_uses_a_key_keeps_the_long_lifetime(plan):
+    write(login("subscription"), *turns(NO_BREAKS, lifetime=3600, **recently(version="2.1.358")))
+    write(
+        login("key") | {"sessionId": "s2"},
+        reply(session="s2", hour=True, version="2.1.358", start=time.time()),
+        name="s2.jsonl",
+    )
+    assert plan().values == {}

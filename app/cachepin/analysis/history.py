@@ -13,10 +13,11 @@ FEWEST_REQUESTS_FOR_PROOF = 50
 
 
 class History(msgspec.Struct, frozen=True, kw_only=True):
-    """The client, login and server are those of the latest session. The rest covers 30 days."""
+    """The client and the server are those of the latest session. The rest covers 30 days."""
 
     client: str | None = None
     login: str | None = None
+    """It is "key" only if no session had another kind."""
     provider: str | None = None
     other_model: str | None = None
     """One that answered the latest session, and is not Claude."""

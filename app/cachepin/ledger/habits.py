@@ -27,17 +27,17 @@ def read_history(ledger: LedgerReader, audit: Audit | None) -> History:
         ORDER BY started DESC LIMIT 20""",
         (*latest, MAIN),
     ).fetchall()
-    facts = db.execute("SELECT credential, provider FROM sessions WHERE session = ?", latest).fetchone() or (None, None)
-    modes = db.execute(
-        "SELECT DISTINCT permission_mode FROM sessions JOIN sums USING (session) WHERE last >= ?", (since,)
-    )
+    provider = db.execute("SELECT provider FROM sessions WHERE session = ?", latest).fetchone() or (None,)
+    habits = "SELECT DISTINCT permission_mode, credential FROM sessions JOIN sums USING (session) WHERE last >= ?"
+    seen = db.execute(habits, (since,)).fetchall()
+    logins = sorted({login for _, login in seen if login}, key=lambda login: login == "key")
     replays = replay_history(ledger, since)
     return History(
         client=next((client for client, _ in calls if client), None),
-        login=facts[0],
-        provider=facts[1],
+        login=logins[0] if logins else None,
+        provider=provider[0],
         other_model=next((model for _, model in calls if model and not is_claude(model)), None),
-        auto_mode=("auto",) in modes.fetchall(),
+        auto_mode=any(mode == "auto" for mode, _ in seen),
         losses=rank_losses(ledger.misses(since, losses_only=True)),
         main=replays.main,
         subagents=replays.subagents,

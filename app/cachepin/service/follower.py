@@ -14,6 +14,7 @@ from cachepin.service.board import Board
 RESCAN_SECONDS = 120
 """Network drives send no events, and a busy system drops some."""
 _RETRY_SECONDS = 5
+_ADDED = 1
 
 
 class Follower:
@@ -29,8 +30,11 @@ class Follower:
         self._thread.start()
 
     def catch_up(self, claude: Path | None = None) -> None:
-        self._behind = False
-        self._attempt(lambda: self._importer.import_all(claude or self._claude, self._show_progress))
+        for _ in range(2):  # the first try may only set a damaged ledger aside
+            self._behind = False
+            self._attempt(lambda: self._importer.import_all(claude or self._claude, self._show_progress))
+            if not self._behind:
+                break
         if self.progress is not None:
             self._show_progress(None)
             return_free_memory()
@@ -82,13 +86,14 @@ class Follower:
                 seconds = _RETRY_SECONDS if self._behind else RESCAN_SECONDS
                 changes = watcher.watch(200, 100, seconds * 1000, self._ended)
                 if isinstance(changes, set):
-                    self._take({path for _, path in changes})
+                    self._take(changes)
                 elif changes == "timeout":
                     self.catch_up()
 
-    def _take(self, paths: set[str]) -> None:
+    def _take(self, changes: set[tuple[int, str]]) -> None:
+        paths, added = {path for _, path in changes}, {path for kind, path in changes if kind == _ADDED}
         files = {path.replace(".meta.json", ".jsonl") for path in paths if path.endswith((".jsonl", ".meta.json"))}
         # A new folder may be filled before it is watched.
-        files.update(str(file) for path in paths - files for file in Path(path).glob("**/*.jsonl"))
+        files.update(str(file) for path in added - files for file in Path(path).glob("**/*.jsonl"))
         if files:
             self._attempt(lambda: self._importer.import_files(files))
