@@ -75,3 +75,12 @@ def test_a_service_on_another_port_still_answers_where_claude_code_was_sent(host
     cachepin("stop")
     assert serve("http://127.0.0.1:9").url not in base_url(path)
     assert system_as_received(simulator, base_url(path)) == PINNED
+
+
+def test_a_url_from_the_shell_is_written_only_with_the_global_flag(host, monkeypatch):
+    path = write_settings({})
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", host(simulator := Simulator()))
+    assert "--global" in cachepin("fix", "--upstream-kind", "compatible").stdout and not json.loads(path.read_bytes())
+    plan = cachepin_json("fix", "--upstream-kind", "compatible", "--global")
+    assert system_as_received(simulator, base_url(path)) == PINNED
+    assert not any(change["options"] for change in plan["changes"])

@@ -5,14 +5,15 @@ import threading
 from types import SimpleNamespace
 
 import pytest
+from filelock import FileLock
 
-from cachepin.claude_code.hook import BACKGROUND
+from cachepin.claude_code.hook import BACKGROUND, spawn_service
 from cachepin.claude_code.hook_entry import hook_command
 from cachepin.config.paths import Home
 from cachepin.service import life
 from cachepin.service.client import ServiceClient
 from cachepin.service.launch import stop_service
-from tests.support.processes import free_port
+from tests.support.processes import free_port, wait_until
 from tests.support.raw_server import RawServer
 
 
@@ -30,6 +31,20 @@ def test_hooks_that_run_together_start_one_service_in_silence_from_any_path(tmp_
     stop_service(home, client := ServiceClient.find(home))
     assert [(done.returncode, done.stdout + done.stderr) for done in results] == [(0, "")] * 3
     assert client.address.port == port
+
+
+@pytest.mark.parametrize("stopped_meanwhile", [False, True])
+def test_a_stop_beats_a_start_that_was_under_way_but_not_a_later_one(home, stopped_meanwhile):
+    home.create()
+    home.stopped_marker.touch()
+    with FileLock(home.lock("service")):
+        process = spawn_service(str(home.root), ["--port", "0"])
+        if stopped_meanwhile:
+            home.stopped_marker.touch()
+    wait_until(lambda: process.poll() is not None or ServiceClient.find(home))
+    assert (ServiceClient.find(home) is None) == stopped_meanwhile
+    process.kill()
+    process.wait()
 
 
 def test_a_stranger_on_the_port_blocks_the_prompt(home):

@@ -34,7 +34,9 @@ def test_a_session_reads_a_file_and_reuses_its_prompt(home, engine, host, versio
     assert "finished" in claude(version, "Read the notes.", url=host(tap)).stdout
     first, second = (call for call in tap.calls if json.loads(call.raw).get("tools"))
     assert b"rhubarb" in second.raw and first.usage["cache_creation_input_tokens"] > 10_000
-    assert second.usage["cache_read_input_tokens"] >= first.usage["cache_creation_input_tokens"] - 16
+    assert (
+        second.usage["cache_read_input_tokens"] >= first.usage["cache_creation_input_tokens"] - 32
+    )  # the reply's opening
     assert {miss["cause"] for miss in cachepin_json("misses")} == {"cold"}
 
 

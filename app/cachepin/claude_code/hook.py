@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 MARK = "--cachepin-hook"
 BACKGROUND = "CACHEPIN_BACKGROUND"
+STOPPED_MARKER = "stopped"
 START_SECONDS = 20
 BLOCK_PROMPT = 2
 OURS, DOWN, STRANGER = "ours", "down", "stranger"
@@ -58,6 +59,7 @@ def spawn_service(home: str, arguments: list[str]) -> "subprocess.Popen[bytes]":
     with ExitStack() as stack:
         log = subprocess.DEVNULL
         with suppress(OSError):  # on a full disk
+            Path(home, STOPPED_MARKER).unlink(missing_ok=True)
             log = stack.enter_context(Path(home, "start.log").open("wb")).fileno()
         return subprocess.Popen(
             [*own_command(), "serve", *arguments],

@@ -11,7 +11,7 @@ from cachepin.claude_code.settings import Found, Settings, SettingsFile
 from cachepin.messages.upstream import Upstream
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Wishes:
     """What the user has said, with a flag or in answer to a question."""
 

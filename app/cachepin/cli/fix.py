@@ -11,7 +11,9 @@ from cachepin.service import click
 
 
 def fix(home: Home, arguments: Namespace) -> None:
-    wishes = Wishes(arguments.upstream_kind, arguments.upstream, arguments.proxy, arguments.everywhere)
+    wishes = Wishes(
+        kind=arguments.upstream_kind, url=arguments.upstream, proxy=arguments.proxy, everywhere=arguments.everywhere
+    )
     catch_up_visibly(home)
     show_plan((click.plan_fix if arguments.dry_run else click.fix)(home, Path.cwd(), wishes), arguments)
 

@@ -74,7 +74,7 @@ class Home:
 
     @property
     def stopped_marker(self) -> Path:
-        """Exists after `cachepin stop`, so that the tray does not take the stop for a crash."""
+        """Exists after `cachepin stop`, so that neither the tray nor a start that was under way undoes the stop."""
         return self.root / "stopped"
 
     @property

@@ -7,6 +7,7 @@ import os
 import secrets
 import socket
 import sys
+import time
 from collections.abc import Mapping
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ import uvicorn
 from filelock import FileLock, Timeout
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from cachepin.claude_code.hook import BACKGROUND
 from cachepin.claude_code.settings import network_environment
 from cachepin.claude_code.undo_record import load_record
 from cachepin.config import routes
@@ -62,6 +64,8 @@ def serve(home: Home, wanted: ServeOptions) -> None:
     lock = FileLock(home.lock("service"))
     _take_lock(lock, home, wanted.replace)
     try:
+        if BACKGROUND in os.environ and home.stopped_marker.exists():
+            raise CachepinError("`cachepin stop` was run while the service was starting.")
         with ExitStack() as stack:
             listeners = [stack.enter_context(_listen(port))]
             port = listeners[0].getsockname()[1]
@@ -80,18 +84,22 @@ def serve(home: Home, wanted: ServeOptions) -> None:
 
 
 def _take_lock(lock: FileLock, home: Home, replace: bool) -> None:
-    running = ServiceClient.find(home)
-    if running and not replace:
-        raise CachepinError(
-            f"cachepin is already serving on port {running.address.port} (process {running.address.pid}). "
-            "End it with `cachepin stop`, or give this one its own CACHEPIN_HOME and port."
-        )
-    if running:
-        running.stop("idle")
-    try:
-        lock.acquire(timeout=3600 if running else GRACE_SECONDS + 2)
-    except Timeout:
-        raise CachepinError(f"Another cachepin service is using {home.root}. End it with `cachepin stop`.") from None
+    """The lock may be held by a service that is just ending, or by one that is just starting, which then wins."""
+    older = ServiceClient.find(home) if replace else None
+    if older:
+        older.stop("idle")
+    deadline = time.monotonic() + (3600 if older else GRACE_SECONDS + 2)
+    while time.monotonic() < deadline:
+        with suppress(Timeout):
+            lock.acquire(timeout=0.1, poll_interval=0.02)
+            return
+        running = ServiceClient.find(home)
+        if running and not (older and older.address.pid == running.address.pid):
+            raise CachepinError(
+                f"cachepin is already serving on port {running.address.port} (process {running.address.pid}). "
+                "End it with `cachepin stop`, or give this one its own CACHEPIN_HOME and port."
+            )
+    raise CachepinError(f"Another cachepin service is using {home.root}. End it with `cachepin stop`.")
 
 
 def _listen(port: int) -> socket.socket:
