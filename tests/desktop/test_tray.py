@@ -9,6 +9,7 @@ from cachepin.analysis.health import LiveCache
 from cachepin.config.paths import claude_folder
 from cachepin.desktop.dialogs import open_dialogs
 from cachepin.login import login_item
+from cachepin.service.client import ServiceClient
 from tests.support.client import write_settings
 from tests.support.processes import cachepin, cachepin_json
 from tests.support.transcripts import prompt, reply, write
@@ -134,3 +135,13 @@ def test_start_at_login(desktop, until):
     for wanted in (True, False):
         entries(app)["Start at login"].trigger()
         until(lambda wanted=wanted: login_item().is_on() == wanted)
+
+
+def test_a_fix_or_undo_from_the_command_line_wakes_the_trays_long_poll(desktop, home):
+    write_settings({"env": {"ANTHROPIC_BASE_URL": URL}})
+    desktop()
+    service = ServiceClient.find(home)
+    for command in (("fix", "--upstream-kind", "compatible"), ("undo",)):
+        before = service.status().revision
+        cachepin(*command)
+        assert service.status().revision > before

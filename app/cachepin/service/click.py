@@ -65,6 +65,9 @@ def carry_out(home: Home, plan: Plan) -> Plan:
     for change in plan.changes:
         if change.options:
             change_options(home, change.options)
+    if client := ServiceClient.find(home):
+        with suppress(CachepinError):
+            client.announce()
     return plan
 
 
@@ -89,4 +92,5 @@ def undo(home: Home) -> list[Path]:
     if restored and (client := ServiceClient.find(home)):
         with suppress(CachepinError):
             client.stop("drained")
+            client.announce()
     return restored

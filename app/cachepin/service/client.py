@@ -60,6 +60,10 @@ class ServiceClient:
     def catch_up(self, claude: Path) -> Status:
         return self.call("POST", "catch-up", Status, {"folder": str(claude)}, timeout=600)
 
+    def announce(self) -> None:
+        """Ends every wait in `status`, so that the tray sees at once a change made outside the service."""
+        self.call("POST", "announce", Status)
+
     def engine(self, action: str) -> Status:
         """`load` or `unload`."""
         return self.call("POST", f"engine/{action}", Status, timeout=900)

@@ -46,6 +46,10 @@ def control_app(service: Service, life: Life, token: str) -> Starlette:
         await asyncio.to_thread(service.follower.catch_up, Path(folder) if folder else None)
         return service.status()
 
+    async def announce(_: Request) -> object:
+        service.board.changed()
+        return service.status()
+
     async def excerpt(request: Request) -> object:
         return service.recorder.bodies.excerpt(int(request.query_params.get("id", ""))) or ""
 
@@ -84,6 +88,7 @@ def control_app(service: Service, life: Life, token: str) -> Starlette:
             route("GET", "status", status),
             route("POST", "options", options),
             route("POST", "catch-up", catch_up),
+            route("POST", "announce", announce),
             route("GET", "excerpt", excerpt),
             route("POST", "engine/load", load),
             route("POST", "engine/unload", unload),
