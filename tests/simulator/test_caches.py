@@ -1,4 +1,7 @@
+import asyncio
+
 import anthropic
+import httpx
 import pytest
 
 from cachepin.simulator.breakpoints import BreakpointCache
@@ -34,6 +37,21 @@ def test_an_entry_is_unreadable_until_the_reply_starts():
     cache = BreakpointCache()
     cache.look_up(body(system=[RULES]), [], 0)
     assert read(cache, body(system=[RULES])) == 0
+
+
+@pytest.mark.parametrize("cache", [BreakpointCache, PrefixCache])
+@pytest.mark.parametrize(("seconds_per_token", "readers"), [(0, 2), (1e-4, 0)])
+def test_simultaneous_cold_requests_each_pay_only_where_the_server_takes_time(cache, seconds_per_token, readers):
+    simulator = Simulator(cache(), seconds_per_token=seconds_per_token)
+
+    async def send_three_in_one_turn_of_the_loop():
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(simulator.app()), trust_env=False) as client:
+            request = body(system=[RULES])
+            await asyncio.gather(*(client.post("http://127.0.0.1/v1/messages", json=request) for _ in range(3)))
+
+    asyncio.run(send_three_in_one_turn_of_the_loop())
+    assert len(simulator.calls) == 3
+    assert sum(call.usage["cache_read_input_tokens"] >= 2000 for call in simulator.calls) == readers
 
 
 def test_nothing_below_the_minimum_is_cached():

@@ -78,7 +78,8 @@ class Simulator:
             raise RefusalError("max_tokens cannot be 0 on a streamed request")
         betas = [token.strip() for token in request.headers.get("anthropic-beta", "").split(",")]
         usage, make_readable = self.cache.look_up(body, betas, self.clock())
-        await asyncio.sleep(self.seconds_per_token * (usage["input_tokens"] + usage["cache_creation_input_tokens"]))
+        if delay := self.seconds_per_token * (usage["input_tokens"] + usage["cache_creation_input_tokens"]):
+            await asyncio.sleep(delay)  # even sleep(0) would let a parallel request miss by chance
         make_readable()
         content = [] if warming else await asyncio.to_thread(self.script, body)
         usage["output_tokens"] = sum(count_tokens(len(json.dumps(block))) for block in content)
