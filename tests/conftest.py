@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from cachepin.config.paths import Home
-from cachepin.service.client import last_address
+from cachepin.control.client import last_address
 from cachepin.simulator.hosting import hosted
 from scripts.isolated import isolated_environment
 from tests.support.needs import model_file

@@ -10,9 +10,9 @@ from filelock import FileLock
 from cachepin.claude_code.hook import BACKGROUND, spawn_service
 from cachepin.claude_code.hook_entry import hook_command
 from cachepin.config.paths import Home
+from cachepin.control.client import ServiceClient
+from cachepin.control.launch import stop_service
 from cachepin.service import life
-from cachepin.service.client import ServiceClient
-from cachepin.service.launch import stop_service
 from tests.support.processes import free_port, wait_until
 from tests.support.raw_server import RawServer
 

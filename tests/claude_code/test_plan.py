@@ -7,14 +7,14 @@ from pathlib import Path
 
 import pytest
 
+from cachepin.actions import fix
+from cachepin.actions.catch_up import catch_up
 from cachepin.analysis.audit import Audit
 from cachepin.analysis.history import History
 from cachepin.analysis.misses import Loss
 from cachepin.claude_code.plan import Wishes
 from cachepin.config.files import save_json
 from cachepin.config.paths import claude_folder
-from cachepin.service import click
-from cachepin.service.catch_up import catch_up
 from tests.support.client import write_settings
 from tests.support.processes import cachepin, cachepin_json
 from tests.support.transcripts import prompt, reply, turns, write
@@ -35,7 +35,7 @@ def login(kind, provider="firstParty"):
 def plan(home):
     def made(**wishes):
         catch_up(home)
-        found = click.plan_fix(home, Path.cwd(), Wishes(**wishes))
+        found = fix.plan_fix(home, Path.cwd(), Wishes(**wishes))
         found.values = {edit.key[-1]: edit.value for change in found.changes for edit in change.edits}
         found.said = " ".join(found.notes)
         return found
@@ -45,7 +45,7 @@ def plan(home):
 
 @pytest.fixture
 def history(monkeypatch):
-    return lambda **facts: monkeypatch.setattr(click, "read_history", lambda *_: History(**facts))
+    return lambda **facts: monkeypatch.setattr(fix, "read_history", lambda *_: History(**facts))
 
 
 def managed(values):
@@ -99,7 +99,7 @@ def test_the_lifetime_follows_the_replay_in_the_clients_own_form(
     found = plan()
     assert found.values == expected and all("rebuild once" in change.reason for change in found.changes)
     assert ("Upgrade Claude Code" in found.said) == (version == "2.1.88")
-    click.carry_out(home, found)
+    fix.carry_out(home, found)
     assert plan().values == {}
 
 
@@ -147,7 +147,7 @@ def test_the_attribution_switch(home, plan, version, mode, audit, env, outcome):
         save_json(home.audit, Audit(time=0, simulated=False, server="api.anthropic.com", verdict=audit, sessions=[]))
     found = plan()
     assert (found.values == {SWITCH: "0"}, "auto mode" in found.said) == (outcome == "set", outcome == "skipped")
-    assert bool(click.plan_stamp_switch(home).warning) == (outcome == "skipped")
+    assert bool(fix.plan_stamp_switch(home).warning) == (outcome == "skipped")
 
 
 def test_a_stamp_that_history_shows_costing_is_switched_off(plan, history):
@@ -187,7 +187,7 @@ def test_the_proxy_in_front_of_anthropic_is_a_choice_that_restores_what_it_can(h
     found = plan(proxy=True)
     assert "Remote Control" in found.warning and "ENABLE_TOOL_SEARCH" not in found.values
     assert {"CLAUDE_CODE_ENABLE_FINE_GRAINED_TOOL_STREAMING", "CLAUDE_CODE_GATEWAY_HINT_HEADERS"} < found.values.keys()
-    click.carry_out(home, found)
+    fix.carry_out(home, found)
     assert (plan(proxy=True).warning, plan(proxy=True).changes) == (None, [])
 
 

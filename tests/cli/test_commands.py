@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from cachepin.config.paths import Home
+from cachepin.control.client import ServiceClient
 from cachepin.ledger.reader import read_ledger
-from cachepin.service.client import ServiceClient
 from cachepin.simulator.server import Simulator
 from tests.support.bodies import PINNED, STAMP, body, session
 from tests.support.client import write_settings

@@ -6,7 +6,7 @@ import subprocess
 import psutil
 import pytest
 
-from cachepin.service.client import ServiceClient
+from cachepin.control.client import ServiceClient
 from cachepin.simulator.server import Simulator
 from tests.support.client import claude, write_settings
 from tests.support.display import x_display

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from cachepin.config.paths import claude_folder
-from cachepin.service.client import ServiceClient
+from cachepin.control.client import ServiceClient
 from cachepin.simulator.server import Simulator
 from scripts.isolated import REPOSITORY
 from tests.support.client import claude, write_settings

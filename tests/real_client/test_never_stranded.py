@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from cachepin.claude_code.changes import PICK_UP_SECONDS
-from cachepin.service.client import ServiceClient
+from cachepin.control.client import ServiceClient
 from cachepin.simulator.server import Simulator
 from tests.support.client import claude, conversation, write_settings
 from tests.support.processes import cachepin, wait_until

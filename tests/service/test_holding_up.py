@@ -11,10 +11,10 @@ import psutil
 import pytest
 
 from cachepin.config.paths import claude_folder
+from cachepin.control import launch
+from cachepin.control.client import ServiceClient
 from cachepin.fixes import rewriter
 from cachepin.fixes.fix import Fix
-from cachepin.service import launch
-from cachepin.service.client import ServiceClient
 from cachepin.simulator.server import Simulator
 from tests.support import transcripts
 from tests.support.bodies import COMPATIBLE, STAMP, body, encode, session, user

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import httpx
 
-from cachepin.service.client import ServiceClient
+from cachepin.control.client import ServiceClient
 
 CACHEPIN = [sys.executable, "-m", "cachepin"]
 

@@ -3,13 +3,13 @@
 import json
 from argparse import Namespace
 
+from cachepin.actions.clear import clear_prompt_text
 from cachepin.claude_code.hook import own_command
 from cachepin.cli.output import print_json, print_table, say
 from cachepin.config.configuration import load_configuration
 from cachepin.config.paths import Home
+from cachepin.control.launch import change_options
 from cachepin.login import login_item, start_at_login
-from cachepin.service.bodies import clear_prompt_text
-from cachepin.service.launch import change_options
 
 
 def config(home: Home, arguments: Namespace) -> None:

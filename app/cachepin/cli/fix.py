@@ -3,11 +3,12 @@
 from argparse import Namespace
 from pathlib import Path
 
+from cachepin.actions.fix import apply_fix, plan_fix
+from cachepin.actions.undo import undo_fixes
 from cachepin.claude_code.plan import Plan, Wishes
 from cachepin.cli.history import catch_up_visibly
 from cachepin.cli.output import print_json, say
 from cachepin.config.paths import Home
-from cachepin.service import click
 
 
 def fix(home: Home, arguments: Namespace) -> None:
@@ -15,7 +16,7 @@ def fix(home: Home, arguments: Namespace) -> None:
         kind=arguments.upstream_kind, url=arguments.upstream, proxy=arguments.proxy, everywhere=arguments.everywhere
     )
     catch_up_visibly(home)
-    show_plan((click.plan_fix if arguments.dry_run else click.fix)(home, Path.cwd(), wishes), arguments)
+    show_plan((plan_fix if arguments.dry_run else apply_fix)(home, Path.cwd(), wishes), arguments)
 
 
 def show_plan(plan: Plan, arguments: Namespace) -> None:
@@ -37,7 +38,7 @@ def show_plan(plan: Plan, arguments: Namespace) -> None:
 
 
 def undo(home: Home, arguments: Namespace) -> None:
-    restored = click.undo(home)
+    restored = undo_fixes(home)
     if arguments.json:
         print_json({"restored": list(map(str, restored))})
     else:

@@ -11,10 +11,10 @@ from cachepin.analysis.words import printable
 from cachepin.cli.output import say, table_lines
 from cachepin.cli.report import HEADERS, table_rows
 from cachepin.config.paths import Home
+from cachepin.control.status import Status
+from cachepin.control.supervisor import Supervisor
 from cachepin.errors import CachepinError
 from cachepin.ledger.reader import read_ledger
-from cachepin.service.status import Status
-from cachepin.service.supervisor import Supervisor
 
 
 def show_live_table(home: Home, *, demo: bool) -> int:

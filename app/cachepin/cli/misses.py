@@ -5,6 +5,7 @@ import time
 from argparse import Namespace
 from pathlib import Path
 
+from cachepin.actions.changed_text import find_changed_text
 from cachepin.analysis import words
 from cachepin.analysis.advice import ADVICE
 from cachepin.analysis.difference import differences
@@ -17,7 +18,6 @@ from cachepin.errors import CachepinError
 from cachepin.ledger.export import miss_rows, write_csv
 from cachepin.messages.body import LARGEST_BODY, RequestBody
 from cachepin.messages.fingerprint import Fingerprint, fingerprint
-from cachepin.service.changed_text import find_changed_text
 
 _HEADERS = (">Id", "Time", "Session", "Agent", "Cause", "Where", ">Tokens", ">Cost", "What happened")
 

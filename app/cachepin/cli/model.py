@@ -4,16 +4,16 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
+from cachepin.actions.local_model import choose_model, load_model, use_local_model
+from cachepin.actions.model_words import describe_model
 from cachepin.cli.fix import show_plan
 from cachepin.cli.output import print_json, say
 from cachepin.config.paths import Home
+from cachepin.control.client import ServiceClient
 from cachepin.engine import install
 from cachepin.engine.download import SUGGESTIONS, download_model
 from cachepin.engine.protocol import EngineState
 from cachepin.errors import CachepinError
-from cachepin.service.client import ServiceClient
-from cachepin.service.local_model import choose_model, load_model, use_local_model
-from cachepin.service.model_words import describe_model
 
 
 def model(home: Home, arguments: Namespace) -> None:

@@ -16,9 +16,9 @@ from cachepin.claude_code.settings import Settings, parse_settings
 from cachepin.cli.output import warn
 from cachepin.config.paths import Home
 from cachepin.config.routes import routed_url, save_route
+from cachepin.control.launch import ensure_service
+from cachepin.control.supervisor import Supervisor
 from cachepin.errors import CachepinError
-from cachepin.service.launch import ensure_service
-from cachepin.service.supervisor import Supervisor
 
 
 def run(home: Home, arguments: Namespace) -> int:

@@ -7,10 +7,10 @@ from cachepin.analysis.words import counted
 from cachepin.claude_code.routing import stated_upstream
 from cachepin.cli.output import say
 from cachepin.config.paths import Home
+from cachepin.control.client import ServiceClient
+from cachepin.control.launch import stop_service
 from cachepin.engine.protocol import ENGINE
 from cachepin.errors import CachepinError
-from cachepin.service.client import ServiceClient
-from cachepin.service.launch import stop_service
 
 
 def serve(home: Home, arguments: Namespace) -> None:

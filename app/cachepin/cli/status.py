@@ -3,18 +3,18 @@
 from argparse import Namespace
 from pathlib import Path
 
+from cachepin.actions.catch_up import catch_up
+from cachepin.actions.model_words import describe_model
+from cachepin.actions.overview import Overview, read_overview
 from cachepin.analysis.history import Proof
 from cachepin.cli.config import shown
 from cachepin.cli.output import print_json, say
 from cachepin.config.configuration import load_configuration
 from cachepin.config.paths import Home
+from cachepin.control.client import ServiceClient
 from cachepin.errors import CachepinError
 from cachepin.ledger.habits import read_proof, recent_projects
 from cachepin.ledger.reader import read_ledger
-from cachepin.service.catch_up import catch_up
-from cachepin.service.client import ServiceClient
-from cachepin.service.model_words import describe_model
-from cachepin.service.overview import Overview, read_overview
 
 
 def status(home: Home, arguments: Namespace) -> None:

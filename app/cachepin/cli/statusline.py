@@ -11,13 +11,13 @@ from cachepin.analysis import words
 from cachepin.claude_code.hook import own_command
 from cachepin.cli.output import say
 from cachepin.config.paths import Home
+from cachepin.control.client import ServiceClient
 from cachepin.errors import CachepinError
 from cachepin.ledger.importer import Importer
 from cachepin.ledger.live import latest_session, live_caches
 from cachepin.ledger.reader import read_ledger
 from cachepin.ledger.writer import LedgerWriter
 from cachepin.messages.caller import MAIN
-from cachepin.service.client import ServiceClient
 
 
 class _Session(msgspec.Struct):

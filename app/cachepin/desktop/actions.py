@@ -8,16 +8,16 @@ from typing import TypeVar
 
 from PySide6.QtWidgets import QApplication, QFileDialog
 
+from cachepin.actions import fix, local_model, undo
+from cachepin.actions.catch_up import catch_up
+from cachepin.actions.clear import clear_prompt_text
+from cachepin.actions.diagnostics import diagnostics
 from cachepin.claude_code.hook import own_command
 from cachepin.claude_code.plan import Plan, Wishes
+from cachepin.control.launch import change_options, ensure_service
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.dialogs import ask_text, show_plan, tell
 from cachepin.login import start_at_login
-from cachepin.service import click, local_model
-from cachepin.service.bodies import clear_prompt_text
-from cachepin.service.catch_up import catch_up
-from cachepin.service.diagnostics import diagnostics
-from cachepin.service.launch import change_options, ensure_service
 
 T = TypeVar("T")
 
@@ -39,7 +39,7 @@ class Actions:
 
         def plan() -> Plan:
             catch_up(self._home)
-            return click.plan_fix(self._home, None, given)
+            return fix.plan_fix(self._home, None, given)
 
         self._run(plan, partial(self._ask_or_apply, given))
 
@@ -47,7 +47,7 @@ class Actions:
         def go_on(**more: object) -> None:
             self.fix(replace(wishes, **more))  # type: ignore[arg-type]
 
-        apply = partial(self._run, partial(click.fix, self._home, None, wishes), self._show_plan)
+        apply = partial(self._run, partial(fix.apply_fix, self._home, None, wishes), self._show_plan)
         if plan.question == "url":
             server = plan.history.other_model or "a server of your own"
             found = f"Your latest session used {server}, whose URL is in no settings file."
@@ -81,14 +81,14 @@ class Actions:
 
     def undo(self) -> None:
         self._run(
-            partial(click.undo, self._home),
+            partial(undo.undo_fixes, self._home),
             lambda paths: tell(
                 "Undone" if paths else "There is nothing to undo", "\n".join(f"Restored {path}" for path in paths)
             ),
         )
 
     def undo_and_quit(self) -> None:
-        self._run(partial(click.undo, self._home), lambda _: QApplication.exit())
+        self._run(partial(undo.undo_fixes, self._home), lambda _: QApplication.exit())
 
     def set_option(self, name: str, value: object) -> None:
         self._run(partial(change_options, self._home, {name: value}))
@@ -96,16 +96,16 @@ class Actions:
     def toggle(self, name: str, on: bool) -> None:
         if name == "pin_stamp" and self._controller.claude_answers:
             if on:
-                self._run(partial(click.plan_stamp_switch, self._home), self._switch_stamp_off)
+                self._run(partial(fix.plan_stamp_switch, self._home), self._switch_stamp_off)
             else:
-                self._run(partial(click.restore_stamp, self._home))
+                self._run(partial(fix.restore_stamp, self._home))
         elif name == "betas" and on and not self._controller.relaying:
             self.fix(Wishes(proxy=True, hold_betas=True))
         else:
             self.set_option(name, ("hold" if on else "pass") if name == "betas" else on)
 
     def _switch_stamp_off(self, plan: Plan) -> None:
-        apply = partial(self._run, partial(click.carry_out, self._home, plan), self._show_plan)
+        apply = partial(self._run, partial(fix.carry_out, self._home, plan), self._show_plan)
         if plan.warning:
             tell("This may break auto mode", plan.warning, {"Switch the stamp off anyway": apply})
         else:

@@ -7,20 +7,20 @@ from typing import Any
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
+from cachepin.actions.overview import Overview, read_overview
 from cachepin.analysis.alerts import Alerts, next_expiry_warning
 from cachepin.analysis.health import Health, LiveCache, judge_health
 from cachepin.analysis.misses import Miss
 from cachepin.analysis.totals import Totals
 from cachepin.config.configuration import Configuration, load_configuration
 from cachepin.config.paths import Home
+from cachepin.control.status import Status
+from cachepin.control.supervisor import Supervisor
 from cachepin.desktop.jobs import Jobs, Refresher
 from cachepin.errors import CachepinError
 from cachepin.ledger.habits import recent_projects
 from cachepin.ledger.live import live_caches
 from cachepin.ledger.reader import read_ledger
-from cachepin.service.overview import Overview, read_overview
-from cachepin.service.status import Status
-from cachepin.service.supervisor import Supervisor
 
 
 @dataclass(frozen=True)

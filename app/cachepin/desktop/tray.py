@@ -7,6 +7,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QApplication, QMenu, QSystemTrayIcon
 
+from cachepin.actions.model_words import describe_model
 from cachepin.analysis.alerts import Alert
 from cachepin.desktop.actions import Actions
 from cachepin.desktop.controller import Controller
@@ -15,7 +16,6 @@ from cachepin.desktop.widgets import menu_text
 from cachepin.engine.protocol import EngineState
 from cachepin.fixes import betas, pin_stamp
 from cachepin.login import login_item
-from cachepin.service.model_words import describe_model
 
 Opener = Callable[[str | None, str | None], object]
 

@@ -1,17 +1,14 @@
 """Recent request bodies: in memory, to show what changed, and on disk where the user has asked for that."""
 
 import re
-import shutil
 import threading
 import time
 from collections import OrderedDict
-from pathlib import Path
 
 from cachepin.analysis.excerpt import changed_text
 from cachepin.config.files import write_atomically
 from cachepin.config.paths import Home
 from cachepin.messages.body import RequestBody
-from cachepin.service.client import ServiceClient
 
 MEMORY_BYTES = 8 * 2**20
 RECORDING_BYTES = 256 * 2**20
@@ -55,13 +52,3 @@ def record_body(home: Home, session: str, started: float, body: bytes) -> None:
     for path in sorted(home.recordings.glob("*.json"), reverse=True):
         if (room := room - path.stat().st_size) < 0:
             path.unlink()
-
-
-def clear_prompt_text(home: Home) -> list[Path]:
-    """Empties the only two places on our disk that can hold it."""
-    if client := ServiceClient.find(home):
-        client.engine("unload")  # or it would write its cache again later
-    folders = [folder for folder in (home.recordings, home.engine_cache) if folder.exists()]
-    for folder in folders:
-        shutil.rmtree(folder)
-    return folders

@@ -25,6 +25,8 @@ from cachepin.claude_code.undo_record import load_record
 from cachepin.config import routes
 from cachepin.config.files import save_json
 from cachepin.config.paths import Home
+from cachepin.control.client import ServiceClient
+from cachepin.control.status import Address
 from cachepin.engine.transport import EngineTransport
 from cachepin.errors import CachepinError
 from cachepin.messages.upstream import Upstream
@@ -33,12 +35,10 @@ from cachepin.proxy.guard import LoopbackOnly
 from cachepin.proxy.relay import Relay, ReplyCutError
 from cachepin.service.allocator import keep_body_buffers
 from cachepin.service.board import Board
-from cachepin.service.client import ServiceClient
-from cachepin.service.control import control_app
+from cachepin.service.control_routes import control_app
 from cachepin.service.life import Life
 from cachepin.service.options import LiveOptions
 from cachepin.service.service import Service
-from cachepin.service.status import Address
 
 GRACE_SECONDS = 3
 _log = logging.getLogger("cachepin")

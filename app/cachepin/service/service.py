@@ -9,6 +9,7 @@ from cachepin import __version__
 from cachepin.claude_code.hook import own_command
 from cachepin.config import routes
 from cachepin.config.paths import Home, claude_folder
+from cachepin.control.status import Status
 from cachepin.engine.host import EngineHost
 from cachepin.engine.protocol import ENGINE, EngineSettings
 from cachepin.errors import CachepinError
@@ -22,7 +23,6 @@ from cachepin.service.board import Board
 from cachepin.service.follower import Follower
 from cachepin.service.options import LiveOptions
 from cachepin.service.recorder import Recorder
-from cachepin.service.status import Status
 
 IN_USE_SECONDS = 300
 _PREFIX = routes.PREFIX.encode()

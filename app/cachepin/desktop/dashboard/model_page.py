@@ -5,6 +5,7 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QApplication, QLineEdit, QProgressBar, QWidget
 
+from cachepin.actions.model_words import describe_model
 from cachepin.desktop.actions import Actions
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.dashboard.table import Row, Table
@@ -13,7 +14,6 @@ from cachepin.engine import install
 from cachepin.engine.download import SUGGESTIONS, download_model
 from cachepin.engine.protocol import EngineState
 from cachepin.errors import CachepinError
-from cachepin.service.model_words import describe_model
 
 
 class ModelPage(QWidget):

@@ -5,6 +5,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QCheckBox, QSizePolicy, QSplitter, QStackedWidget, QWidget
 
+from cachepin.actions.changed_text import find_changed_text
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.dashboard.chart import Chart
 from cachepin.desktop.dashboard.data import SessionView, Summary, load_session
@@ -14,7 +15,6 @@ from cachepin.desktop.dashboard.session_list import SessionList
 from cachepin.desktop.jobs import Refresher
 from cachepin.desktop.widgets import button, card, choice, column, holding, label, row
 from cachepin.ledger.reader import CallPoint
-from cachepin.service.changed_text import find_changed_text
 
 _HINT = "Point at a bar for its figures, and click a mark for the cause. Scroll to zoom, drag to pan."
 _EMPTY = (

@@ -4,10 +4,10 @@ import threading
 from collections.abc import Callable
 
 from cachepin.config.paths import Home
+from cachepin.control.client import ServiceClient, ServiceDownError, last_address
+from cachepin.control.launch import ensure_service
+from cachepin.control.status import Status
 from cachepin.errors import CachepinError
-from cachepin.service.client import ServiceClient, ServiceDownError, last_address
-from cachepin.service.launch import ensure_service
-from cachepin.service.status import Status
 
 SHORTEST_GAP_SECONDS = 0.1
 LONGEST_RETRY_SECONDS = 30

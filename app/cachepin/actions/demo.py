@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from cachepin.config.paths import Home
-from cachepin.service.client import ServiceClient
-from cachepin.service.launch import ensure_service, stop_service
+from cachepin.control.client import ServiceClient
+from cachepin.control.launch import ensure_service, stop_service
 from cachepin.simulator.hosting import hosted
 from cachepin.simulator.longest_prefix import PrefixCache
 from cachepin.simulator.server import Simulator

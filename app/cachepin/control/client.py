@@ -9,8 +9,8 @@ import msgspec
 
 from cachepin.config.files import load_json
 from cachepin.config.paths import Home
+from cachepin.control.status import Address, Status
 from cachepin.errors import CachepinError
-from cachepin.service.status import Address, Status
 
 T = TypeVar("T")
 

@@ -7,12 +7,12 @@ from pathlib import Path
 import msgspec
 
 from cachepin import __version__
+from cachepin.actions.overview import read_overview
 from cachepin.config.configuration import load_configuration
 from cachepin.config.paths import Home
+from cachepin.control.client import ServiceClient
 from cachepin.ledger.habits import read_history, recent_projects
 from cachepin.ledger.reader import read_ledger
-from cachepin.service.client import ServiceClient
-from cachepin.service.overview import read_overview
 
 
 def diagnostics(home: Home) -> str:

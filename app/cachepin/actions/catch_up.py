@@ -6,11 +6,11 @@ from contextlib import closing, suppress
 
 from cachepin.claude_code.hook import own_command
 from cachepin.config.paths import Home, claude_folder
+from cachepin.control.client import ServiceClient, ServiceDownError
 from cachepin.errors import CachepinError
 from cachepin.ledger.importer import Importer, Progress
 from cachepin.ledger.schema import NewerLedgerError
 from cachepin.ledger.writer import LedgerSetAsideError, LedgerWriter
-from cachepin.service.client import ServiceClient, ServiceDownError
 
 
 def catch_up(

@@ -10,9 +10,9 @@ from cachepin import __version__
 from cachepin.claude_code.hook import spawn_service
 from cachepin.config.configuration import change_configuration, load_configuration
 from cachepin.config.paths import Home
+from cachepin.control.client import ServiceClient, last_address
 from cachepin.errors import CachepinError
 from cachepin.messages.versions import version_numbers
-from cachepin.service.client import ServiceClient, last_address
 
 START_SECONDS = 20
 STOP_SECONDS = 40

@@ -6,9 +6,9 @@ from typing import Any
 
 from cachepin.analysis.excerpt import changed_text
 from cachepin.config.paths import Home
+from cachepin.control.client import ServiceClient
 from cachepin.errors import CachepinError
 from cachepin.ledger.reader import Source, read_ledger
-from cachepin.service.client import ServiceClient
 from cachepin.transcripts.texts import agent_file, recorded_request
 
 GONE = (

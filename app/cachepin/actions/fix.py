@@ -1,4 +1,4 @@
-"""The click and its reverse, as the tray and the command line both run them."""
+"""The click, as the tray and the command line both run it."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -17,11 +17,11 @@ from cachepin.config.configuration import Configuration, load_configuration
 from cachepin.config.files import load_json
 from cachepin.config.paths import Home
 from cachepin.config.routes import save_route
+from cachepin.control.client import ServiceClient
+from cachepin.control.launch import change_options, ensure_service
 from cachepin.errors import CachepinError
 from cachepin.ledger.habits import read_history, recent_projects
 from cachepin.ledger.reader import read_ledger
-from cachepin.service.client import ServiceClient
-from cachepin.service.launch import change_options, ensure_service
 
 
 def blank_plan(home: Home, project: Path | None, wishes: Wishes) -> Plan:
@@ -50,7 +50,7 @@ def plan_fix(home: Home, project: Path | None, wishes: Wishes) -> Plan:
     return plan
 
 
-def fix(home: Home, project: Path | None, wishes: Wishes) -> Plan:
+def apply_fix(home: Home, project: Path | None, wishes: Wishes) -> Plan:
     plan = plan_fix(home, project, wishes)
     if plan.route:
         ensure_service(home)  # before any session is sent there; it may have to take another port
@@ -84,13 +84,3 @@ def restore_stamp(home: Home) -> None:
     plan = blank_plan(home, None, Wishes())
     if attribution.is_removed(plan):  # the user's own setting, which Undo will bring back
         apply_edits(home, plan.edits_for({SWITCH: "1"}))
-
-
-def undo(home: Home) -> list[Path]:
-    """The service goes on relaying for sessions that still use it, and ends once they have drained."""
-    restored = undo_edits(home)
-    if restored and (client := ServiceClient.find(home)):
-        with suppress(CachepinError):
-            client.stop("drained")
-            client.announce()
-    return restored

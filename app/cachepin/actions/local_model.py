@@ -3,14 +3,14 @@
 from dataclasses import replace
 from pathlib import Path
 
+from cachepin.actions import fix
 from cachepin.claude_code.plan import Plan, Wishes
 from cachepin.claude_code.routing import MODEL_VARIABLES, obstacle_to_routing
 from cachepin.claude_code.rules.route import obstacle_to_the_hook, route_through_us
 from cachepin.config.paths import Home
+from cachepin.control.launch import change_options, ensure_service
 from cachepin.engine.protocol import ENGINE, EngineState
 from cachepin.errors import CachepinError
-from cachepin.service import click
-from cachepin.service.launch import change_options, ensure_service
 
 LARGEST_OUTPUT = 16_384
 AUTO_MODE = (
@@ -30,7 +30,7 @@ def load_model(home: Home) -> EngineState:
 
 
 def use_local_model(home: Home, project: Path | None) -> Plan:
-    plan = click.blank_plan(home, project, Wishes())
+    plan = fix.blank_plan(home, project, Wishes())
     if obstacle := obstacle_to_routing(plan.settings, plan.routing) or obstacle_to_the_hook(plan.settings):
         raise CachepinError(obstacle)
     model = load_model(home)
@@ -44,6 +44,6 @@ def use_local_model(home: Home, project: Path | None) -> Plan:
         "It compacts in time, and no earlier.",
         plan.edits_for(dict.fromkeys(MODEL_VARIABLES[:4], model.name) | limits, plan.file_for(plan.routing.source)),
     )
-    route_through_us(plan, home, click.running_configuration(home).port)
+    route_through_us(plan, home, fix.running_configuration(home).port)
     plan.warning, plan.notes = AUTO_MODE, plan.notes + model.warnings
-    return click.carry_out(home, plan)
+    return fix.carry_out(home, plan)
