@@ -59,12 +59,12 @@ class Wire:
             derive(db)
         return usage
 
-    def misses(self):
+    def rebuilds(self):
         with read_ledger(self.home) as ledger:
-            return ledger.misses()
+            return ledger.rebuilds()
 
     def losses(self):
-        return [(miss.cause, miss.location) for miss in self.misses() if miss.lost_tokens]
+        return [(rebuild.cause, rebuild.location) for rebuild in self.rebuilds() if rebuild.lost_tokens]
 
 
 @pytest.fixture
@@ -125,18 +125,18 @@ def test_a_changed_prefix_is_named_and_counted(wire, case):
     before = warm_up(wire)
     after = wire.send(changed)
     assert wire.losses() == [tuple(expected)]
-    miss, size = (
-        wire.misses()[-1],
+    rebuild, size = (
+        wire.rebuilds()[-1],
         lambda usage: usage["cache_read_input_tokens"] + usage["cache_creation_input_tokens"],
     )
-    assert miss.certain and miss.lost_tokens == min(size(before), size(after)) - after["cache_read_input_tokens"]
-    assert case == "speed" or miss.lost_usd == pytest.approx(miss.lost_tokens * (3.75 - 0.3) / 1e6)
+    assert rebuild.certain and rebuild.lost_tokens == min(size(before), size(after)) - after["cache_read_input_tokens"]
+    assert case == "speed" or rebuild.lost_usd == pytest.approx(rebuild.lost_tokens * (3.75 - 0.3) / 1e6)
 
 
 def test_the_sentence_names_the_server_and_the_turn(wire):
     warm_up(wire)
     wire.send(with_more(request(4), "tools", *(tool(f"mcp__github__t{n}") for n in range(12))))
-    assert wire.misses()[-1].sentence == "The MCP server github added 12 tools after turn 4."
+    assert wire.rebuilds()[-1].sentence == "The MCP server github added 12 tools after turn 4."
 
 
 def test_growth_deferred_tools_side_requests_and_rewinds_lose_nothing(wire):
@@ -149,7 +149,7 @@ def test_growth_deferred_tools_side_requests_and_rewinds_lose_nothing(wire):
         request(0, first="task", tools=[tool("Grep", 3000)], system=[text(filler("explorer", 900), **MARKER)]),
         agent="a",
     )
-    assert wire.losses() == [] and {miss.cause for miss in wire.misses()} == {"cold"}
+    assert wire.losses() == [] and {rebuild.cause for rebuild in wire.rebuilds()} == {"cold"}
 
 
 @pytest.mark.parametrize(
@@ -161,13 +161,13 @@ def test_expiry_follows_the_lifetime_that_was_written(wire, ttl, idle, lost):
     wire.send(request(4, marker=marker), after=idle)
     assert wire.losses() == [("expired", None)] * lost
     if (ttl, idle) == ("5m", 660):
-        assert wire.misses()[-1].sentence == "Idle 11 minutes, and the cache lasts 5 minutes."
+        assert wire.rebuilds()[-1].sentence == "Idle 11 minutes, and the cache lasts 5 minutes."
 
 
 def test_compaction_is_listed_and_loses_nothing(wire):
     warm_up(wire)
     wire.send(request(0, first="summary"))
-    assert [(miss.cause, miss.lost_tokens) for miss in wire.misses()] == [("cold", 0), ("compaction", 0)]
+    assert [(rebuild.cause, rebuild.lost_tokens) for rebuild in wire.rebuilds()] == [("cold", 0), ("compaction", 0)]
 
 
 def test_betas_count_where_the_server_keys_on_them(wire):
@@ -191,7 +191,9 @@ def test_the_stamp_costs_seconds_on_a_local_server_within_and_across_sessions(wi
         wire.send(edited(turn, "system", 0, "text", to=STAMP.replace("b145e", f"{turn:05}")), after=9000)
     wire.send(request(0, first="next task"), id="s2")
     assert wire.losses() == ([] if pinned else [("stamp", "system[0]")] * 2)
-    assert all(miss.lost_usd is None and 0 < miss.lost_seconds <= 2 for miss in wire.misses() if miss.lost_tokens)
+    assert all(
+        rebuild.lost_usd is None and 0 < rebuild.lost_seconds <= 2 for rebuild in wire.rebuilds() if rebuild.lost_tokens
+    )
 
 
 @pytest.mark.parametrize("fixed", [False, True])
@@ -207,8 +209,8 @@ def test_another_session_is_compared_only_while_its_cache_lives(wire):
     for name, idle in (("s2", 10), ("s3", 400)):
         elsewhere = edited(0, "system", 2, "text", to=filler(name, 2000)) | {"messages": [user(filler(name, 1500))]}
         wire.send(elsewhere, id=name, after=idle)
-    found = wire.misses()[1:]
-    assert [(miss.cause, miss.location, miss.estimated) for miss in found] == [
+    found = wire.rebuilds()[1:]
+    assert [(rebuild.cause, rebuild.location, rebuild.estimated) for rebuild in found] == [
         ("system", "system[2]", True),
         ("cold", None, False),
     ]
@@ -220,7 +222,7 @@ def test_unreported_cache_use_is_no_miss_and_gets_an_estimate(wire, home):
     wire.unreported = ("cache_read_input_tokens", "cache_creation_input_tokens", "input_tokens")
     truth = warm_up(wire)["cache_read_input_tokens"]
     with read_ledger(home) as ledger:
-        assert ledger.misses() == [] and ledger.report().totals.hit_ratio is None
+        assert ledger.rebuilds() == [] and ledger.report().totals.hit_ratio is None
         assert ledger.calls("s1")[-1].reusable == pytest.approx(truth, rel=0.1)
 
 
@@ -237,14 +239,14 @@ def test_unreported_cache_use_is_no_miss_and_gets_an_estimate(wire, home):
 )
 def test_from_usage_and_timing_alone(home, rows, cause, certain, lost):
     transcripts.write(reply(0, 0, 20_000), *rows)
-    found = [(miss.cause, miss.certain, miss.lost_tokens) for miss in transcripts.misses(home)]
+    found = [(rebuild.cause, rebuild.certain, rebuild.lost_tokens) for rebuild in transcripts.rebuilds(home)]
     assert found == [("cold", False, 0), *[(cause, certain, lost)] * bool(cause)]
 
 
 @pytest.mark.parametrize(("version", "cause"), [("2.1.170", "stamp"), ("2.1.200", "unknown")])
 def test_on_another_server_an_old_clients_stamp_is_suspected_and_never_expiry(home, version, cause):
     transcripts.write(*(reply(at, 0, 20_000, model="qwen3", version=version) for at in (0, 9000)))
-    assert [(miss.cause, miss.certain) for miss in transcripts.misses(home)[1:]] == [(cause, False)]
+    assert [(rebuild.cause, rebuild.certain) for rebuild in transcripts.rebuilds(home)[1:]] == [(cause, False)]
 
 
 def recorded(number, at, read, **fields):
@@ -260,8 +262,8 @@ def recorded(number, at, read, **fields):
 def test_recorded_requests_give_exact_causes_unless_a_row_is_missing(home, blocks, first, expected):
     shape = row("api-request-shape", shapeHash="h", shape={"system": [text("rules")], "tools": []})
     transcripts.write(shape, *recorded(0, 0, 0, content=[text("x")] * blocks)[first:], *recorded(1, 30, 0))
-    miss = transcripts.misses(home)[-1]
-    assert miss.cause == expected and miss.certain == (expected != "unknown")
+    rebuild = transcripts.rebuilds(home)[-1]
+    assert rebuild.cause == expected and rebuild.certain == (expected != "unknown")
 
 
 @pytest.mark.parametrize("model", ["claude-sonnet-4-5", "claude-sonnet-4-6"])
@@ -273,4 +275,6 @@ def test_an_older_model_that_drops_its_thinking_is_suspected_of_it(wire, model):
     second = with_more(request(0, **fields), "messages", assistant(thought, call()), user(result(filler("r", 2000))))
     for asked in (request(0, **fields), second, with_more(second, "messages", assistant("Done."), user("Next."))):
         wire.send(asked)
-    assert ["earlier thinking" in miss.what for miss in wire.misses()[1:]] == [True] * (model == "claude-sonnet-4-5")
+    assert ["earlier thinking" in rebuild.what for rebuild in wire.rebuilds()[1:]] == [True] * (
+        model == "claude-sonnet-4-5"
+    )

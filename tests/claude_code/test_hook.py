@@ -12,7 +12,7 @@ from cachepin.claude_code.hook_entry import hook_command
 from cachepin.config.paths import Home
 from cachepin.control.client import ServiceClient
 from cachepin.control.launch import stop_service
-from cachepin.service import life
+from cachepin.service import shutdown
 from tests.support.processes import free_port, wait_until
 from tests.support.raw_server import RawServer
 
@@ -58,16 +58,16 @@ def test_a_stranger_on_the_port_blocks_the_prompt(home):
     [(True, 0, False, True), (True, 1, False, False), (True, 0, True, False), (False, 0, False, False)],
 )
 def test_after_undo_a_background_service_ends_once_drained(home, monkeypatch, background, streams, fixed_again, ends):
-    monkeypatch.setattr(life, "DRAINED_SECONDS", 0.01)
+    monkeypatch.setattr(shutdown, "DRAINED_SECONDS", 0.01)
     if background:
         monkeypatch.setenv(BACKGROUND, "1")
     if fixed_again:
         home.create()
         home.undo_record.touch()
-    service, ended = SimpleNamespace(home=home, streams=streams, last_used=0, board=SimpleNamespace(last_watched=0)), []
+    service, ended = SimpleNamespace(home=home, streams=streams, last_used=0, feed=SimpleNamespace(last_watched=0)), []
 
     async def run():
-        life.Life(service, lambda: ended.append(True)).stop("drained")
+        shutdown.Shutdown(service, lambda: ended.append(True)).stop("drained")
         await asyncio.sleep(0.1)
 
     asyncio.run(run())

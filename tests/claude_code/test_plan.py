@@ -10,9 +10,10 @@ import pytest
 from cachepin.actions import fix
 from cachepin.actions.catch_up import catch_up
 from cachepin.analysis.audit import Audit
-from cachepin.analysis.history import History
-from cachepin.analysis.misses import Loss
-from cachepin.claude_code.plan import Wishes
+from cachepin.analysis.causes import Cause
+from cachepin.analysis.habits import Habits
+from cachepin.analysis.rebuilds import CauseTotals
+from cachepin.claude_code.plan import FixOptions
 from cachepin.config.files import save_json
 from cachepin.config.paths import claude_folder
 from tests.support.client import write_settings
@@ -33,9 +34,9 @@ def login(kind, provider="firstParty"):
 
 @pytest.fixture
 def plan(home):
-    def made(**wishes):
+    def made(**options):
         catch_up(home)
-        found = fix.plan_fix(home, Path.cwd(), Wishes(**wishes))
+        found = fix.plan_fix(home, Path.cwd(), FixOptions(**options))
         found.values = {edit.key[-1]: edit.value for change in found.changes for edit in change.edits}
         found.said = " ".join(found.notes)
         return found
@@ -45,7 +46,7 @@ def plan(home):
 
 @pytest.fixture
 def history(monkeypatch):
-    return lambda **facts: monkeypatch.setattr(fix, "read_history", lambda *_: History(**facts))
+    return lambda **facts: monkeypatch.setattr(fix, "read_habits", lambda *_: Habits(**facts))
 
 
 def managed(values):
@@ -123,7 +124,7 @@ def test_disabled_caching_is_corrected_or_its_place_is_named(plan, monkeypatch):
 @pytest.mark.parametrize("cause", ["tools", "expired"])
 def test_tool_search_comes_back_only_where_tools_cause_misses(plan, history, cause):
     write_settings({"env": {"ENABLE_TOOL_SEARCH": "false"}})
-    history(client="2.1.358", losses=[Loss(cause, 3, 90_000, 1.5)])
+    history(client="2.1.358", losses=[CauseTotals(Cause(cause), 3, 90_000, 1.5)])
     assert plan().values == ({"ENABLE_TOOL_SEARCH": "true"} if cause == "tools" else {})
 
 
@@ -151,13 +152,13 @@ def test_the_attribution_switch(home, plan, version, mode, audit, env, outcome):
 
 
 def test_a_stamp_that_history_shows_costing_is_switched_off(plan, history):
-    history(client="2.1.358", losses=[Loss("stamp", 9, 80_000, 0.4)])
+    history(client="2.1.358", losses=[CauseTotals(Cause("stamp"), 9, 80_000, 0.4)])
     assert plan().values == {SWITCH: "0"} and "$0.40" in plan().changes[0].gain
 
 
 @pytest.mark.parametrize("version", ["2.1.50", "2.1.358"])
 def test_an_upgrade_is_advised_for_what_it_mends(plan, history, version):
-    history(client=version, losses=[Loss("system", 3, 90_000, 1.5)])
+    history(client=version, losses=[CauseTotals(Cause("system"), 3, 90_000, 1.5)])
     assert ("Upgrade Claude Code" in plan().said) == (version == "2.1.50")
 
 

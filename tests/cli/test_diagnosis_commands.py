@@ -46,9 +46,9 @@ def test_changed_text_comes_from_memory_and_only_recording_puts_it_on_disk(home,
 
     send("Monday")
     send("Tuesday")
-    miss = cachepin_json("misses")[-1]
-    shown = cachepin("misses", "--show", miss["id"]).stdout
-    assert miss["cause"] == "system" and "-Today is Monday." in shown and "+Today is Tuesday." in shown
+    rebuild = cachepin_json("misses")[-1]
+    shown = cachepin("misses", "--show", rebuild["id"]).stdout
+    assert rebuild["cause"] == "system" and "-Today is Monday." in shown and "+Today is Tuesday." in shown
     assert not any(b"Today is" in path.read_bytes() for path in home.root.rglob("*") if path.is_file())
     cachepin("config", "record_bodies", "on")
     send("Friday")

@@ -37,7 +37,7 @@ def test_a_session_reads_a_file_and_reuses_its_prompt(home, engine, host, versio
     assert (
         second.usage["cache_read_input_tokens"] >= first.usage["cache_creation_input_tokens"] - 32
     )  # the reply's opening
-    assert {miss["cause"] for miss in cachepin_json("misses")} == {"cold"}
+    assert {rebuild["cause"] for rebuild in cachepin_json("misses")} == {"cold"}
 
 
 def test_use_the_local_model_sets_the_client_up_and_is_undone(home):

@@ -45,10 +45,12 @@ def losses(home, tmp_path):
     """The wire's losses. On a client that records its requests, transcripts alone must give the same."""
 
     def found(version):
-        wire = [(miss.cause, miss.location) for miss in misses(home) if miss.lost_tokens]
+        wire = [(rebuild.cause, rebuild.location) for rebuild in misses(home) if rebuild.lost_tokens]
         if version == "2.1.358":
-            alone = [miss for miss in misses(Home(tmp_path / "no-proxy")) if miss.lost_tokens]
-            assert [(miss.cause, miss.location) for miss in alone] == wire and all(miss.certain for miss in alone)
+            alone = [rebuild for rebuild in misses(Home(tmp_path / "no-proxy")) if rebuild.lost_tokens]
+            assert [(rebuild.cause, rebuild.location) for rebuild in alone] == wire and all(
+                rebuild.certain for rebuild in alone
+            )
         return wire
 
     return found

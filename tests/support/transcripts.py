@@ -68,7 +68,7 @@ def report(home, *period):
         return ledger.report(*period)
 
 
-def misses(home):
+def rebuilds(home):
     catch_up(home)
     with read_ledger(home) as ledger:
-        return ledger.misses()
+        return ledger.rebuilds()

@@ -17,14 +17,14 @@ GONE = (
 )
 
 
-def find_changed_text(home: Home, miss: int) -> str:
+def find_changed_text(home: Home, rebuild: int) -> str:
     with read_ledger(home, priced=False) as ledger:
-        compared = ledger.compared(miss)
+        compared = ledger.compared(rebuild)
     if compared is None:
         return "No text is known to have changed here."
     if client := ServiceClient.find(home):
         with suppress(CachepinError):
-            if text := client.excerpt(miss):
+            if text := client.excerpt(rebuild):
                 return text
     location, *sources = compared
     old, new = map(_from_transcript, sources)

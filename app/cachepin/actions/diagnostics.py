@@ -11,7 +11,7 @@ from cachepin.actions.overview import read_overview
 from cachepin.config.configuration import load_configuration
 from cachepin.config.paths import Home
 from cachepin.control.client import ServiceClient
-from cachepin.ledger.habits import read_history, recent_projects
+from cachepin.ledger.habits import read_habits, recent_projects
 from cachepin.ledger.reader import read_ledger
 
 
@@ -19,7 +19,7 @@ def diagnostics(home: Home) -> str:
     client, options = ServiceClient.find(home), load_configuration(home).options()
     status = client.status() if client else None
     with read_ledger(home) as ledger:
-        overview, history = read_overview(home, recent_projects(ledger), None), read_history(ledger, None)
+        overview, history = read_overview(home, recent_projects(ledger), None), read_habits(ledger, None)
         week, damaged = ledger.report(time.time() - 7 * 86400).totals, sum(ledger.damaged_files().values())
     summary = {
         "cachepin": __version__,

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cachepin.actions import fix
-from cachepin.claude_code.plan import Plan, Wishes
+from cachepin.claude_code.plan import FixOptions, Plan
 from cachepin.claude_code.routing import MODEL_VARIABLES, obstacle_to_routing
 from cachepin.claude_code.rules.route import obstacle_to_the_hook, route_through_us
 from cachepin.config.paths import Home
@@ -30,7 +30,7 @@ def load_model(home: Home) -> EngineState:
 
 
 def use_local_model(home: Home, project: Path | None) -> Plan:
-    plan = fix.blank_plan(home, project, Wishes())
+    plan = fix.blank_plan(home, project, FixOptions())
     if obstacle := obstacle_to_routing(plan.settings, plan.routing) or obstacle_to_the_hook(plan.settings):
         raise CachepinError(obstacle)
     model = load_model(home)

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from cachepin.analysis.advice import TITLES
 from cachepin.analysis.health import LiveCache
-from cachepin.analysis.misses import Miss
+from cachepin.analysis.rebuilds import Rebuild
 from cachepin.analysis.words import short_tokens
 from cachepin.messages.caller import MAIN
 
@@ -33,13 +32,13 @@ class Alerts:
             self._last[kind] = now
         return may
 
-    def about_rebuilds(self, misses: Sequence[Miss], now: float) -> Alert | None:
-        fresh = [miss for miss in misses if miss.started > max(self._told_up_to, now - _FRESH_SECONDS)]
-        self._told_up_to = max([self._told_up_to, *(miss.started for miss in fresh)])
-        worst = max(fresh, key=lambda miss: miss.lost_tokens, default=None)
+    def about_rebuilds(self, rebuilds: Sequence[Rebuild], now: float) -> Alert | None:
+        fresh = [rebuild for rebuild in rebuilds if rebuild.started > max(self._told_up_to, now - _FRESH_SECONDS)]
+        self._told_up_to = max([self._told_up_to, *(rebuild.started for rebuild in fresh)])
+        worst = max(fresh, key=lambda rebuild: rebuild.lost_tokens, default=None)
         if worst and worst.lost_tokens >= COSTLY_TOKENS and self._may_tell("rebuild", now):
             return Alert(
-                f"{TITLES[worst.cause]}: {short_tokens(worst.lost_tokens)} tokens rebuilt",
+                f"{worst.cause.label}: {short_tokens(worst.lost_tokens)} tokens rebuilt",
                 worst.sentence,
                 worst.session,
             )

@@ -7,9 +7,10 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
+from cachepin.analysis.causes import Cause
 from cachepin.analysis.difference import Difference, common_messages, differences, is_compaction, shared_messages
 from cachepin.analysis.inference import cold, expiry, infer, shortfall
-from cachepin.analysis.observed import BYTES_PER_TOKEN, Finding, Observed
+from cachepin.analysis.observed import BYTES_PER_TOKEN, Diagnosis, Observed
 from cachepin.messages.fingerprint import Fingerprint
 from cachepin.messages.models import cache_minimum, drops_earlier_thinking
 
@@ -41,7 +42,7 @@ class Conversation:
         self._recent.append(call)
         self._supplied.append(call.supplies)
 
-    def take(self, call: Observed) -> Finding | None:
+    def take(self, call: Observed) -> Diagnosis | None:
         finding = None
         if call.read is not None and call.prompt is not None:
             least = cache_minimum(call.model)
@@ -64,15 +65,15 @@ class Conversation:
         if first is None or first.cause in _AT_THE_MESSAGES:
             tokens = static + (whole - static) * shared_messages(old, new) // max(old.message_count, 1)
         else:
-            tokens = tools if first.cause == "system" else 0
+            tokens = tools if first.cause == Cause.SYSTEM else 0
         return max(0, min(tokens, call.prompt or tokens))
 
-    def _infer(self, call: Observed, least: int) -> Finding | None:
+    def _infer(self, call: Observed, least: int) -> Diagnosis | None:
         """Side requests, which only the wire has, are no part of the conversation."""
         own = (one for one in reversed(self._recent) if one.in_transcript or one.stored_prefix is None)
         return infer(next(own, self._recent[-1] if self._recent else None), call, least)
 
-    def _compare(self, call: Observed, least: int) -> Finding | None:
+    def _compare(self, call: Observed, least: int) -> Diagnosis | None:
         new = self._lookups.prefix(call)
         base = self._predecessor(new, self._recent) or self._rewritten(new)
         if base is None and self._recent and self._recent[-1].stored_prefix is None and new.message_count > 2:
@@ -104,25 +105,25 @@ class Conversation:
                 return call if grew or (is_compaction(old, new) and old.shape.system == new.shape.system) else None
         return None
 
-    def _explain(self, base: Observed, call: Observed, new: Fingerprint, least: int) -> Finding | None:
+    def _explain(self, base: Observed, call: Observed, new: Fingerprint, least: int) -> Diagnosis | None:
         old, lost = self._lookups.prefix(base), shortfall(base, call)
         if lost < least or base.answered > call.started + 1:
             return None
         found = self._ranked(old, new, call, continues=True)
-        if compaction := next((one for one in found if one.cause == "compaction"), None):
-            return Finding("compaction", compaction.location, compaction.what, base=base.id)
+        if compaction := next((one for one in found if one.cause == Cause.COMPACTION), None):
+            return Diagnosis(Cause.COMPACTION, compaction.location, compaction.what, base=base.id)
         if _is_rewind(old, new):  # the turns that were given up are no loss
             seen = (one for one in reversed(self._recent) if one.stored_prefix is not None)
             fork = next((one for one in seen if self._continues(one, new)), None)
             return self._explain(fork, call, new, least) if fork else cold(call, least, None)
         if idle := expiry(base, call):
-            also = next((one for one in found if one.cause != "stamp"), None)
+            also = next((one for one in found if one.cause != Cause.STAMP), None)
             what = f"{idle}; besides, {also.what}" if also else idle
-            return Finding("expired", also.location if also else None, what, lost, base=base.id)
+            return Diagnosis(Cause.EXPIRED, also.location if also else None, what, lost, base=base.id)
         if found:
-            certain = found[0].cause != "betas" or call.by_claude
-            return Finding(found[0].cause, found[0].location, found[0].what, lost, certain, base=base.id)
-        return _despite_an_intact_prefix(old, new, call, Finding("upstream", None, "", lost, base=base.id))
+            certain = found[0].cause != Cause.BETAS or call.by_claude
+            return Diagnosis(found[0].cause, found[0].location, found[0].what, lost, certain, base=base.id)
+        return _despite_an_intact_prefix(old, new, call, Diagnosis(Cause.UPSTREAM, None, "", lost, base=base.id))
 
     def _continues(self, call: Observed, new: Fingerprint) -> bool:
         old = self._lookups.prefix(call)
@@ -136,7 +137,7 @@ class Conversation:
         cleared = (call.read or 0) > static * 1.1 if continues else read_the_system
         found = list(differences(old, new))
         if self._stamp_is_ignored() or (call.by_claude and cleared):
-            found = [one for one in found if one.cause != "stamp"]
+            found = [one for one in found if one.cause != Cause.STAMP]
         doubtful = {"stamp": call.by_claude, "betas": read_the_system or not call.by_claude}
         return sorted(found, key=lambda one: doubtful.get(one.cause, False))
 
@@ -162,7 +163,7 @@ class Conversation:
 
     def _first_request(
         self, call: Observed, new: Fingerprint, others: Sequence[Observed], least: int
-    ) -> Finding | None:
+    ) -> Diagnosis | None:
         """Another conversation can supply the tools and the system prompt, and no more."""
         base = self._most_alike(new, [one for one in others if one.supplies and not expiry(one, call)])
         if base is None:
@@ -176,15 +177,15 @@ class Conversation:
         lost = static - (call.read or 0)
         if found and kindred and lost >= least:
             what = f"compared with another conversation, {found[0].what}"
-            return Finding(found[0].cause, found[0].location, what, lost, estimated=True, base=base.id)
+            return Diagnosis(found[0].cause, found[0].location, what, lost, estimated=True, base=base.id)
         return cold(call, least, found[0].location if found else "messages[0]", base=base.id)
 
 
-def _despite_an_intact_prefix(old: Fingerprint, new: Fingerprint, call: Observed, loss: Finding) -> Finding:
+def _despite_an_intact_prefix(old: Fingerprint, new: Fingerprint, call: Observed, loss: Diagnosis) -> Diagnosis:
     place, added = f"messages[{old.message_count}]", new.positions - old.positions
     if call.by_claude and added >= LOOKBACK and (old.stamp is None) == (new.stamp is None):
         what = f"one turn added {added} blocks, and the cache looks back {LOOKBACK}"
-        return replace(loss, cause="lookback", location=place, what=what)
+        return replace(loss, cause=Cause.LOOKBACK, location=place, what=what)
     folded = "system_in_place" in new.parameters.get("fixes", "")
     if new.system_messages > old.system_messages and not (call.by_claude or folded):
         what = "a system message was added, which the server probably moves to the front"
@@ -213,7 +214,7 @@ def _about_as_long(old: Fingerprint, new: Fingerprint) -> bool:
     return shorter >= longer * 0.8
 
 
-def with_turn(finding: Finding, turn: int) -> Finding:
+def with_turn(finding: Diagnosis, turn: int) -> Diagnosis:
     if turn and finding.cause in ("tools", "system", "model", "parameters", "betas") and not finding.estimated:
         return replace(finding, what=f"{finding.what} after turn {turn}")
     return finding

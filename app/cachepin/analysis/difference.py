@@ -2,17 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Literal
 
 import msgspec
 
+from cachepin.analysis.causes import Cause
 from cachepin.analysis.words import counted
 from cachepin.messages.fingerprint import CONTENT_BYTES, MESSAGE_BYTES, NO_ORDER, Block, Fingerprint
 
-Cause = Literal[
-    "expired", "stamp", "betas", "model", "parameters", "tools", "system", "history", "compaction", "lookback",
-    "cold", "upstream", "unknown",
-]  # fmt: skip
 _PARAMETER_PLACES = {"effort": "output_config.effort", "images": "messages", "fixes": "messages"}
 
 
@@ -27,30 +23,32 @@ def differences(old: Fingerprint, new: Fingerprint) -> Iterator[Difference]:
     """None for a clean continuation."""
     changed = {name: value for name, value in new.parameters.items() if old.parameters.get(name, value) != value}
     if "model" in changed:
-        yield Difference("model", "model", f"the model changed from {old.parameters['model']} to {changed['model']}")
+        yield Difference(
+            Cause.MODEL, "model", f"the model changed from {old.parameters['model']} to {changed['model']}"
+        )
     if index := _first_other(old.shape.tools, new.shape.tools):
-        yield Difference("tools", f"tools[{index[0]}]", _tool_change(old.shape.tools, new.shape.tools))
+        yield Difference(Cause.TOOLS, f"tools[{index[0]}]", _tool_change(old.shape.tools, new.shape.tools))
     if "speed" in changed:
-        yield Difference("parameters", "speed", f"the speed changed to {changed['speed']}")
+        yield Difference(Cause.PARAMETERS, "speed", f"the speed changed to {changed['speed']}")
     if None not in (old.stamp, new.stamp) and old.stamp != new.stamp:
-        yield Difference("stamp", "system[0]", "the billing stamp changed")
+        yield Difference(Cause.STAMP, "system[0]", "the billing stamp changed")
     if index := _first_other(old.shape.system, new.shape.system):
-        yield Difference("system", f"system[{index[0]}]", "the system prompt changed")
+        yield Difference(Cause.SYSTEM, f"system[{index[0]}]", "the system prompt changed")
     for name in sorted(changed.keys() - {"model", "speed", "betas"}):
         what = f"the setting {name} changed from {old.parameters[name] or 'none'} to {changed[name] or 'none'}"
-        yield Difference("parameters", _PARAMETER_PLACES.get(name, name), what)
+        yield Difference(Cause.PARAMETERS, _PARAMETER_PLACES.get(name, name), what)
     # The wire has tokens that transcripts leave out, so only requests from one source are compared.
     if "betas" in changed and (old.stamp is None) == (new.stamp is None):
         before, after = (set(filter(None, one.parameters["betas"].split(","))) for one in (old, new))
         tokens = [f"+{token}" for token in sorted(after - before)] + [f"-{token}" for token in sorted(before - after)]
-        yield Difference("betas", "anthropic-beta", f"the beta header changed ({' '.join(tokens)})")
+        yield Difference(Cause.BETAS, "anthropic-beta", f"the beta header changed ({' '.join(tokens)})")
     if (shared := shared_messages(old, new)) < min(old.message_count, new.message_count):
         if shared == 0 and is_compaction(old, new):
-            yield Difference("compaction", "messages[0]", "the conversation was compacted")
+            yield Difference(Cause.COMPACTION, "messages[0]", "the conversation was compacted")
         else:
             reordered = _content(old, shared) == _content(new, shared)
             what = "the keys of a tool call came in another order" if reordered else "an earlier message changed"
-            yield Difference("history", f"messages[{shared}]", what)
+            yield Difference(Cause.HISTORY, f"messages[{shared}]", what)
 
 
 def shared_messages(old: Fingerprint, new: Fingerprint) -> int:

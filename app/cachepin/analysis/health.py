@@ -1,26 +1,33 @@
 """Whether the cache is healthy now, and what is at stake in the sessions that are live."""
 
-from typing import Literal, NamedTuple
+from enum import StrEnum
+from typing import NamedTuple
 
 from cachepin.analysis import words
 from cachepin.analysis.totals import Totals
 
-Health = Literal["quiet", "good", "poor", "fault"]
 POOR_SHARE = 0.1
 """Of the last hour's prompt tokens, lost to rebuilds."""
 
 
+class Health(StrEnum):
+    QUIET = "quiet"
+    GOOD = "good"
+    POOR = "poor"
+    FAULT = "fault"
+
+
 def judge_health(last_hour: Totals) -> tuple[Health, str]:
     if not last_hour.requests:
-        return "quiet", "No requests in the last hour"
+        return Health.QUIET, "No requests in the last hour"
     if last_hour.hit_ratio is None:
-        return "quiet", "This server reports no cache use"
+        return Health.QUIET, "This server reports no cache use"
     ratio = f"{words.percent(last_hour.hit_ratio)} hit ratio in the last hour"
     if last_hour.lost_tokens >= last_hour.measured_prompt_tokens * POOR_SHARE:
-        return "poor", f"Rebuilding often: {ratio}"
+        return Health.POOR, f"Rebuilding often: {ratio}"
     if last_hour.hit_ratio < 0.5:  # a new session, or a server that keeps nothing
-        return "quiet", f"Little reuse so far: {ratio}"
-    return "good", f"Healthy: {ratio}"
+        return Health.QUIET, f"Little reuse so far: {ratio}"
+    return Health.GOOD, f"Healthy: {ratio}"
 
 
 class LiveCache(NamedTuple):

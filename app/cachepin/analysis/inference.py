@@ -1,12 +1,13 @@
 """What usage and timing alone tell about a call."""
 
+from cachepin.analysis.causes import Cause
 from cachepin.analysis.difference import Difference
-from cachepin.analysis.observed import FIVE_MINUTES, ONE_HOUR, Finding, Observed
+from cachepin.analysis.observed import FIVE_MINUTES, ONE_HOUR, Diagnosis, Observed
 from cachepin.analysis.words import duration
 from cachepin.messages.versions import STAMP_VARIES, is_between
 
 
-def infer(base: Observed | None, call: Observed, least: int) -> Finding | None:
+def infer(base: Observed | None, call: Observed, least: int) -> Diagnosis | None:
     """`base` is the conversation's call before it, and `least` the smallest shortfall that counts."""
     if base is None or not base.supplies:
         return cold(call, least, None, certain=False)
@@ -15,28 +16,28 @@ def infer(base: Observed | None, call: Observed, least: int) -> Finding | None:
         return None
     if call.compacted or (call.prompt or 0) < (base.prompt or 0) * 0.6:
         what = "the conversation was compacted" if call.compacted else "the prompt shrank, as after a compaction"
-        return Finding("compaction", None, what, certain=call.compacted, base=base.id)
+        return Diagnosis(Cause.COMPACTION, None, what, certain=call.compacted, base=base.id)
     if idle := expiry(base, call):
-        found = Difference("expired", None, idle)
+        found = Difference(Cause.EXPIRED, None, idle)
     elif call.model != base.model:
-        found = Difference("model", "model", f"the model changed from {base.model} to {call.model}")
+        found = Difference(Cause.MODEL, "model", f"the model changed from {base.model} to {call.model}")
     elif call.fast != base.fast:
-        found = Difference("parameters", "speed", f"fast mode was switched {'on' if call.fast else 'off'}")
+        found = Difference(Cause.PARAMETERS, "speed", f"fast mode was switched {'on' if call.fast else 'off'}")
     elif call.client != base.client:
-        found = Difference("unknown", None, f"Claude Code went from {base.client} to {call.client}")
+        found = Difference(Cause.UNKNOWN, None, f"Claude Code went from {base.client} to {call.client}")
     elif not call.by_claude and base.stored_prefix is None and is_between(call.client, *STAMP_VARIES):
-        found = Difference("stamp", "system[0]", f"Claude Code {call.client} varies its billing stamp")
+        found = Difference(Cause.STAMP, "system[0]", f"Claude Code {call.client} varies its billing stamp")
     else:
-        found = Difference("unknown", None, "the prefix probably changed, but the request was not recorded")
-    return Finding(found.cause, found.location, found.what, lost, certain=False, base=base.id)
+        found = Difference(Cause.UNKNOWN, None, "the prefix probably changed, but the request was not recorded")
+    return Diagnosis(found.cause, found.location, found.what, lost, certain=False, base=base.id)
 
 
 def cold(
     call: Observed, least: int, location: str | None, certain: bool = True, base: int | None = None
-) -> Finding | None:
+) -> Diagnosis | None:
     if call.supplies - (call.read or 0) < least:
         return None
-    return Finding("cold", location, "no recent request held this prefix", certain=certain, base=base)
+    return Diagnosis(Cause.COLD, location, "no recent request held this prefix", certain=certain, base=base)
 
 
 def shortfall(base: Observed, call: Observed) -> int:

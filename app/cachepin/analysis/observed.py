@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from cachepin.analysis.difference import Cause
+from cachepin.analysis.causes import Cause
 from cachepin.messages.fingerprint import Fingerprint
 from cachepin.messages.models import is_claude
 
@@ -52,7 +52,7 @@ class Observed(msgspec.Struct, gc=False):
         return round(tools * ratio), min(round(shared * ratio), self.prompt or 2**32)
 
 
-class Finding(msgspec.Struct, frozen=True, gc=False):
+class Diagnosis(msgspec.Struct, frozen=True, gc=False):
     cause: Cause
     location: str | None
     what: str

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from cachepin.analysis.misses import Miss
+from cachepin.analysis.rebuilds import Rebuild
 from cachepin.analysis.totals import Totals
 from cachepin.messages.caller import MAIN
 
@@ -56,7 +56,7 @@ class Report(msgspec.Struct):
     sessions: list[SessionReport]
     totals: Totals
     days: dict[str, Totals]
-    losses: list[Miss]
+    rebuilds: list[Rebuild]
 
     def as_json(self) -> dict[str, object]:
         return {
@@ -77,7 +77,7 @@ class Report(msgspec.Struct):
         }
 
 
-def build_report(agents: Iterable[tuple[str, AgentReport]], days: dict[str, Totals], losses: list[Miss]) -> Report:
+def build_report(agents: Iterable[tuple[str, AgentReport]], days: dict[str, Totals], losses: list[Rebuild]) -> Report:
     """From (session, agent) rows. The latest session comes first."""
     sessions: dict[str, SessionReport] = {}
     for session_id, agent in sorted(agents, key=lambda row: (row[1].id != MAIN, row[1].first)):

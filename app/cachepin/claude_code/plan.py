@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from cachepin.analysis.history import History
+from cachepin.analysis.habits import Habits
 from cachepin.claude_code.edits import Edit
 from cachepin.claude_code.routing import Routing, StatedKind
 from cachepin.claude_code.settings import Found, Settings, SettingsFile
@@ -12,7 +12,7 @@ from cachepin.messages.upstream import Upstream
 
 
 @dataclass(frozen=True, kw_only=True)
-class Wishes:
+class FixOptions:
     """What the user has said, with a flag or in answer to a question."""
 
     kind: StatedKind | None = None
@@ -36,7 +36,7 @@ class Change:
 @dataclass
 class Plan:
     settings: Settings
-    history: History
+    habits: Habits
     routing: Routing
     route: Upstream | None = None
     """Where requests will go through us."""
@@ -75,7 +75,7 @@ class Plan:
             self.changes.append(Change(title, reason, gain, edits))
 
     def past_loss(self, cause: str, otherwise: str) -> str:
-        loss = self.history.loss(cause)
+        loss = self.habits.loss(cause)
         return f"In the last 30 days this lost {loss.tokens:,} tokens ({loss.cost})." if loss else otherwise
 
     def as_json(self) -> dict[str, object]:

@@ -8,7 +8,7 @@ import msgspec
 from cachepin.analysis import words
 from cachepin.analysis.prices import Tariff
 from cachepin.analysis.replay import DAYS, FEWEST_REQUESTS, WhatIf, other_than
-from cachepin.cli.history import current_ledger
+from cachepin.cli.ledger import current_ledger
 from cachepin.cli.output import print_json, print_table, say
 from cachepin.config.files import save_json
 from cachepin.config.paths import Home

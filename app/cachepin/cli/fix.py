@@ -5,18 +5,18 @@ from pathlib import Path
 
 from cachepin.actions.fix import apply_fix, plan_fix
 from cachepin.actions.undo import undo_fixes
-from cachepin.claude_code.plan import Plan, Wishes
-from cachepin.cli.history import catch_up_visibly
+from cachepin.claude_code.plan import FixOptions, Plan
+from cachepin.cli.ledger import catch_up_visibly
 from cachepin.cli.output import print_json, say
 from cachepin.config.paths import Home
 
 
 def fix(home: Home, arguments: Namespace) -> None:
-    wishes = Wishes(
+    options = FixOptions(
         kind=arguments.upstream_kind, url=arguments.upstream, proxy=arguments.proxy, everywhere=arguments.everywhere
     )
     catch_up_visibly(home)
-    show_plan((plan_fix if arguments.dry_run else apply_fix)(home, Path.cwd(), wishes), arguments)
+    show_plan((plan_fix if arguments.dry_run else apply_fix)(home, Path.cwd(), options), arguments)
 
 
 def show_plan(plan: Plan, arguments: Namespace) -> None:

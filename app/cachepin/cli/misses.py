@@ -8,14 +8,15 @@ from pathlib import Path
 from cachepin.actions.changed_text import find_changed_text
 from cachepin.analysis import words
 from cachepin.analysis.advice import ADVICE
+from cachepin.analysis.causes import Cause
 from cachepin.analysis.difference import differences
 from cachepin.analysis.excerpt import changed_text
-from cachepin.analysis.misses import Miss, rank_losses
-from cachepin.cli.history import current_ledger
+from cachepin.analysis.rebuilds import Rebuild, totals_by_cause
+from cachepin.cli.ledger import current_ledger
 from cachepin.cli.output import print_json, print_table, say
 from cachepin.config.paths import Home
 from cachepin.errors import CachepinError
-from cachepin.ledger.export import miss_rows, write_csv
+from cachepin.ledger.export import rebuild_rows, write_csv
 from cachepin.messages.body import LARGEST_BODY, RequestBody
 from cachepin.messages.fingerprint import Fingerprint, fingerprint
 
@@ -24,42 +25,42 @@ _HEADERS = (">Id", "Time", "Session", "Agent", "Cause", "Where", ">Tokens", ">Co
 
 def misses(home: Home, arguments: Namespace) -> None:
     with current_ledger(home) as ledger:
-        found = ledger.misses(arguments.since)
+        found = ledger.rebuilds(arguments.since)
     if arguments.show is not None:
         _show(home, arguments.show, found)
     elif arguments.json:
-        print_json([miss.as_json() for miss in found])
+        print_json([rebuild.as_json() for rebuild in found])
     elif arguments.csv:
-        write_csv(sys.stdout, *miss_rows(found))
+        write_csv(sys.stdout, *rebuild_rows(found))
     elif found:
         print_table(_HEADERS, map(_row, found))
         say("", "?: inferred, not certain. ~: estimated. `cachepin misses --show ID` shows the text that changed.")
-        for loss in rank_losses(found):
+        for loss in totals_by_cause(found):
             rebuilds = words.counted(loss.rebuilds, "rebuild")
             say("", f"{loss.cause}: {rebuilds}, {loss.tokens:,} tokens, {loss.cost}", f"  {ADVICE[loss.cause]}")
     else:
         say("No rebuilds in this period.")
 
 
-def _row(miss: Miss) -> list[str]:
+def _row(rebuild: Rebuild) -> list[str]:
     return [
-        str(miss.id),
-        time.strftime("%Y-%m-%d %H:%M", time.localtime(miss.started)),
-        miss.session[:8],
-        (miss.agent_name or miss.agent)[:18],
-        miss.cause + "?" * (not miss.certain),
-        miss.location or "",
-        f"{'~' * miss.estimated}{miss.lost_tokens:,}",
-        miss.cost if miss.lost_tokens else "",
-        miss.sentence,
+        str(rebuild.id),
+        time.strftime("%Y-%m-%d %H:%M", time.localtime(rebuild.started)),
+        rebuild.session[:8],
+        (rebuild.agent_name or rebuild.agent)[:18],
+        rebuild.cause + "?" * (not rebuild.certain),
+        rebuild.location or "",
+        f"{'~' * rebuild.estimated}{rebuild.lost_tokens:,}",
+        rebuild.cost if rebuild.lost_tokens else "",
+        rebuild.sentence,
     ]
 
 
-def _show(home: Home, miss_id: int, found: list[Miss]) -> None:
-    miss = next((miss for miss in found if miss.id == miss_id), None)
-    if miss is None:
-        raise CachepinError(f"There is no rebuild {miss_id}. `cachepin misses` lists them with their ids.")
-    say(miss.sentence, ADVICE[miss.cause], "", *find_changed_text(home, miss_id).splitlines())
+def _show(home: Home, rebuild_id: int, found: list[Rebuild]) -> None:
+    rebuild = next((rebuild for rebuild in found if rebuild.id == rebuild_id), None)
+    if rebuild is None:
+        raise CachepinError(f"There is no rebuild {rebuild_id}. `cachepin misses` lists them with their ids.")
+    say(rebuild.sentence, ADVICE[rebuild.cause], "", *find_changed_text(home, rebuild_id).splitlines())
 
 
 def diff(home: Home, arguments: Namespace) -> None:
@@ -73,7 +74,7 @@ def diff(home: Home, arguments: Namespace) -> None:
     else:
         text = changed_text(old.get, new.get, first.location or "")
         say(f"{first.cause} at {first.location}: {first.what}.", "", *text.splitlines(), "", ADVICE[first.cause])
-        if first.cause == "stamp":
+        if first.cause == Cause.STAMP:
             say("Anthropic's docs say that its own API removes the stamp before caching.")
         say(*(f"Further on, at {one.location}: {one.what}." for one in later))
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from cachepin.analysis import words
 from cachepin.analysis.report import Report
 from cachepin.analysis.totals import Totals
-from cachepin.cli.history import current_ledger
+from cachepin.cli.ledger import current_ledger
 from cachepin.cli.output import print_json, print_table, say
 from cachepin.config.paths import Home
 from cachepin.ledger.export import report_rows, write_csv

@@ -6,14 +6,14 @@ from pathlib import Path
 from cachepin.actions.catch_up import catch_up
 from cachepin.actions.model_words import describe_model
 from cachepin.actions.overview import Overview, read_overview
-from cachepin.analysis.history import Proof
+from cachepin.analysis.habits import BeforeAndAfter
 from cachepin.cli.config import shown
 from cachepin.cli.output import print_json, say
 from cachepin.config.configuration import load_configuration
 from cachepin.config.paths import Home
 from cachepin.control.client import ServiceClient
 from cachepin.errors import CachepinError
-from cachepin.ledger.habits import read_proof, recent_projects
+from cachepin.ledger.habits import read_before_and_after, recent_projects
 from cachepin.ledger.reader import read_ledger
 
 
@@ -43,9 +43,9 @@ def status(home: Home, arguments: Namespace) -> None:
     )
 
 
-def _with_history(home: Home) -> tuple[Overview, Proof | None]:
+def _with_history(home: Home) -> tuple[Overview, BeforeAndAfter | None]:
     if home.undo_record.exists():
         catch_up(home)
     with read_ledger(home) as ledger:
         overview = read_overview(home, recent_projects(ledger), Path.cwd())
-        return overview, read_proof(ledger, overview.fixed_at) if overview.fixed_at else None
+        return overview, read_before_and_after(ledger, overview.fixed_at) if overview.fixed_at else None

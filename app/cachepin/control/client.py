@@ -68,8 +68,8 @@ class ServiceClient:
         """`load` or `unload`."""
         return self.call("POST", f"engine/{action}", Status, timeout=900)
 
-    def excerpt(self, miss: int) -> str:
-        return self.call("GET", f"excerpt?id={miss}", str)
+    def excerpt(self, rebuild: int) -> str:
+        return self.call("GET", f"excerpt?id={rebuild}", str)
 
     def stop(self, when: str = "now") -> None:
         self.call("POST", f"stop?when={when}", Status)

@@ -13,7 +13,7 @@ from cachepin.actions.catch_up import catch_up
 from cachepin.actions.clear import clear_prompt_text
 from cachepin.actions.diagnostics import diagnostics
 from cachepin.claude_code.hook import own_command
-from cachepin.claude_code.plan import Plan, Wishes
+from cachepin.claude_code.plan import FixOptions, Plan
 from cachepin.control.launch import change_options, ensure_service
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.dialogs import ask_text, show_plan, tell
@@ -34,8 +34,8 @@ class Actions:
 
         self._controller.jobs.run(work, partial(finish, done), partial(finish, partial(tell, "That did not work")))
 
-    def fix(self, wishes: Wishes | None = None) -> None:
-        given = wishes or Wishes()
+    def fix(self, options: FixOptions | None = None) -> None:
+        given = options or FixOptions()
 
         def plan() -> Plan:
             catch_up(self._home)
@@ -43,13 +43,13 @@ class Actions:
 
         self._run(plan, partial(self._ask_or_apply, given))
 
-    def _ask_or_apply(self, wishes: Wishes, plan: Plan) -> None:
+    def _ask_or_apply(self, options: FixOptions, plan: Plan) -> None:
         def go_on(**more: object) -> None:
-            self.fix(replace(wishes, **more))  # type: ignore[arg-type]
+            self.fix(replace(options, **more))  # type: ignore[arg-type]
 
-        apply = partial(self._run, partial(fix.apply_fix, self._home, None, wishes), self._show_plan)
+        apply = partial(self._run, partial(fix.apply_fix, self._home, None, options), self._show_plan)
         if plan.question == "url":
-            server = plan.history.other_model or "a server of your own"
+            server = plan.habits.other_model or "a server of your own"
             found = f"Your latest session used {server}, whose URL is in no settings file."
             ask_text(
                 "Which server does Claude Code use?",
@@ -100,7 +100,7 @@ class Actions:
             else:
                 self._run(partial(fix.restore_stamp, self._home))
         elif name == "betas" and on and not self._controller.relaying:
-            self.fix(Wishes(proxy=True, hold_betas=True))
+            self.fix(FixOptions(proxy=True, hold_betas=True))
         else:
             self.set_option(name, ("hold" if on else "pass") if name == "betas" else on)
 

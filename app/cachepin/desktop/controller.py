@@ -10,7 +10,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from cachepin.actions.overview import Overview, read_overview
 from cachepin.analysis.alerts import Alerts, next_expiry_warning
 from cachepin.analysis.health import Health, LiveCache, judge_health
-from cachepin.analysis.misses import Miss
+from cachepin.analysis.rebuilds import Rebuild
 from cachepin.analysis.totals import Totals
 from cachepin.config.configuration import Configuration, load_configuration
 from cachepin.config.paths import Home
@@ -26,7 +26,7 @@ from cachepin.ledger.reader import read_ledger
 @dataclass(frozen=True)
 class Pulse:
     last_hour: Totals = field(default_factory=Totals)
-    losses: list[Miss] = field(default_factory=list)
+    rebuilds: list[Rebuild] = field(default_factory=list)
     caches: list[LiveCache] = field(default_factory=list)
     overview: Overview | None = None
     fault: str | None = None
@@ -70,12 +70,12 @@ class Controller(QObject):
     @property
     def health(self) -> tuple[Health, str]:
         if self.status is None:
-            return ("fault", "The service is not running") if self.trouble else ("quiet", "Starting…")
+            return (Health.FAULT, "The service is not running") if self.trouble else (Health.QUIET, "Starting…")
         if self.status.importing is not None:
-            return "quiet", f"Importing your history: {self.status.importing:.0%}"
+            return Health.QUIET, f"Importing your history: {self.status.importing:.0%}"
         health, sentence = judge_health(self.pulse.last_hour)
         return (
-            ("fault", f"Needs attention: {sentence.rpartition(': ')[2].lower()}")
+            (Health.FAULT, f"Needs attention: {sentence.rpartition(': ')[2].lower()}")
             if self.problems
             else (health, sentence)
         )
@@ -106,7 +106,7 @@ class Controller(QObject):
         with read_ledger(self.home, priced=False) as ledger:  # the price tables would stay in the tray's memory
             hour = ledger.report(time.time() - 3600)
             return Pulse(
-                hour.totals, hour.losses, live_caches(ledger), read_overview(self.home, recent_projects(ledger), None)
+                hour.totals, hour.rebuilds, live_caches(ledger), read_overview(self.home, recent_projects(ledger), None)
             )
 
     def _show_pulse(self, pulse: Pulse) -> None:
@@ -116,7 +116,7 @@ class Controller(QObject):
 
     def _alert(self) -> None:
         now, pulse = time.time(), self.pulse
-        rebuild = self._alerts.about_rebuilds(pulse.losses, now) if self.options["notify_rebuilds"] else None
+        rebuild = self._alerts.about_rebuilds(pulse.rebuilds, now) if self.options["notify_rebuilds"] else None
         expiry = self._alerts.about_expiry(pulse.caches, now) if self.options["notify_expiry"] else None
         for alert in filter(None, (rebuild, expiry)):
             self.alerted.emit(alert)

@@ -9,9 +9,9 @@ from PySide6.QtGui import QColor, QIcon, QPainter, QPen, QPixmap
 from cachepin.analysis.health import Health
 
 _BADGES: dict[Health, tuple[str, list[list[tuple[int, int]]]]] = {
-    "good": ("#009e73", [[(-8, 0), (-2, 6), (8, -6)]]),
-    "poor": ("#d55e00", [[(0, -9), (0, 1)], [(0, 8), (0, 9)]]),
-    "fault": ("#c4262e", [[(-6, -6), (6, 6)], [(6, -6), (-6, 6)]]),
+    Health.GOOD: ("#009e73", [[(-8, 0), (-2, 6), (8, -6)]]),
+    Health.POOR: ("#d55e00", [[(0, -9), (0, 1)], [(0, 8), (0, 9)]]),
+    Health.FAULT: ("#c4262e", [[(-6, -6), (6, 6)], [(6, -6), (-6, 6)]]),
 }
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from cachepin.fixes import FIXES
 from cachepin.fixes.betas import BetaChoice, BetaMode, BetaStabilizer
 from cachepin.fixes.conversations import conversation_of
-from cachepin.fixes.history import FixedHistory
+from cachepin.fixes.fixed_messages import FixedMessages
 from cachepin.messages.body import RequestBody, UnreadableBodyError
 from cachepin.messages.caller import identify
 from cachepin.messages.json_spans import Splice, spliced
@@ -32,7 +32,7 @@ class Rewrite:
 class Rewriter:
     def __init__(self) -> None:
         self.stabilizer = BetaStabilizer()
-        self._history = FixedHistory()
+        self._history = FixedMessages()
 
     def rewrite(
         self, raw: bytes, headers: Mapping[str, str], upstream: Upstream, switches: Switches, *, counting: bool

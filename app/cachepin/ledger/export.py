@@ -4,7 +4,7 @@ import csv
 from collections.abc import Iterable, Sequence
 from typing import TextIO
 
-from cachepin.analysis.misses import Miss
+from cachepin.analysis.rebuilds import Rebuild
 from cachepin.analysis.report import Report
 from cachepin.analysis.totals import Totals
 from cachepin.analysis.words import printable
@@ -18,10 +18,10 @@ def report_rows(report: Report) -> tuple[list[str], Iterable[Sequence[object]]]:
     )
 
 
-def miss_rows(misses: Iterable[Miss]) -> tuple[list[str], Iterable[Sequence[object]]]:
+def rebuild_rows(rebuilds: Iterable[Rebuild]) -> tuple[list[str], Iterable[Sequence[object]]]:
     headers = ["time", "session", "agent", "agent_name", "cause", "location", "certain", "estimated"]
     headers += ["lost_tokens", "lost_usd", "lost_seconds", "explanation"]
-    return headers, ([values[name] for name in headers] for values in map(Miss.as_json, misses))
+    return headers, ([values[name] for name in headers] for values in map(Rebuild.as_json, rebuilds))
 
 
 def write_csv(file: TextIO, headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cachepin.analysis.misses import Miss
+from cachepin.analysis.causes import Cause
 from cachepin.analysis.prices import PriceOf, Tariff
+from cachepin.analysis.rebuilds import Rebuild
 from cachepin.analysis.report import AgentReport, Report, SessionReport, build_report
 from cachepin.analysis.totals import Totals
 from cachepin.config.paths import Home
@@ -101,14 +102,14 @@ class LedgerReader:
             else:
                 agents[key] = AgentReport(key[1], None, None, totals, first, last)
             days[row[3]] += totals
-        misses = self.misses(since, until, session=session, losses_only=True)
-        misses = [
-            miss for miss in misses if (miss.session, miss.agent) in agents
+        rebuilds = self.rebuilds(since, until, session=session, losses_only=True)
+        rebuilds = [
+            rebuild for rebuild in rebuilds if (rebuild.session, rebuild.agent) in agents
         ]  # one may be about to be derived again
-        for miss in misses:
-            for sums in (agents[miss.session, miss.agent].totals, days[day_of(miss.started)]):
-                sums.add_loss(miss.lost_tokens, miss.lost_usd, miss.lost_seconds)
-        report = build_report(((key[0], agent) for key, agent in agents.items()), dict(days), misses)
+        for rebuild in rebuilds:
+            for sums in (agents[rebuild.session, rebuild.agent].totals, days[day_of(rebuild.started)]):
+                sums.add_loss(rebuild.lost_tokens, rebuild.lost_usd, rebuild.lost_seconds)
+        report = build_report(((key[0], agent) for key, agent in agents.items()), dict(days), rebuilds)
         for found in report.sessions:
             self._name(found)
         return report
@@ -151,9 +152,9 @@ class LedgerReader:
             lost_usd=0 if rates and read is not None else None,
         )
 
-    def misses(
+    def rebuilds(
         self, since: float = 0, until: float = FOREVER, *, session: str | None = None, losses_only: bool = False
-    ) -> list[Miss]:
+    ) -> list[Rebuild]:
         rows = self.db.execute(
             f"""SELECT id, r.session, r.agent, name, r.started, cause, location, what, certain, estimated, lost_tokens,
                 creation, creation_1h, first_token * lost_tokens / (prompt - read), {TARIFF}
@@ -163,22 +164,31 @@ class LedgerReader:
             AND lost_tokens >= ?4 ORDER BY r.started""",
             (since, until, session, losses_only),
         )
-        return list(map(self._miss, rows))
+        return list(map(self._rebuild, rows))
 
-    def _miss(self, row: Any) -> Miss:
+    def _rebuild(self, row: Any) -> Rebuild:
         certain, estimated, lost, creation, hour, seconds = row[8:14]
         rates = self.price_of(tariff := Tariff._make(row[14:]))
         usd = rates.lost(lost, creation or 0, hour) if rates else None
-        return Miss(*row[:8], bool(certain), bool(estimated), lost, usd, seconds if tariff.local else None)  # type: ignore[call-arg]
+        return Rebuild(
+            *row[:5],
+            Cause(row[5]),
+            *row[6:8],
+            bool(certain),
+            bool(estimated),
+            lost,
+            usd,
+            seconds if tariff.local else None,
+        )  # type: ignore[call-arg]
 
     def calls(self, session: str) -> list[CallPoint]:
         columns = ", ".join(CallPoint._fields)
         rows = self.db.execute(f"SELECT {columns} FROM calls WHERE session = ? AND status < 300", (session,))
         return sorted(map(CallPoint._make, rows), key=lambda call: call.started)
 
-    def compared(self, miss_id: int) -> tuple[str, Source, Source] | None:
+    def compared(self, rebuild_id: int) -> tuple[str, Source, Source] | None:
         """A rebuild's location, and the earlier and the later call."""
-        rebuild = self.db.execute("SELECT location, base, id FROM rebuilds WHERE id = ?", (miss_id,)).fetchone()
+        rebuild = self.db.execute("SELECT location, base, id FROM rebuilds WHERE id = ?", (rebuild_id,)).fetchone()
         if rebuild is None or None in rebuild:
             return None
         query = (

@@ -32,17 +32,17 @@ class RecentBodies:
                 while self._size > MEMORY_BYTES:
                     self._size -= len(self._bodies.popitem(last=False)[1])
 
-    def note_change(self, miss: int, location: str, earlier: float, later: float) -> None:
+    def note_change(self, rebuild: int, location: str, earlier: float, later: float) -> None:
         """The bodies soon make room for others, and the excerpt stays."""
         with self._lock:
             old, new = self._bodies.get(earlier), self._bodies.get(later)
-        if old and new and miss not in self._excerpts:
-            self._excerpts[miss] = changed_text(RequestBody(old).get, RequestBody(new).get, location)
+        if old and new and rebuild not in self._excerpts:
+            self._excerpts[rebuild] = changed_text(RequestBody(old).get, RequestBody(new).get, location)
             if len(self._excerpts) > _MOST_EXCERPTS:
                 self._excerpts.popitem(last=False)
 
-    def excerpt(self, miss: int) -> str | None:
-        return self._excerpts.get(miss)
+    def excerpt(self, rebuild: int) -> str | None:
+        return self._excerpts.get(rebuild)
 
 
 def record_body(home: Home, session: str, started: float, body: bytes) -> None:

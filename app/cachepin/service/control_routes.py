@@ -17,14 +17,14 @@ from cachepin import __version__
 from cachepin.errors import CachepinError
 from cachepin.messages.api_error import ApiError
 from cachepin.proxy.guard import error_response
-from cachepin.service.life import Life
 from cachepin.service.service import Service
+from cachepin.service.shutdown import Shutdown
 
 LONG_POLL_SECONDS = 30
 Handler = Callable[[Request], Awaitable[object]]
 
 
-def control_app(service: Service, life: Life, token: str) -> Starlette:
+def control_app(service: Service, shutdown_plan: Shutdown, token: str) -> Starlette:
     identity = service.home.identity
 
     async def health(_: Request) -> object:
@@ -32,8 +32,8 @@ def control_app(service: Service, life: Life, token: str) -> Starlette:
         return about if service.ready else JSONResponse(about, 503)
 
     async def status(request: Request) -> object:
-        if "after" in request.query_params and not life.ending:
-            await service.board.wait_past(int(request.query_params["after"]), LONG_POLL_SECONDS)
+        if "after" in request.query_params and not shutdown_plan.ending:
+            await service.feed.wait_past(int(request.query_params["after"]), LONG_POLL_SECONDS)
         return service.status()
 
     async def options(request: Request) -> object:
@@ -47,7 +47,7 @@ def control_app(service: Service, life: Life, token: str) -> Starlette:
         return service.status()
 
     async def announce(_: Request) -> object:
-        service.board.changed()
+        service.feed.changed()
         return service.status()
 
     async def excerpt(request: Request) -> object:
@@ -62,7 +62,7 @@ def control_app(service: Service, life: Life, token: str) -> Starlette:
         return service.status()
 
     async def stop(request: Request) -> object:
-        life.stop(request.query_params.get("when", "now"))
+        shutdown_plan.stop(request.query_params.get("when", "now"))
         return service.status()
 
     def route(method: str, name: str, handler: Handler, *, public: bool = False) -> Route:

@@ -9,7 +9,7 @@ from cachepin.errors import CachepinError
 from cachepin.ledger.importer import Importer
 from cachepin.ledger.writer import LedgerSetAsideError, LedgerWriter
 from cachepin.service.allocator import return_free_memory
-from cachepin.service.board import Board
+from cachepin.service.status_feed import StatusFeed
 
 RESCAN_SECONDS = 120
 """Network drives send no events, and a busy system drops some."""
@@ -18,10 +18,10 @@ _ADDED = 1
 
 
 class Follower:
-    def __init__(self, claude: Path, writer: LedgerWriter, board: Board) -> None:
+    def __init__(self, claude: Path, writer: LedgerWriter, feed: StatusFeed) -> None:
         self.progress: float | None = None
         self._claude = claude
-        self._board = board
+        self._feed = feed
         self._importer = Importer(writer, own_command())
         self._turn = threading.Lock()
         self._ended = threading.Event()
@@ -45,23 +45,23 @@ class Follower:
 
     def _show_progress(self, share: float | None) -> None:
         self.progress = share
-        self._board.changed()
+        self._feed.changed()
 
     def _attempt(self, work: Callable[[], bool]) -> None:
         fault = None
         with self._turn:
             try:
                 if work():
-                    self._board.changed()
+                    self._feed.changed()
             except LedgerSetAsideError as error:
                 self._behind = True
-                self._board.fault("damage", str(error))
+                self._feed.fault("damage", str(error))
             except Exception as error:
                 self._behind = True
                 cause = str(error) if isinstance(error, CachepinError) else f"{type(error).__name__}."
                 fault = f"Transcripts could not be imported: {cause}"
             unreadable = (f"{path} cannot be read: {cause}." for path, cause in self._importer.unreadable.items())
-            self._board.fault("transcripts", fault or next(unreadable, None))
+            self._feed.fault("transcripts", fault or next(unreadable, None))
 
     def _run(self) -> None:
         projects = self._claude / "projects"

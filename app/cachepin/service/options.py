@@ -7,15 +7,15 @@ from typing import Any
 from cachepin.config.configuration import Configuration, change_configuration, load_configuration
 from cachepin.config.paths import Home
 from cachepin.errors import CachepinError
-from cachepin.service.board import Board
+from cachepin.service.status_feed import StatusFeed
 
 
 class LiveOptions:
-    def __init__(self, home: Home, flags: Mapping[str, Any], board: Board) -> None:
+    def __init__(self, home: Home, flags: Mapping[str, Any], feed: StatusFeed) -> None:
         self._home = home
         self._path = home.configuration
         self._flags = dict(flags)
-        self._board = board
+        self._feed = feed
         self._signature: object = object()
         self._current = Configuration().changed(flags)
 
@@ -30,10 +30,10 @@ class LiveOptions:
             self._signature = signature
             try:
                 self._current = load_configuration(self._home).changed(self._flags)
-                self._board.fault("configuration", None)
+                self._feed.fault("configuration", None)
             except (CachepinError, OSError) as error:
-                self._board.fault("configuration", str(error))
-            self._board.changed()
+                self._feed.fault("configuration", str(error))
+            self._feed.changed()
         return self._current
 
     def change(self, changes: Mapping[str, Any]) -> None:
@@ -41,4 +41,4 @@ class LiveOptions:
         change_configuration(self._home, changes)
         self._flags = {name: value for name, value in self._flags.items() if name not in changes}
         self._signature = object()
-        self._board.changed()
+        self._feed.changed()

@@ -16,9 +16,9 @@ from cachepin.ledger.writer import LedgerSetAsideError, LedgerWriter
 from cachepin.messages.exchange import Exchange
 from cachepin.proxy.capture import Capture
 from cachepin.proxy.observer import Observer
-from cachepin.service.board import Board
 from cachepin.service.bodies import RecentBodies, record_body
 from cachepin.service.options import LiveOptions
+from cachepin.service.status_feed import StatusFeed
 
 MOST_UNWRITTEN = 10_000
 RETRY_SECONDS = 1.0
@@ -26,13 +26,13 @@ _LARGEST_BATCH = 100
 
 
 class Recorder:
-    def __init__(self, home: Home, writer: LedgerWriter, board: Board, options: LiveOptions) -> None:
+    def __init__(self, home: Home, writer: LedgerWriter, feed: StatusFeed, options: LiveOptions) -> None:
         self.bodies = RecentBodies()
         self._home = home
         self._options = options
         self._writer = writer
-        self._board = board
-        self._observer = Observer(board.notice)
+        self._feed = feed
+        self._observer = Observer(feed.notice)
         self._inbox: queue.SimpleQueue[Capture | threading.Event] = queue.SimpleQueue()
         self._unwritten: deque[Exchange] = deque(maxlen=MOST_UNWRITTEN)
         self._stale: dict[str, float] = {}
@@ -60,7 +60,7 @@ class Recorder:
             while (
                 self._stale and not self._failing and (self._inbox.empty() or waiting) and self._attempt(self._derive)
             ):
-                self._board.changed()
+                self._feed.changed()
             while waiting:
                 waiting.pop().set()
 
@@ -77,16 +77,16 @@ class Recorder:
 
     def _observe(self, capture: Capture) -> None:
         if len(self._unwritten) == MOST_UNWRITTEN:
-            self._board.fault("dropped", "The ledger has been unwritable for so long that calls go uncounted.")
+            self._feed.fault("dropped", "The ledger has been unwritable for so long that calls go uncounted.")
         try:
             self._unwritten.append(exchange := self._observer.observe(capture))
             self.bodies.keep(capture.started, capture.body)
             if self._options.current.record_bodies:
                 record_body(self._home, exchange.session, capture.started, capture.body)
         except OSError as error:
-            self._board.fault("recording", f"A request body could not be recorded: {error.strerror}.")
+            self._feed.fault("recording", f"A request body could not be recorded: {error.strerror}.")
         except Exception as error:
-            self._board.fault("observer", f"A call went through but was not counted ({type(error).__name__}).")
+            self._feed.fault("observer", f"A call went through but was not counted ({type(error).__name__}).")
 
     def _attempt(self, write: Callable[[sqlite3.Connection], None]) -> bool:
         self._failing = True
@@ -94,15 +94,15 @@ class Recorder:
             with self._writer.transaction() as db:
                 write(db)
         except LedgerSetAsideError as error:
-            self._board.fault("damage", str(error))
+            self._feed.fault("damage", str(error))
         except CachepinError as error:
-            self._board.fault("ledger", f"{error} Requests still go through.")
+            self._feed.fault("ledger", f"{error} Requests still go through.")
         except Exception as error:
             self._unwritten.clear()  # they would fail again, and hold up every later call
-            self._board.fault("observer", f"Calls went through but were not counted ({type(error).__name__}).")
+            self._feed.fault("observer", f"Calls went through but were not counted ({type(error).__name__}).")
         else:
             self._failing = False
-            self._board.fault("ledger", None)
+            self._feed.fault("ledger", None)
         return not self._failing
 
     def _store(self, db: sqlite3.Connection) -> None:
@@ -114,8 +114,8 @@ class Recorder:
         since = self._stale.pop(session := next(iter(self._stale)))
         derive(db, sessions=[session])
         ledger = LedgerReader(db, lambda tariff: None)
-        for miss in ledger.misses(since, session=session, losses_only=True):
-            if compared := ledger.compared(miss.id):
+        for rebuild in ledger.rebuilds(since, session=session, losses_only=True):
+            if compared := ledger.compared(rebuild.id):
                 location, earlier, later = compared
                 with suppress(ValueError, RecursionError):
-                    self.bodies.note_change(miss.id, location, earlier.started, later.started)
+                    self.bodies.note_change(rebuild.id, location, earlier.started, later.started)

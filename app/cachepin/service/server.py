@@ -34,11 +34,11 @@ from cachepin.proxy.connections import Connections
 from cachepin.proxy.guard import LoopbackOnly
 from cachepin.proxy.relay import Relay, ReplyCutError
 from cachepin.service.allocator import keep_body_buffers
-from cachepin.service.board import Board
 from cachepin.service.control_routes import control_app
-from cachepin.service.life import Life
 from cachepin.service.options import LiveOptions
 from cachepin.service.service import Service
+from cachepin.service.shutdown import Shutdown
+from cachepin.service.status_feed import StatusFeed
 
 GRACE_SECONDS = 3
 _log = logging.getLogger("cachepin")
@@ -58,8 +58,8 @@ def serve(home: Home, wanted: ServeOptions) -> None:
     _start_logging(home)
     keep_body_buffers()
     sys.setswitchinterval(0.0002)  # the relay and the recorder would each wait 5 ms for the other, at every step
-    board = Board()
-    options = LiveOptions(home, wanted.flags, board)
+    feed = StatusFeed()
+    options = LiveOptions(home, wanted.flags, feed)
     port = options.current.port if wanted.port is None else wanted.port
     lock = FileLock(home.lock("service"))
     _take_lock(lock, home, wanted.replace)
@@ -76,8 +76,8 @@ def serve(home: Home, wanted: ServeOptions) -> None:
                 save_json(home.service_address, address)
                 home.stopped_marker.unlink(missing_ok=True)
             except OSError as error:  # a full disk must not keep requests from going through
-                board.fault("address", f"The tray and the commands cannot reach the service: {error}.")
-            with closing(Service(home, port, wanted.upstream, options, board)) as service:
+                feed.fault("address", f"The tray and the commands cannot reach the service: {error}.")
+            with closing(Service(home, port, wanted.upstream, options, feed)) as service:
                 _run(service, listeners, address.token)
     finally:
         lock.release()
@@ -112,7 +112,7 @@ def _listen(port: int) -> socket.socket:
 
 
 class _Server(uvicorn.Server):
-    life: Life
+    shutdown_plan: Shutdown
     service: Service
     connections: Connections
     tending: asyncio.Task[None]
@@ -138,8 +138,8 @@ class _Server(uvicorn.Server):
         self.end()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self.life.ending = True
-        self.service.board.changed()  # lets the long polls go
+        self.shutdown_plan.ending = True
+        self.service.feed.changed()  # lets the long polls go
         await super().shutdown(sockets)
         await self.connections.close()
         self.tending.cancel()
@@ -150,9 +150,9 @@ class _Server(uvicorn.Server):
 
 def _run(service: Service, listeners: list[socket.socket], token: str) -> None:
     connections = Connections(network_environment(), EngineTransport(service.engine))
-    life = Life(service, end=lambda: server.end())
+    shutdown_plan = Shutdown(service, end=lambda: server.end())
     config = uvicorn.Config(
-        LoopbackOnly(_dispatch(control_app(service, life, token), Relay(service, connections))),
+        LoopbackOnly(_dispatch(control_app(service, shutdown_plan, token), Relay(service, connections))),
         log_config=None,
         access_log=False,
         lifespan="off",
@@ -164,7 +164,7 @@ def _run(service: Service, listeners: list[socket.socket], token: str) -> None:
         timeout_graceful_shutdown=GRACE_SECONDS,
     )
     server = _Server(config)
-    server.life, server.service, server.connections = life, service, connections
+    server.shutdown_plan, server.service, server.connections = shutdown_plan, service, connections
     with suppress(KeyboardInterrupt):
         server.run(sockets=listeners)
         if hasattr(server, "tending") and not server.tending.cancelled():

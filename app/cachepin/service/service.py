@@ -19,27 +19,29 @@ from cachepin.messages.api_error import ApiError
 from cachepin.messages.exchange import NO_SESSION
 from cachepin.messages.upstream import Upstream
 from cachepin.proxy.capture import Capture
-from cachepin.service.board import Board
 from cachepin.service.follower import Follower
 from cachepin.service.options import LiveOptions
 from cachepin.service.recorder import Recorder
+from cachepin.service.status_feed import StatusFeed
 
 IN_USE_SECONDS = 300
 _PREFIX = routes.PREFIX.encode()
 
 
 class Service:
-    def __init__(self, home: Home, port: int, upstream: Upstream | None, options: LiveOptions, board: Board) -> None:
+    def __init__(
+        self, home: Home, port: int, upstream: Upstream | None, options: LiveOptions, feed: StatusFeed
+    ) -> None:
         self.home = home
         self.port = port
         self.last_used = time.time()
         self.options = options
-        self.board = board
-        self.fault = board.fault
+        self.feed = feed
+        self.fault = feed.fault
         self.writer = LedgerWriter(home, patience=0.5)
-        self.recorder = Recorder(home, self.writer, board, options)
-        self.follower = Follower(claude_folder(), self.writer, board)
-        self.engine = EngineHost(own_command(), self._engine_settings, board.changed)
+        self.recorder = Recorder(home, self.writer, feed, options)
+        self.follower = Follower(claude_folder(), self.writer, feed)
+        self.engine = EngineHost(own_command(), self._engine_settings, feed.changed)
         self.ready = upstream != ENGINE
         self._bare = upstream
         self._routes: dict[bytes, Upstream] = {}
@@ -116,14 +118,14 @@ class Service:
             version=__version__,
             pid=os.getpid(),
             port=self.port,
-            revision=self.board.revision,
+            revision=self.feed.revision,
             bare_kind=self._bare.kind if self._bare else None,
             importing=self.follower.progress,
             engine=self.engine.state,
             streams=self.streams,
             sessions=sorted({*self._streams, *recent}),
-            faults=self.board.faults,
-            notices=self.board.notices,
+            faults=self.feed.faults,
+            notices=self.feed.notices,
         )
 
     def close(self) -> None:

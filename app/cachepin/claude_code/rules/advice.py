@@ -1,6 +1,6 @@
 """What no setting can mend."""
 
-from cachepin.analysis.advice import ADVICE, TITLES
+from cachepin.analysis.advice import ADVICE
 from cachepin.claude_code.plan import Plan
 
 # A cause, the last client known to have it, and what later ones do.
@@ -14,7 +14,7 @@ _MENDED = (
 
 
 def advise_upgrade(plan: Plan) -> None:
-    history = plan.history
+    history = plan.habits
     gains = [gain for cause, last, gain in _MENDED if history.loss(cause) and history.client_is(newest=last)]
     if gains:
         plan.notes.append(
@@ -23,9 +23,9 @@ def advise_upgrade(plan: Plan) -> None:
 
 
 def name_largest_loss(plan: Plan) -> None:
-    if plan.history.losses and not plan.changes:
-        loss = plan.history.losses[0]
+    if plan.habits.losses and not plan.changes:
+        loss = plan.habits.losses[0]
         plan.notes.append(
-            f"The largest remaining loss of the last 30 days: {TITLES[loss.cause].lower()} ({loss.cause}), "
+            f"The largest remaining loss of the last 30 days: {loss.cause.label.lower()} ({loss.cause}), "
             f"{loss.tokens:,} tokens, {loss.cost}. {ADVICE[loss.cause]}"
         )

@@ -1,5 +1,6 @@
 """The client's own switch for the stamp, which is the only way that we touch it on its way to Claude."""
 
+from cachepin.analysis.causes import Cause
 from cachepin.claude_code.plan import Plan
 from cachepin.claude_code.trials import SWITCH
 from cachepin.messages.versions import STAMP_VARIES
@@ -13,7 +14,7 @@ def is_removed(plan: Plan) -> bool:
 
 def auto_mode_risk(plan: Plan) -> str | None:
     """The switch then also strips auto mode's classifier requests, which the API has refused."""
-    history, permissions = plan.history, plan.settings.setting("permissions")
+    history, permissions = plan.habits, plan.settings.setting("permissions")
     if not (history.auto_mode or (permissions and permissions.value.get("defaultMode") == "auto")):
         return None
     federated = any(map(plan.settings.variable, ("ANTHROPIC_PROFILE", "ANTHROPIC_FEDERATION_RULE_ID")))
@@ -27,14 +28,14 @@ def auto_mode_risk(plan: Plan) -> str | None:
 
 
 def remove_stamp(plan: Plan) -> None:
-    history, audit = plan.history, plan.history.audit
+    history, audit = plan.habits, plan.habits.audit
     if is_removed(plan) or not plan.routing.is_anthropic or plan.question == "url":
         return
     if audit and audit.verdict == "the stamp costs" and audit.server == plan.routing.upstream.address:
         reason = "Your audit found that it costs cache reads."
     elif history.client_is(*STAMP_VARIES):
         reason = f"Claude Code {history.client} sends a stamp that varies, ahead of the system prompt."
-    elif history.loss("stamp"):
+    elif history.loss(Cause.STAMP):
         reason = "Your history shows rebuilds that it caused."
     else:
         return
@@ -46,4 +47,4 @@ def remove_stamp(plan: Plan) -> None:
 
 def add_switch(plan: Plan, reason: str) -> None:
     unsure = "Perhaps none. Anthropic's docs say that its API ignores the stamp, and one public test found otherwise."
-    plan.add(TITLE, reason, plan.past_loss("stamp", unsure), plan.edits_for({SWITCH: "0"}))
+    plan.add(TITLE, reason, plan.past_loss(Cause.STAMP, unsure), plan.edits_for({SWITCH: "0"}))

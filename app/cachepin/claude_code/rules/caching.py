@@ -1,5 +1,6 @@
 """Settings that defeat caching."""
 
+from cachepin.analysis.causes import Cause
 from cachepin.claude_code.plan import Plan
 
 _SWITCHES = tuple(f"DISABLE_PROMPT_CACHING{model}" for model in ("", "_OPUS", "_SONNET", "_HAIKU", "_FABLE"))
@@ -18,9 +19,9 @@ def enable_caching(plan: Plan) -> None:
 
 def enable_tool_search(plan: Plan) -> None:
     found = plan.settings.variable("ENABLE_TOOL_SEARCH")
-    if not plan.history.loss("tools") or not (found and found.is_off):
+    if not plan.habits.loss(Cause.TOOLS) or not (found and found.is_off):
         return
-    reason, gain = "Without it, each change of tools rebuilds the whole cache.", plan.past_loss("tools", "")
+    reason, gain = "Without it, each change of tools rebuilds the whole cache.", plan.past_loss(Cause.TOOLS, "")
     if found.file and plan.routing.is_anthropic:
         plan.add("Switch tool search back on", reason, gain, plan.edits_for({"ENABLE_TOOL_SEARCH": "true"}))
     else:  # a gateway may refuse it, and the shell may be an alias

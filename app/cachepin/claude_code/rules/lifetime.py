@@ -16,8 +16,8 @@ _WORDS = {"5m": "five minutes", "1h": "an hour"}
 
 
 def choose_lifetime(plan: Plan) -> None:
-    replays = dict(zip(_GROUPS, (plan.history.main, plan.history.subagents), strict=True))
-    apart = plan.history.client_is(oldest="2.1.242")
+    replays = dict(zip(_GROUPS, (plan.habits.main, plan.habits.subagents), strict=True))
+    apart = plan.habits.client_is(oldest="2.1.242")
     for groups in [{name: one} for name, one in replays.items()] if apart else [replays]:
         current = {name: _configured(plan, name, apart) or one.current or "5m" for name, one in groups.items()}
         requests = sum(one.requests for one in groups.values())
@@ -61,14 +61,14 @@ def _configured(plan: Plan, group: str, apart: bool) -> Lifetime | None:
 
 def _pays_per_token(plan: Plan) -> bool:
     """A subscriber's lifetime is never shortened, so this takes proof."""
-    if plan.history.login is not None:
-        return plan.history.login == "key"
+    if plan.habits.login is not None:
+        return plan.habits.login == "key"
     keys = map(plan.settings.variable, ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"))
     return bool(plan.routing.cloud or plan.settings.setting("apiKeyHelper") or any(keys))
 
 
 def _edits(plan: Plan, group: str | None, wanted: Lifetime, finding: str) -> tuple[Edit, ...]:
-    if not plan.history.client_is(oldest="2.1.108"):
+    if not plan.habits.client_is(oldest="2.1.108"):
         plan.notes.append(f"Upgrade Claude Code, so that it can keep the cache for {_WORDS[wanted]} for {finding}")
         return ()
     lifted = plan.edits_for({_FORCE_SHORT: "0"}) if _is_on(plan, _FORCE_SHORT) else ()

@@ -2,9 +2,10 @@
 
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
+from cachepin.analysis.causes import Cause
 from cachepin.claude_code.edits import Edit
 from cachepin.claude_code.hook_entry import EVENTS, hook_command, our_hooks
-from cachepin.claude_code.plan import Change, Plan, Wishes
+from cachepin.claude_code.plan import Change, FixOptions, Plan
 from cachepin.claude_code.routing import BASE_URL, obstacle_to_routing
 from cachepin.claude_code.settings import Settings, SettingsFile
 from cachepin.config.configuration import Configuration
@@ -25,10 +26,10 @@ _RESTORED = {
 }
 
 
-def plan_route(plan: Plan, wishes: Wishes, home: Home, configuration: Configuration) -> None:
-    routing, history = plan.routing, plan.history
+def plan_route(plan: Plan, options: FixOptions, home: Home, configuration: Configuration) -> None:
+    routing, history = plan.routing, plan.habits
     address, from_shell = routing.upstream.address, routing.source is not None and routing.source.file is None
-    if routing.source is None and not (wishes.url or wishes.proxy or routing.cloud):
+    if routing.source is None and not (options.url or options.proxy or routing.cloud):
         if history.other_model or history.provider == "customEndpoint":
             plan.question = "url"
             plan.notes.append(
@@ -42,12 +43,12 @@ def plan_route(plan: Plan, wishes: Wishes, home: Home, configuration: Configurat
             f"Nothing shows whether {address} runs Claude, so it is assumed to. If it does not, run "
             "`cachepin fix --upstream-kind compatible`."
         )
-    if not (wishes.proxy or routing.port or routing.upstream.kind != "anthropic"):
+    if not (options.proxy or routing.port or routing.upstream.kind != "anthropic"):
         plan.notes += [f"{BASE_URL} comes from the shell. {_RUN_INSTEAD}"] * (from_shell and routing.evidence is None)
     elif obstacle := obstacle_to_routing(plan.settings, routing) or obstacle_to_the_hook(plan.settings):
         plan.question = None
         plan.notes.append(obstacle)
-    elif from_shell and not (wishes.everywhere or wishes.url):
+    elif from_shell and not (options.everywhere or options.url):
         plan.question = plan.question or "everywhere"
         plan.notes.append(
             f"{BASE_URL} comes from the shell, and a setting would override it everywhere. {_RUN_INSTEAD}"
@@ -55,8 +56,10 @@ def plan_route(plan: Plan, wishes: Wishes, home: Home, configuration: Configurat
     else:
         route_through_us(plan, home, configuration.port)
         _complete(plan, configuration)
-        if wishes.hold_betas:
-            gain = plan.past_loss("betas", "No rebuild from a token that comes and goes, where the server keys on it.")
+        if options.hold_betas:
+            gain = plan.past_loss(
+                Cause.BETAS, "No rebuild from a token that comes and goes, where the server keys on it."
+            )
             plan.changes.append(Change(betas.TITLE, betas.HELP, gain, options={"betas": "hold"}))
 
 
@@ -75,7 +78,7 @@ def route_through_us(plan: Plan, home: Home, port: int) -> None:
     if routing.upstream.kind == "anthropic":
         gain = "Side requests and plan use are counted too. Bodies go through unchanged, so this alone saves nothing."
     else:
-        gain = plan.past_loss("stamp", "Turns, sessions and subagents reuse what the server has already read.")
+        gain = plan.past_loss(Cause.STAMP, "Turns, sessions and subagents reuse what the server has already read.")
     reason = f"{routing.evidence or 'You asked for the proxy.'} A silent hook starts the service whenever it is down."
     plan.add(f"Route Claude Code through cachepin to {routing.server}", reason, gain, tuple(edits))
 
@@ -97,11 +100,13 @@ def _complete(plan: Plan, configuration: Configuration) -> None:
 
 
 def _switch_tool_search_off(plan: Plan, target: SettingsFile) -> None:
-    if plan.settings.variable("ENABLE_TOOL_SEARCH") or not plan.history.client_is(newest="2.1.170"):
+    if plan.settings.variable("ENABLE_TOOL_SEARCH") or not plan.habits.client_is(newest="2.1.170"):
         plan.add(
             "Switch tool search off",
             "This server cannot keep tools out of the prefix, so each tool that is loaded would rebuild the cache.",
-            plan.past_loss("tools", "No rebuild in mid-session, for a first prompt that is about 8,000 tokens longer."),
+            plan.past_loss(
+                Cause.TOOLS, "No rebuild in mid-session, for a first prompt that is about 8,000 tokens longer."
+            ),
             plan.edits_for({"ENABLE_TOOL_SEARCH": "false"}, target),
         )
 

@@ -148,9 +148,11 @@ class Chart(ThemedPlot):
     def _step(self, *, forward: bool, rebuilds_only: bool) -> None:
         calls = [call for _, call in self._places][:: 1 if forward else -1]
         start = next((index + 1 for index, call in enumerate(calls) if call.id == self.item.selected), 0)
-        misses = self.view.misses if self.view else {}
+        rebuilds = self.view.rebuilds if self.view else {}
         later = (
-            call for call in calls[start:] if not rebuilds_only or (call.id in misses and misses[call.id].lost_tokens)
+            call
+            for call in calls[start:]
+            if not rebuilds_only or (call.id in rebuilds and rebuilds[call.id].lost_tokens)
         )
         if call := next(later, None):
             self.choose(call)

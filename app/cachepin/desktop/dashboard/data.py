@@ -6,13 +6,13 @@ from datetime import date, datetime, timedelta
 from functools import lru_cache
 from pathlib import Path
 
+from cachepin.analysis.habits import BeforeAndAfter
 from cachepin.analysis.health import LiveCache
-from cachepin.analysis.history import Proof
-from cachepin.analysis.misses import Loss, Miss, rank_losses
+from cachepin.analysis.rebuilds import CauseTotals, Rebuild, totals_by_cause
 from cachepin.analysis.report import AgentReport, Report, SessionReport
 from cachepin.claude_code.undo_record import load_record
 from cachepin.config.paths import Home
-from cachepin.ledger.habits import read_proof
+from cachepin.ledger.habits import read_before_and_after
 from cachepin.ledger.live import is_subscriber, latest_session, live_caches
 from cachepin.ledger.reader import CallPoint, read_ledger
 from cachepin.messages.exchange import PlanUse
@@ -42,14 +42,14 @@ class Query:
 class Summary:
     query: Query
     report: Report
-    losses: list[Loss]
+    losses: list[CauseTotals]
     listed: list[tuple[SessionReport, str]]
     """The first sessions that the query matches, with their titles."""
     matching: int
     caches: dict[tuple[str, str], LiveCache]
     plan_use: PlanUse | None
     subscriber: bool
-    proof: Proof | None
+    proof: BeforeAndAfter | None
     damaged_lines: int
     has_history: bool
 
@@ -61,7 +61,7 @@ class SessionView:
     lanes: dict[str, str]
     """Each agent's name, a parent before its children."""
     calls: list[CallPoint]
-    misses: dict[int, Miss]
+    rebuilds: dict[int, Rebuild]
 
 
 @lru_cache(maxsize=20_000)
@@ -86,13 +86,13 @@ def load_summary(home: Home, query: Query) -> Summary:
         return Summary(
             query=query,
             report=report,
-            losses=rank_losses(report.losses),
+            losses=totals_by_cause(report.rebuilds),
             listed=[(session, title_of(session)) for session in sessions[:MOST_SESSIONS]],
             matching=len(sessions),
             caches=caches,
             plan_use=ledger.plan_use(),
             subscriber=is_subscriber(ledger),
-            proof=read_proof(ledger, fixed_at) if fixed_at else None,
+            proof=read_before_and_after(ledger, fixed_at) if fixed_at else None,
             damaged_lines=sum(ledger.damaged_files().values()),
             has_history=latest_session(ledger) is not None,
         )
@@ -131,6 +131,6 @@ def load_session(home: Home, session_id: str | None) -> SessionView | None:
     with read_ledger(home) as ledger:
         for session in ledger.report(session=session_id or latest_session(ledger) or "").sessions:
             lanes = {agent.id: _name_of(session, agent) for _, agent in session.nested()}
-            misses = {miss.id: miss for miss in ledger.misses(session=session.id)}
-            return SessionView(session.id, title_of(session), lanes, ledger.calls(session.id), misses)
+            rebuilds = {rebuild.id: rebuild for rebuild in ledger.rebuilds(session=session.id)}
+            return SessionView(session.id, title_of(session), lanes, ledger.calls(session.id), rebuilds)
     return None

@@ -6,8 +6,8 @@ from PySide6.QtGui import QColor, QFontDatabase, QSyntaxHighlighter
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
 from cachepin.analysis import words
-from cachepin.analysis.advice import ADVICE, TITLES
-from cachepin.analysis.misses import Miss
+from cachepin.analysis.advice import ADVICE
+from cachepin.analysis.rebuilds import Rebuild
 from cachepin.desktop.theme import colours
 from cachepin.desktop.widgets import card, column, holding, label, named, row
 from cachepin.ledger.reader import CallPoint
@@ -44,16 +44,16 @@ class RebuildDetail(QWidget):
         )
         self.hide()
 
-    def show_miss(self, miss: Miss | None) -> None:
-        self.setVisible(miss is not None)
-        self.text.setVisible(bool(miss and miss.location and miss.lost_tokens))
+    def show_rebuild(self, rebuild: Rebuild | None) -> None:
+        self.setVisible(rebuild is not None)
+        self.text.setVisible(bool(rebuild and rebuild.location and rebuild.lost_tokens))
         self.text.setPlainText("Looking for the changed text…")
-        if miss:
+        if rebuild:
             lost = (
-                f"{'about ' * miss.estimated}{miss.lost_tokens:,} tokens lost ({miss.cost})"
-                if miss.lost_tokens
+                f"{'about ' * rebuild.estimated}{rebuild.lost_tokens:,} tokens lost ({rebuild.cost})"
+                if rebuild.lost_tokens
                 else "nothing lost"
             )
-            self.title.setText(f"{TITLES[miss.cause]}{f' at {miss.location}' if miss.location else ''}: {lost}")
-            self.sentence.setText(miss.sentence + " This is inferred, and not certain." * (not miss.certain))
-            self.advice.setText(ADVICE[miss.cause])
+            self.title.setText(f"{rebuild.cause.label}{f' at {rebuild.location}' if rebuild.location else ''}: {lost}")
+            self.sentence.setText(rebuild.sentence + " This is inferred, and not certain." * (not rebuild.certain))
+            self.advice.setText(ADVICE[rebuild.cause])

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 
 from cachepin.analysis.report import Report
 from cachepin.desktop.dialogs import tell
-from cachepin.ledger.export import miss_rows, report_rows, write_csv
+from cachepin.ledger.export import rebuild_rows, report_rows, write_csv
 
 EXPORTS = {
     "Sessions as CSV…": "cachepin-sessions.csv",
@@ -31,8 +31,8 @@ def _write(path: Path, kind: str, window: QWidget, report: Report) -> None:
         if not window.grab().save(str(path), "PNG"):
             raise OSError("check the folder and the free space")
     elif kind.endswith(".json"):
-        everything = report.as_json() | {"misses": [miss.as_json() for miss in report.losses]}
+        everything = report.as_json() | {"misses": [rebuild.as_json() for rebuild in report.rebuilds]}
         path.write_bytes(msgspec.json.format(msgspec.json.encode(everything)))
     else:
         with path.open("w", encoding="utf-8-sig", newline="") as file:  # the mark tells spreadsheets the encoding
-            write_csv(file, *(miss_rows(report.losses) if "rebuilds" in kind else report_rows(report)))
+            write_csv(file, *(rebuild_rows(report.rebuilds) if "rebuilds" in kind else report_rows(report)))

@@ -10,6 +10,7 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QBrush, QColor, QPainter, QPen
 
 from cachepin.analysis import words
+from cachepin.analysis.causes import Cause
 from cachepin.analysis.observed import FIVE_MINUTES
 from cachepin.desktop.dashboard.data import SessionView
 from cachepin.desktop.theme import colours
@@ -58,8 +59,8 @@ def lay_out(
     numbers = {one: number for number, one in enumerate(own)}
     lane_of = np.array([numbers.get(call.agent, len(own)) for call in calls])
     marks = {
-        miss.id: _REBUILD if miss.lost_tokens else _COMPACTION * (miss.cause == "compaction")
-        for miss in view.misses.values()
+        rebuild.id: _REBUILD if rebuild.lost_tokens else _COMPACTION * (rebuild.cause == Cause.COMPACTION)
+        for rebuild in view.rebuilds.values()
     }
     lanes = []
     for number in np.unique(lane_of):

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from PySide6.QtWidgets import QWidget
 
 from cachepin.analysis import words
-from cachepin.analysis.advice import ADVICE, TITLES
-from cachepin.analysis.misses import Miss
+from cachepin.analysis.advice import ADVICE
+from cachepin.analysis.rebuilds import Rebuild
 from cachepin.desktop.dashboard.data import Summary
 from cachepin.desktop.dashboard.table import Row, Table
 from cachepin.desktop.widgets import card, column, holding, label, row
@@ -17,10 +17,10 @@ MOST_REBUILDS = 100
 
 
 class LossesPage(QWidget):
-    def __init__(self, open_rebuild: Callable[[Miss], object]) -> None:
+    def __init__(self, open_rebuild: Callable[[Rebuild], object]) -> None:
         super().__init__()
         self._summary: Summary | None = None
-        self._listed: dict[object, Miss] = {}
+        self._listed: dict[object, Rebuild] = {}
         self.causes = Table("Losses by cause", {"Cause": 0, "Rebuilds": -9, "Tokens": -8, "Share": -7, "Cost": -10})
         self.rebuilds = Table("Largest rebuilds", {"When": 16, "What happened": 0, "Tokens": -10, "Cost": -9})
         self.advice = label("Loading…")
@@ -40,7 +40,7 @@ class LossesPage(QWidget):
                 Row(
                     loss.cause,
                     (
-                        TITLES[loss.cause],
+                        loss.cause.label,
                         f"{loss.rebuilds:,}",
                         words.short_tokens(loss.tokens),
                         f"{loss.tokens / total:.0%}",
@@ -55,18 +55,20 @@ class LossesPage(QWidget):
         self._show_cause(self.causes.current_key)
 
     def _show_cause(self, cause: object) -> None:
-        misses = (miss for miss in self._summary.report.losses if miss.cause == cause) if self._summary else ()
-        largest = heapq.nlargest(MOST_REBUILDS, misses, key=lambda miss: miss.lost_tokens)
-        self._listed = {miss.id: miss for miss in largest}
+        rebuilds = (
+            (rebuild for rebuild in self._summary.report.rebuilds if rebuild.cause == cause) if self._summary else ()
+        )
+        largest = heapq.nlargest(MOST_REBUILDS, rebuilds, key=lambda rebuild: rebuild.lost_tokens)
+        self._listed = {rebuild.id: rebuild for rebuild in largest}
         self.advice.setText(
             ADVICE[largest[0].cause] if largest else "Nothing: no tokens were lost to rebuilds in this period."
         )
-        self.rebuilds.show_rows([Row(miss.id, _cells(miss)) for miss in largest])
+        self.rebuilds.show_rows([Row(rebuild.id, _cells(rebuild)) for rebuild in largest])
 
 
-def _cells(miss: Miss) -> tuple[str, ...]:
+def _cells(rebuild: Rebuild) -> tuple[str, ...]:
     when, what = (
-        time.strftime("%Y-%m-%d %H:%M", time.localtime(miss.started)),
-        miss.sentence + " (?)" * (not miss.certain),
+        time.strftime("%Y-%m-%d %H:%M", time.localtime(rebuild.started)),
+        rebuild.sentence + " (?)" * (not rebuild.certain),
     )
-    return when, what, f"{'~' * miss.estimated}{miss.lost_tokens:,}", miss.cost
+    return when, what, f"{'~' * rebuild.estimated}{rebuild.lost_tokens:,}", rebuild.cost

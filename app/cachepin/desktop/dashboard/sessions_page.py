@@ -105,15 +105,15 @@ class SessionsPage(QSplitter):
 
     def _choose(self, call: CallPoint | None) -> None:
         view, self._chosen = self.chart.view, call
-        miss = view.misses.get(call.id) if view and call else None
+        rebuild = view.rebuilds.get(call.id) if view and call else None
         self._read_out(call)
-        self.detail.show_miss(miss)
+        self.detail.show_rebuild(rebuild)
         if call and view:
             self._session = view.id  # another session must not take over while this one is being read
-            self.chart.setAccessibleDescription(describe_call(call) + (f". {miss.sentence}" if miss else ""))
-        if call and miss and miss.location:
+            self.chart.setAccessibleDescription(describe_call(call) + (f". {rebuild.sentence}" if rebuild else ""))
+        if call and rebuild and rebuild.location:
             show = partial(self._show_changed_text, call)
-            self._controller.jobs.run(partial(find_changed_text, self._controller.home, miss.id), show, show)
+            self._controller.jobs.run(partial(find_changed_text, self._controller.home, rebuild.id), show, show)
 
     def _show_changed_text(self, call: CallPoint, text: str) -> None:
         if call is self._chosen:

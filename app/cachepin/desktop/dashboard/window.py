@@ -7,8 +7,7 @@ from PySide6.QtGui import QKeySequence, QShortcut, QShowEvent
 from PySide6.QtWidgets import QCheckBox, QLabel, QMenu, QPushButton, QTabWidget, QWidget
 
 from cachepin.analysis import words
-from cachepin.analysis.advice import TITLES
-from cachepin.analysis.misses import Miss
+from cachepin.analysis.rebuilds import Rebuild
 from cachepin.desktop.actions import Actions
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.dashboard.data import PERIODS, Query, Summary, load_summary
@@ -108,9 +107,9 @@ class Dashboard(QWidget):
         if self.summary:
             export(self, name, self.summary.report)
 
-    def _open_rebuild(self, miss: Miss) -> None:
+    def _open_rebuild(self, rebuild: Rebuild) -> None:
         self.bring_up("Sessions")
-        self.sessions.open_session(miss.session, call=miss.id)
+        self.sessions.open_session(rebuild.session, call=rebuild.id)
 
     def _ask(self) -> None:
         if self._ready:
@@ -154,7 +153,7 @@ class Dashboard(QWidget):
             self._health = health
             self.icon.setPixmap(health_icon(health, mask=False).pixmap(40, 40))
         losses = self.summary.losses if self.summary else []
-        largest = f" Largest loss in this period: {TITLES[losses[0].cause].lower()}." if losses else ""
+        largest = f" Largest loss in this period: {losses[0].cause.label.lower()}." if losses else ""
         self.setup.setText(_DEMO if controller.demo else (overview.sentence if overview else "") + largest)
         show_text(
             self.problems, "\n".join(list(dict.fromkeys(filter(None, [*controller.problems, self._failure])))[:4])

@@ -7,11 +7,11 @@ import msgspec
 
 from cachepin.analysis import words
 from cachepin.analysis.advice import ADVICE
-from cachepin.analysis.difference import Cause
+from cachepin.analysis.causes import Cause
 from cachepin.analysis.totals import plus
 
 
-class Miss(msgspec.Struct, frozen=True, gc=False):
+class Rebuild(msgspec.Struct, frozen=True, gc=False):
     id: int
     session: str
     agent: str
@@ -42,7 +42,7 @@ class Miss(msgspec.Struct, frozen=True, gc=False):
         return values | {"time": moment, "explanation": self.sentence, "advice": ADVICE[self.cause]}
 
 
-class Loss(msgspec.Struct):
+class CauseTotals(msgspec.Struct):
     """The rebuilds of one cause."""
 
     cause: Cause
@@ -56,12 +56,12 @@ class Loss(msgspec.Struct):
         return words.loss(self.usd, self.seconds)
 
 
-def rank_losses(misses: Iterable[Miss]) -> list[Loss]:
-    losses: dict[Cause, Loss] = {}
-    for miss in misses:
-        if miss.lost_tokens:
-            loss = losses.setdefault(miss.cause, Loss(miss.cause))
-            loss.rebuilds, loss.tokens = loss.rebuilds + 1, loss.tokens + miss.lost_tokens
-            loss.usd, loss.seconds = plus(loss.usd, miss.lost_usd), plus(loss.seconds, miss.lost_seconds)
+def totals_by_cause(rebuilds: Iterable[Rebuild]) -> list[CauseTotals]:
+    losses: dict[Cause, CauseTotals] = {}
+    for rebuild in rebuilds:
+        if rebuild.lost_tokens:
+            loss = losses.setdefault(rebuild.cause, CauseTotals(rebuild.cause))
+            loss.rebuilds, loss.tokens = loss.rebuilds + 1, loss.tokens + rebuild.lost_tokens
+            loss.usd, loss.seconds = plus(loss.usd, rebuild.lost_usd), plus(loss.seconds, rebuild.lost_seconds)
     priced = all(loss.usd is not None for loss in losses.values())
     return sorted(losses.values(), key=lambda loss: -((loss.usd or 0) if priced else loss.tokens))

@@ -22,7 +22,7 @@ class _Settled:
     splices: list[Splice]
 
 
-class FixedHistory:
+class FixedMessages:
     def __init__(self) -> None:
         self._settled: dict[Hashable, _Settled] = {}
 

@@ -4,7 +4,7 @@ import msgspec
 
 from cachepin.analysis import words
 from cachepin.analysis.audit import Audit
-from cachepin.analysis.misses import Loss
+from cachepin.analysis.rebuilds import CauseTotals
 from cachepin.analysis.replay import WhatIf, what_if
 from cachepin.analysis.totals import Totals
 from cachepin.messages.versions import is_between
@@ -12,7 +12,7 @@ from cachepin.messages.versions import is_between
 FEWEST_REQUESTS_FOR_PROOF = 50
 
 
-class History(msgspec.Struct, frozen=True, kw_only=True):
+class Habits(msgspec.Struct, frozen=True, kw_only=True):
     """The client and the server are those of the latest session. The rest covers 30 days."""
 
     client: str | None = None
@@ -22,7 +22,7 @@ class History(msgspec.Struct, frozen=True, kw_only=True):
     other_model: str | None = None
     """One that answered the latest session, and is not Claude."""
     auto_mode: bool = False
-    losses: list[Loss] = []
+    losses: list[CauseTotals] = []
     main: WhatIf = what_if([], None)
     subagents: WhatIf = what_if([], None)
     audit: Audit | None = None
@@ -31,11 +31,11 @@ class History(msgspec.Struct, frozen=True, kw_only=True):
         """False while the version is unknown."""
         return is_between(self.client, oldest, newest)
 
-    def loss(self, *causes: str) -> Loss | None:
+    def loss(self, *causes: str) -> CauseTotals | None:
         return next((loss for loss in self.losses if loss.cause in causes), None)
 
 
-class Proof(msgspec.Struct, frozen=True):
+class BeforeAndAfter(msgspec.Struct, frozen=True):
     fixed_at: float
     before: Totals
     after: Totals

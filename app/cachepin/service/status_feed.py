@@ -11,7 +11,7 @@ FAULT_SECONDS = 3600
 _log = logging.getLogger("cachepin")
 
 
-class Board:
+class StatusFeed:
     def __init__(self) -> None:
         self.revision = 1
         self.last_watched = 0.0

@@ -11,7 +11,7 @@ from cachepin.service.service import Service
 DRAINED_SECONDS = 600
 
 
-class Life:
+class Shutdown:
     def __init__(self, service: Service, end: Callable[[], None]) -> None:
         self.ending = False
         self._service = service
@@ -35,7 +35,7 @@ class Life:
 
     def _drained(self) -> bool:
         service = self._service
-        unused = time.time() - max(service.last_used, service.board.last_watched) > DRAINED_SECONDS
+        unused = time.time() - max(service.last_used, service.feed.last_watched) > DRAINED_SECONDS
         return unused and not service.streams and not service.home.undo_record.exists()
 
     async def _end_once(self, ready: Callable[[], bool], pause: float) -> None:
