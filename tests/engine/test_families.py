@@ -8,13 +8,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cachepin.engine import llama
-from cachepin.engine.conversation import chat_messages, chat_tools
+from cachepin.engine.conversation import as_chat
+from cachepin.engine.events import assemble
+from cachepin.engine.llama import library
+from cachepin.engine.llama.model import open_model
+from cachepin.engine.llama.vocabulary import LlamaVocabulary
 from cachepin.engine.prompt import Prompter
 from cachepin.engine.reply import Reply
 from cachepin.engine.request import read_request
 from cachepin.engine.template import Template
-from cachepin.engine.transport import assemble
 from tests.support.bodies import STAMP, assistant, body, call, encode, result, system, text, tool, user
 from tests.support.needs import llama_file
 
@@ -57,7 +59,7 @@ def request(*messages, **fields):
 
 
 def render(source, asked):
-    return source.render(chat_messages(asked), chat_tools(asked), add_generation_prompt=True, enable_thinking=True)
+    return source.render(as_chat(asked), add_generation_prompt=True, enable_thinking=True)
 
 
 def parsed(source, asked, chunks):
@@ -66,7 +68,7 @@ def parsed(source, asked, chunks):
     for chunk in chunks:
         reply.add(chunk)
     reply.finish(False, 1)
-    return assemble(reply.events)
+    return assemble(reply.events.take())
 
 
 @pytest.mark.parametrize("name", ENDS)
@@ -142,10 +144,8 @@ def test_nothing_volatile_or_deferred_enters_the_prefix(name):
     ],
 )
 def test_control_token_text_in_content_stays_text(name, vocabulary, markup):
-    llama.start()
-    words = llama.LlamaVocabulary(
-        llama.load_model(llama_file(f"ggml-vocab-{vocabulary}.gguf"), 0, vocabulary_only=True)
-    )
+    library.start()
+    words = LlamaVocabulary(open_model(llama_file(f"ggml-vocab-{vocabulary}.gguf"), 0, vocabulary_only=True))
     prompter = Prompter(template(name), words)
 
     def tokens(content):
@@ -153,9 +153,9 @@ def test_control_token_text_in_content_stays_text(name, vocabulary, markup):
         return prompter.prompt(request(*turns, system=content, tools=[EDIT | {"description": content}])).tokens.tolist()
 
     def controls(found):
-        return [token for token in found if token in prompter.markup.values()]
+        return [token for token in found if token in prompter.tokenizer.markup.values()]
 
-    assert len(controls(prompter.tokenize(markup).tolist())) >= 3
+    assert len(controls(prompter.tokenizer.tokenize(markup).tolist())) >= 3
     assert controls(tokens(markup)) == controls(tokens("harmless"))
     spelled = b"".join(words.pieces[token] for token in tokens(markup)).decode()
     assert spelled.count(markup) + spelled.count(json.dumps(markup)[1:-1]) * ('"' in markup) == 5

@@ -44,6 +44,8 @@ def test_the_real_client_takes_empty_deltas_before_the_prompt_is_counted(host, t
     reply.count_prompt(900, 100)
     reply.add(b"Worth the wait.")
     reply.finish(False, 4)
-    stream = Response(event("ping") + b"".join(event(**one) for one in reply.events), media_type="text/event-stream")
+    stream = Response(
+        event("ping") + b"".join(event(**one) for one in reply.events.take()), media_type="text/event-stream"
+    )
     result = json.loads(claude("2.1.358", "Hello.", "--output-format", "json", url=host(stream)).stdout)
     assert (result["result"], result["usage"]["cache_read_input_tokens"]) == ("Worth the wait.", 900)

@@ -6,7 +6,7 @@ import stat
 import numpy as np
 import pytest
 
-from cachepin.engine import llama
+from cachepin.engine.llama.context import Context
 from cachepin.engine.loading import load
 from cachepin.engine.prefix_cache import PrefixCache
 from cachepin.engine.prompt import Prompt
@@ -101,12 +101,10 @@ def test_the_check_notices_a_fork_without_its_checkpoint(name, start, monkeypatc
     engine = start()
     engine.run(SYSTEM + words("a", 4000))
     if name == "tiny-llama":
-        share = llama.Context.share
-        monkeypatch.setattr(
-            llama.Context, "share", lambda self, source, target, end: share(self, source, target, end, 600)
-        )
+        share = Context.share
+        monkeypatch.setattr(Context, "share", lambda self, source, target, end: share(self, source, target, end, 600))
     else:
-        monkeypatch.setattr(llama.Context, "load_checkpoint", lambda *_: True)
+        monkeypatch.setattr(Context, "load_checkpoint", lambda *_: True)
     with pytest.raises((AssertionError, RuntimeError)):
         engine.run(SYSTEM + words("b", 5))
 

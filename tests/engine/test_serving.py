@@ -11,7 +11,7 @@ import pytest
 
 from cachepin.engine import install
 from cachepin.engine.fitting import GB, ModelSize, fit
-from cachepin.engine.loading import _warnings
+from cachepin.engine.setup_warnings import setup_warnings
 from cachepin.errors import CachepinError
 from tests.support.bodies import STAMP, assistant, body, filler, session, text, user
 from tests.support.needs import llama_file, model_file
@@ -188,5 +188,5 @@ def test_layers_and_window_are_fitted_to_free_memory():
 @pytest.mark.parametrize("gpu", ["CUDA", None])
 def test_a_cpu_build_beside_a_gpu_is_warned_of(monkeypatch, gpu):
     monkeypatch.setattr(install, "gpu_kind", lambda: gpu)
-    warnings = _warnings(ModelSize(1, 1, 2**17, 1), 2**17, 0, has_gpu_build=False)
+    warnings = setup_warnings(ModelSize(1, 1, 2**17, 1), 2**17, 0, has_gpu_build=False)
     assert ["-DGGML_CUDA=on" in warning for warning in warnings] == [True] * bool(gpu)

@@ -1,7 +1,10 @@
 """The local model.
 
-In the service, the `host` keeps a worker process and the `transport` makes it look like any other
-upstream. In the worker, a `conversation` goes through the model's template and becomes a `prompt`;
-the `scheduler` runs prompts in shared batches; the `prefix_cache` decides what need not be read
-again; and a family's parser turns what is generated into a `reply`. Only `llama` speaks ctypes.
+In the service, the `host` runs a worker process, and the `transport` makes it look like any other
+server. The two processes talk in the terms of `protocol`.
+
+In the `worker`, a request becomes a `conversation`, which the model's template turns into a `prompt`.
+The `scheduler` runs prompts in shared batches, and the `prefix_cache` decides what need not be read
+again. `generation` chooses the tokens, and a parser from `families` turns them into a `reply`.
+Only `llama` calls llama.cpp.
 """

@@ -1,4 +1,4 @@
-"""Starts the worker, hands it orders, and brings it back when it dies. It runs on the service's event loop."""
+"""Starts the worker, hands it orders, and restarts it when it crashes. Runs on the service's event loop."""
 
 import asyncio
 import itertools
@@ -7,142 +7,185 @@ import subprocess
 import time
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import suppress
-from pathlib import Path
-from typing import Literal
 
 import msgspec
 
 from cachepin.engine import install
-from cachepin.engine.protocol import WORKER_FLAG, Answer, EngineSettings, EngineState, Order
+from cachepin.engine.protocol import (
+    SAVING_SECONDS,
+    WORKER_FLAG,
+    Action,
+    Answer,
+    EngineSettings,
+    EngineState,
+    Failure,
+    Order,
+    Phase,
+)
 from cachepin.messages.api_error import ApiError
 
-SAVING_SECONDS = 15
-_LONGEST_LINE = 2**26
-_SHORTEST_SOUND_LIFE = 10
-_MOST_QUICK_DEATHS = 3
-_answers = msgspec.json.Decoder(Answer)
+_EXIT_SECONDS = 3
+"""What a worker gets beyond its time for saving, before it is killed."""
+_LONGEST_ANSWER = 2**26
+"""In bytes. A reply that is not streamed comes as one line."""
+_EARLY_CRASH_SECONDS = 10
+_MOST_EARLY_CRASHES = 3
+"""After so many in a row, each soon after its start, another restart is unlikely to help."""
 
-
-def model_name(path: str) -> str:
-    return Path(path).stem
+_answer_decoder = msgspec.json.Decoder(Answer)
 
 
 class EngineHost:
     def __init__(
         self, program: Sequence[str], settings: Callable[[], EngineSettings], changed: Callable[[], object]
     ) -> None:
+        """`program` is the command that runs cachepin. `changed` is called whenever `state` has changed."""
         self.state = EngineState()
         self.settings = settings
-        self._program, self._changed = program, changed
+        self._program = program
+        self._changed = changed
         self._process: asyncio.subprocess.Process | None = None
         self._watcher: asyncio.Task[None] | None = None
         self._loaded_with: EngineSettings | None = None
-        self._turn, self._settled = asyncio.Lock(), asyncio.Event()
+        self._lock = asyncio.Lock()
+        """Held while a worker is started or stopped."""
+        self._not_loading = asyncio.Event()
         self._orders: dict[int, asyncio.Queue[Answer]] = {}
-        self._ids = itertools.count(1)
+        """The answers to each open order, by its id."""
+        self._order_ids = itertools.count(1)
         self._last_used = time.monotonic()
-        self._quick_deaths = 0
+        self._early_crashes = 0
 
     @property
     def idle_seconds(self) -> float:
-        return 0 if self._orders or self.state.phase != "ready" else time.monotonic() - self._last_used
+        if self._orders or self.state.phase is not Phase.READY:
+            return 0
+        return time.monotonic() - self._last_used
 
     async def load(self) -> None:
         """Returns once the model is ready. New settings wait until no request is running. Raises ApiError."""
-        async with self._turn:
-            wanted = self.settings()
-            if self._process and wanted != self._loaded_with and not self._orders:
-                await self._end_worker()
+        async with self._lock:
+            settings = self.settings()
+            is_outdated = self._process is not None and settings != self._loaded_with
+            if is_outdated and not self._orders:
+                await self._stop_worker()
             if self._process is None:
-                await self._start(wanted)
-        await self._settled.wait()
+                await self._start_worker(settings)
+        await self._not_loading.wait()
         self._last_used = time.monotonic()
-        if self.state.phase != "ready":
+        if self.state.phase is not Phase.READY:
             raise ApiError(400, self.state.problem or "The model was unloaded.")
 
     async def unload(self) -> None:
-        async with self._turn:
-            await self._end_worker()
+        async with self._lock:
+            await self._stop_worker()
 
-    async def ask(self, action: Literal["message", "count"], body: bytes) -> AsyncGenerator[Answer]:
-        """Closing it early stops the work."""
+    async def ask(self, action: Action, body: bytes) -> AsyncGenerator[Answer]:
+        """Yields the worker's answers. Closing it early cancels the order."""
         await self.load()
-        order, answers = next(self._ids), asyncio.Queue[Answer]()
-        self._orders[order] = answers
-        self._send(Order(order, action, len(body)), body)
+        order_id = next(self._order_ids)
+        answers = asyncio.Queue[Answer]()
+        self._orders[order_id] = answers
+        self._send(Order(order_id, action, len(body)), body)
         done = False
         try:
             while not done:
-                done = (answer := await answers.get()).done
+                answer = await answers.get()
+                done = answer.done
                 yield answer
         finally:
-            del self._orders[order]
+            del self._orders[order_id]
             self._last_used = time.monotonic()
             if not done:
-                self._send(Order(order, "cancel"))
+                self._send(Order(order_id, Action.CANCEL))
 
-    def _send(self, order: object, body: bytes = b"") -> None:
-        if self._process and self._process.stdin and not self._process.stdin.is_closing():
-            self._process.stdin.write(msgspec.json.encode(order) + b"\n" + body)
+    def _send(self, message: EngineSettings | Order, body: bytes = b"") -> None:
+        stdin = self._process.stdin if self._process else None
+        if stdin and not stdin.is_closing():
+            stdin.write(msgspec.json.encode(message) + b"\n" + body)
 
-    def _show(self, state: EngineState) -> None:
+    def _set_state(self, state: EngineState) -> None:
         self.state = state
-        (self._settled.clear if state.phase == "loading" else self._settled.set)()
+        if state.phase is Phase.LOADING:
+            self._not_loading.clear()
+        else:
+            self._not_loading.set()
         self._changed()
 
-    async def _start(self, settings: EngineSettings) -> None:
-        name = model_name(settings.model)
-        if not settings.model or not install.is_installed():
-            problem = install.missing_engine() if settings.model else "No local model is chosen. Choose a GGUF file."
-            self._show(EngineState(phase="failed", name=name, problem=problem))
+    def _fail(self, name: str, problem: str) -> None:
+        self._set_state(EngineState(phase=Phase.FAILED, name=name, problem=problem))
+
+    async def _start_worker(self, settings: EngineSettings) -> None:
+        if not settings.model:
+            self._fail(settings.model_name, "No local model is chosen. Choose a GGUF file.")
             return
-        self._show(EngineState(phase="loading", name=name))
-        # In a session of its own, so that Ctrl-C leaves it the time to save its cache.
+        if not install.is_installed():
+            self._fail(settings.model_name, install.missing_engine())
+            return
+        self._set_state(EngineState(phase=Phase.LOADING, name=settings.model_name))
         self._process = await asyncio.create_subprocess_exec(
             *self._program,
             WORKER_FLAG,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            limit=_LONGEST_LINE,
-            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
-            start_new_session=True,
+            limit=_LONGEST_ANSWER,
+            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # numpy's threads would only compete with the model's
+            start_new_session=True,  # Ctrl-C must not reach it before it has saved its cache
         )
         self._loaded_with = settings
         self._send(settings)
         self._watcher = asyncio.create_task(self._watch(self._process))
 
-    async def _end_worker(self) -> None:
-        process, watcher, self._process = self._process, self._watcher, None
+    async def _stop_worker(self) -> None:
+        process = self._process
+        watcher = self._watcher
+        self._process = None  # tells the watcher that this is no crash
         if process and process.stdin and watcher:
-            process.stdin.close()  # it then saves its cache, and ends
-            await asyncio.wait([watcher], timeout=SAVING_SECONDS + 3 if self.state.phase == "ready" else 0)
+            process.stdin.close()  # the worker then saves its cache, and ends
+            has_a_cache = self.state.phase is Phase.READY
+            await asyncio.wait([watcher], timeout=SAVING_SECONDS + _EXIT_SECONDS if has_a_cache else 0)
             with suppress(ProcessLookupError):
                 process.kill()
             await watcher
-        self._show(EngineState())
+        self._set_state(EngineState())
 
     async def _watch(self, process: asyncio.subprocess.Process) -> None:
+        started = time.monotonic()
+        await self._pass_on_answers(process)
+        exit_code = await process.wait()
+        if self._process is process:
+            await self._recover_from_crash(exit_code, seconds_alive=time.monotonic() - started)
+        else:
+            self._fail_orders("The local model was unloaded. Try again.")
+
+    async def _pass_on_answers(self, process: asyncio.subprocess.Process) -> None:
         assert process.stdout
-        born = time.monotonic()
-        with suppress(ValueError):  # a line that was cut by its death
-            while line := await process.stdout.readline():
-                answer = _answers.decode(line)
+        with suppress(ValueError):  # a crash can cut the last line short
+            async for line in process.stdout:
+                answer = _answer_decoder.decode(line)
                 if answer.state:
-                    self._show(answer.state)
+                    self._set_state(answer.state)
                 elif answer.id in self._orders:
                     self._orders[answer.id].put_nowait(answer)
-        code = await process.wait()
-        crashed = self._process is process
-        ending = f"The local model's worker crashed (exit code {code})" if crashed else "The local model was unloaded"
-        for answers in self._orders.values():
-            answers.put_nowait(Answer(error=(500, f"{ending}. Try again."), done=True))
-        if not crashed:
-            return
+
+    async def _recover_from_crash(self, exit_code: int, seconds_alive: float) -> None:
         self._process = None
-        self._quick_deaths = self._quick_deaths + 1 if time.monotonic() - born < _SHORTEST_SOUND_LIFE else 0
-        if self.state.phase == "ready" and self._quick_deaths < _MOST_QUICK_DEATHS:
-            await self._start(self.settings())
-        elif self.state.phase != "failed":
-            problem = f"{ending}. The model may be damaged, or too large: try a smaller one, or a smaller context."
-            self._show(EngineState(phase="failed", name=self.state.name, problem=problem))
+        crash = f"The local model's worker crashed (exit code {exit_code})."
+        self._fail_orders(f"{crash} Try again.")
+        if seconds_alive < _EARLY_CRASH_SECONDS:
+            self._early_crashes += 1
+        else:
+            self._early_crashes = 0
+
+        if self.state.phase is Phase.FAILED:
+            return  # the worker has said why it could not load the model
+        if self.state.phase is Phase.READY and self._early_crashes < _MOST_EARLY_CRASHES:
+            await self._start_worker(self.settings())
+        else:
+            advice = "The model may be damaged, or too large: try a smaller one, or a smaller context."
+            self._fail(self.state.name, f"{crash} {advice}")
+
+    def _fail_orders(self, message: str) -> None:
+        for answers in self._orders.values():
+            answers.put_nowait(Answer(failure=Failure(500, message), done=True))

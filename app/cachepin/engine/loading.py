@@ -1,40 +1,45 @@
 """Loads a GGUF so that it fits the machine, or says why it cannot be used."""
 
-import glob
 import os
-import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import psutil
-import xxhash
 from llguidance import LLTokenizer
 from llguidance.llamacpp import lltokenizer_from_vocab
 
-from cachepin.engine import install, llama
-from cachepin.engine.fitting import BYTES_PER_VALUE, SMALLEST_USEFUL_WINDOW, ModelSize, fit
+from cachepin.engine import model_file
+from cachepin.engine.fitting import ModelSize, fit
+from cachepin.engine.llama import library
+from cachepin.engine.llama.context import Context
+from cachepin.engine.llama.devices import Gpu, find_gpus
+from cachepin.engine.llama.model import close_model, open_model, read_metadata
+from cachepin.engine.llama.vocabulary import LlamaVocabulary
 from cachepin.engine.prompt import Prompter
 from cachepin.engine.protocol import EngineSettings
+from cachepin.engine.setup_warnings import setup_warnings
 from cachepin.engine.template import Template
 from cachepin.errors import CachepinError
 
 CACHE_FORMAT = 1
-_IDLE_BRANCHES = 2
-_SAMPLED_BYTES, _SAMPLES = 2**16, 64
+_SPARE_SEQUENCES = 2
+"""Beyond one for each running request, so that a waiting conversation can stay live."""
+_SHARES_OF_GPU_LAYERS = (1, 7 / 8, 3 / 4, 1 / 2, 0)
+"""Of the layers that should fit the GPU. Loading tries each in turn."""
+_THREADS_IF_UNKNOWN = 4
 
 
 @dataclass
 class LoadedModel:
     name: str
-    context: llama.Context
-    vocabulary: llama.LlamaVocabulary
+    context: Context
+    vocabulary: LlamaVocabulary
     prompter: Prompter
     metadata: dict[str, str]
     identity: str
-    """All that saved state depends on."""
+    """Everything that saved state depends on. State that was saved under another identity is never used."""
     backend: str
     gpu_bytes: int
     bytes_per_token: float
@@ -42,95 +47,90 @@ class LoadedModel:
 
     @cached_property
     def grammar_tokenizer(self) -> LLTokenizer:
-        return lltokenizer_from_vocab(self.vocabulary.handle, eos_token=self.vocabulary.ends)
+        return lltokenizer_from_vocab(self.vocabulary.handle, eos_token=self.vocabulary.reply_ends)
 
 
 def load(settings: EngineSettings) -> LoadedModel:
     path = Path(settings.model)
-    fingerprint = _fingerprint(path)
-    llama.start()
-    outline, metadata = _read_outline(path)
-    parts = path.parent.glob(re.sub(r"-\d{5}(?=-of-\d{5})", "-*", glob.escape(path.name)))
-    size, gpus = ModelSize.from_metadata(metadata, sum(part.stat().st_size for part in parts)), llama.gpus()
-    free = sum(gpu.free for gpu in gpus)
-    window, layers = fit(size, settings.context, settings.kv_type, free, psutil.virtual_memory().total)
-    layers = settings.gpu_layers if settings.gpu_layers >= 0 and gpus else layers
-    with ThreadPoolExecutor(1) as pool:  # llama.cpp loads the weights while Python reads the vocabulary
-        loading = pool.submit(_load_fitting, path, settings, window, layers)
-        vocabulary = llama.LlamaVocabulary(outline)
-        template = Template(metadata["tokenizer.chat_template"], vocabulary.bos, vocabulary.eos)
-    context, layers = loading.result()
-    offloaded = f"{', '.join(gpu.name for gpu in gpus)}, {min(layers, size.layers)} of {size.layers} layers"
-    backend = offloaded if layers else "CPU"
+    fingerprint = model_file.fingerprint(path)
+    library.start()
+
+    without_weights = open_model(path, vocabulary_only=True)
+    if not without_weights:
+        raise _cannot_load(path)
+    metadata = read_metadata(without_weights)
+    chat_template = metadata.get("tokenizer.chat_template")
+    if not chat_template:
+        raise CachepinError(f"{path} has no chat template, so it is no chat model. Choose an instruct model.")
+
+    size = ModelSize.from_metadata(metadata, weights=model_file.size_of_all_parts(path))
+    gpus = find_gpus()
+    ram = psutil.virtual_memory().total
+    window, gpu_layers = fit(size, settings.context, settings.kv_type, _free_bytes(gpus), ram)
+    if gpus and settings.gpu_layers >= 0:
+        gpu_layers = settings.gpu_layers
+
+    # llama.cpp loads the weights while Python reads the vocabulary.
+    with ThreadPoolExecutor(1) as pool:
+        loading = pool.submit(_load_weights, path, settings, window, gpu_layers)
+        vocabulary = LlamaVocabulary(without_weights)
+        template = Template(chat_template, vocabulary.bos_text, vocabulary.eos_text)
+    context, gpu_layers = loading.result()
+
+    uses_gpu = gpu_layers > 0
     return LoadedModel(
-        name=path.stem,
+        name=settings.model_name,
         context=context,
         vocabulary=vocabulary,
         prompter=Prompter(template, vocabulary),
         metadata=metadata,
-        identity=f"{CACHE_FORMAT} {fingerprint} {llama.build()} {settings.kv_type} {bool(layers)}",
-        backend=backend,
-        gpu_bytes=max(0, free - sum(gpu.free for gpu in llama.gpus())),
-        bytes_per_token=size.values_per_token * BYTES_PER_VALUE[settings.kv_type],
-        warnings=_warnings(size, window, layers, has_gpu_build=bool(gpus)),
+        identity=f"{CACHE_FORMAT} {fingerprint} {library.describe_build()} {settings.kv_type} {uses_gpu}",
+        backend=_describe_backend(gpus, gpu_layers, size.layers),
+        gpu_bytes=max(0, _free_bytes(gpus) - _free_bytes(find_gpus())),
+        bytes_per_token=size.bytes_per_token(settings.kv_type),
+        warnings=setup_warnings(size, window, gpu_layers, has_gpu_build=bool(gpus)),
     )
 
 
-def _fingerprint(path: Path) -> str:
-    """Reading all of a model would take as long as loading it, so samples and the file's time stand in."""
-    try:
-        with path.open("rb") as file:
-            if file.read(4) != b"GGUF":
-                raise CachepinError(f"{path} is not a GGUF file.")
-            stat, digest = path.stat(), xxhash.xxh3_128()
-            for sample in range(_SAMPLES):
-                file.seek(stat.st_size * sample // _SAMPLES)
-                digest.update(file.read(_SAMPLED_BYTES))
-    except OSError as error:
-        raise CachepinError(f"The model {path} cannot be read: {error.strerror}.") from None
-    return f"{digest.hexdigest()} {stat.st_size} {stat.st_mtime_ns}"
+def _load_weights(path: Path, settings: EngineSettings, window: int, most_gpu_layers: int) -> tuple[Context, int]:
+    """The context, and how many layers went to the GPU in the end."""
+    sequences = settings.parallel + _SPARE_SEQUENCES
+    attempts = {int(most_gpu_layers * share) for share in _SHARES_OF_GPU_LAYERS}
+    for gpu_layers in sorted(attempts, reverse=True):
+        library.errors.clear()
+        model = open_model(path, gpu_layers)
+        if not model:
+            continue
+        try:
+            context = Context(model, window, sequences, settings.kv_type, _thread_count())
+        except MemoryError:
+            close_model(model)
+            continue
+        return context, gpu_layers
+    raise _cannot_load(path)
 
 
-def _unusable(path: Path) -> CachepinError:
-    cause = llama.errors[0].rpartition("error loading model: ")[2] if llama.errors else "llama.cpp gave no reason"
-    return CachepinError(f"{path} is damaged, too large, or of a kind that this llama.cpp does not support ({cause}).")
-
-
-def _read_outline(path: Path) -> tuple[Any, dict[str, str]]:
-    """The model without its weights, and its metadata."""
-    if not (model := llama.load_model(path, 0, vocabulary_only=True)):
-        raise _unusable(path)
-    metadata = llama.metadata(model)
-    if not metadata.get("tokenizer.chat_template"):
-        raise CachepinError(f"{path} has no chat template, so it is no chat model. Choose an instruct model.")
-    return model, metadata
-
-
-def _load_fitting(path: Path, settings: EngineSettings, window: int, layers: int) -> tuple[llama.Context, int]:
-    threads = psutil.cpu_count(logical=False) or 4
+def _thread_count() -> int:
+    """One for each physical core that this process may use."""
+    cores = psutil.cpu_count(logical=False) or _THREADS_IF_UNKNOWN
     if hasattr(os, "sched_getaffinity"):
-        threads = min(threads, len(os.sched_getaffinity(0)))
-    for offloaded in dict.fromkeys((layers, layers * 7 // 8, layers * 3 // 4, layers // 2, 0)):
-        llama.errors.clear()
-        if model := llama.load_model(path, offloaded):
-            try:
-                sequences = settings.parallel + _IDLE_BRANCHES
-                return llama.Context(model, window, sequences, settings.kv_type, threads), offloaded
-            except MemoryError:
-                llama.api.llama_model_free(model)
-    raise _unusable(path)
+        return min(cores, len(os.sched_getaffinity(0)))
+    return cores
 
 
-def _warnings(size: ModelSize, window: int, layers: int, *, has_gpu_build: bool) -> list[str]:
-    gpu = install.gpu_kind()
-    cases = {
-        f"This machine seems to have a GPU ({gpu}), but the engine runs on the CPU. Build it for the GPU with: "
-        f"{install.install_command()}": gpu and not has_gpu_build,
-        "Not all layers fit the GPU. A smaller context, or the KV type q8_0, would make it faster.": has_gpu_build
-        and layers < size.layers,
-        f"The window is beyond the {size.trained_window:,} tokens that the model was trained on.": window
-        > size.trained_window,
-        f"A window of {window:,} tokens is small for Claude Code, whose first prompt has about 20,000.": window
-        < SMALLEST_USEFUL_WINDOW,
-    }
-    return [warning for warning, applies in cases.items() if applies]
+def _free_bytes(gpus: list[Gpu]) -> int:
+    return sum(gpu.free_bytes for gpu in gpus)
+
+
+def _describe_backend(gpus: list[Gpu], gpu_layers: int, layers: int) -> str:
+    if gpu_layers == 0:
+        return "CPU"
+    names = ", ".join(gpu.name for gpu in gpus)
+    return f"{names}, {min(gpu_layers, layers)} of {layers} layers"
+
+
+def _cannot_load(path: Path) -> CachepinError:
+    cause = "llama.cpp gave no reason"
+    if library.errors:
+        _, _, cause = library.errors[0].rpartition("error loading model: ")
+    return CachepinError(f"{path} is damaged, too large, or of a kind that this llama.cpp does not support ({cause}).")

@@ -1,26 +1,40 @@
-"""Gives each request a sequence that already holds as much of its prompt as can be had."""
+"""Gives each request a slot that already holds as much of its prompt as can be reused.
+
+State is either live or saved. Live state is in the model's memory, in one of a few slots. Saved state
+is in the store, as blocks and checkpoints, and the prefix tree knows which tokens they stand for.
+"""
 
 import itertools
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from enum import Enum, auto
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from cachepin.engine.prefix_tree import BLOCK, Block, PrefixTree, blocks_of, checkpoint_key
+from cachepin.engine.disk import State
+from cachepin.engine.prefix_tree import BLOCK, PrefixTree, blocks_of, checkpoint_key
 from cachepin.engine.store import Store
-from cachepin.engine.tokens import NO_TOKENS, Tokens, common_length, common_spelling
+from cachepin.engine.tokens import NO_TOKENS, Match, Tokens, common_length, is_prefix, match_spelling
 
-State = bytes | bytearray
-_CELLS_OF_NO_ACCOUNT = 64
+# Other slots' tokens slow a request down, but evicting them takes time too. So a few are left in place:
+# this share of the request's own tokens, and this many more.
+_TOLERATED_SHARE = 0.25
+_TOLERATED_TOKENS = 64
+_LARGEST_SHARE_OF_RAM = 0.5
+"""Evicting more than this only for speed would push other state out to disk, which is slower still."""
+
+_CHECKPOINT_LABEL = b""
+"""A checkpoint's key says all that there is to say."""
 
 
 class Memory(Protocol):
-    """The model's live state, by sequence. Loading gives False where there is no room."""
+    """The model's live state, by sequence. Loading returns False if there is no room."""
 
     sequences: int
     rolls_back: bool
+    """Whether a sequence can go on from any earlier token. If not, it needs a checkpoint there."""
 
     def clear(self, sequence: int) -> None: ...
     def share(self, source: int, target: int, end: int) -> None: ...
@@ -32,151 +46,234 @@ class Memory(Protocol):
 
 @dataclass(eq=False)
 class Slot:
-    """A live sequence. It holds the state of exactly `tokens`."""
+    """One of the model's sequences. It holds the state of exactly `tokens`."""
 
-    id: int
+    sequence: int
     tokens: Tokens
     busy: bool = False
-    used: int = 0
+    last_used: int = 0
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.busy and len(self.tokens) == 0
+
+    @property
+    def is_idle(self) -> bool:
+        """It holds state that no request is using."""
+        return not self.busy and len(self.tokens) > 0
 
 
-class _NoRoomError(Exception):
-    pass
+class Reach(NamedTuple):
+    """How far the cache gets into a list of tokens."""
+
+    seen: int
+    """So many of them have been seen before."""
+    reusable: int
+    """So many need no prefill. That is fewer if the model cannot roll back and has no checkpoint there."""
+
+
+class _Outcome(Enum):
+    """Of loading saved state into a slot."""
+
+    LOADED = auto()
+    LOST = auto()
+    NO_ROOM = auto()
 
 
 class PrefixCache:
     def __init__(self, memory: Memory, store: Store, spellings: Sequence[bytes], ram_tokens: int = 0) -> None:
-        """`ram_tokens` is how many tokens' state the store holds in RAM."""
-        self._ram_tokens = ram_tokens
+        """`ram_tokens` is how many tokens' state fits the store's RAM."""
         self.store = store
         self.needs_checkpoints = not memory.rolls_back
-        self._memory, self._spellings = memory, spellings
-        self._slots = [Slot(number, NO_TOKENS) for number in range(memory.sequences)]
+        self._memory = memory
+        self._spellings = spellings
+        self._ram_tokens = ram_tokens
+        self._slots = [Slot(sequence, NO_TOKENS) for sequence in range(memory.sequences)]
         self._clock = itertools.count(1)
         self._tree = PrefixTree()
+
         store.on_loss = self._tree.remove
         for key, label in store.labels_on_disk():
-            if not self._tree.add_saved(key, label, len(spellings)):
+            if not self._tree.add_from_disk(key, label, vocabulary_size=len(spellings)):
                 store.drop(key)
 
     def respell(self, tokens: Tokens) -> Tokens:
-        """The same text, in the tokens that the model wrote it in where it did."""
+        """The same text, but with the model's earlier replies in the very tokens that it wrote them in."""
 
-        def compare(known: Tokens, given: Tokens) -> tuple[int, int]:
-            return common_spelling(known, given, self._spellings)
+        def compare(known: Tokens, given: Tokens) -> Match:
+            return match_spelling(known, given, self._spellings)
 
-        path, *lengths = self._tree.longest(tokens, compare)
-        matches = [(slot.tokens, *compare(slot.tokens, tokens)) for slot in self._slots]
-        matches.append((np.concatenate([NO_TOKENS, *(block.tokens for block in path)]), lengths[0], lengths[1]))
-        known, ours, theirs = max(matches, key=lambda match: match[2])
-        return np.concatenate([known[:ours], tokens[theirs:]])
+        candidates = [(slot.tokens, compare(slot.tokens, tokens)) for slot in self._slots]
+        saved = self._tree.longest(tokens, compare)
+        candidates.append((saved.tokens(), saved.match))
 
-    def reach(self, tokens: Tokens) -> tuple[int, int]:
-        """Up to where `tokens` have been seen, and from where work on them can go on."""
-        live = [(common_length(slot.tokens, tokens), len(slot.tokens)) for slot in self._slots]
-        seen = max(self._tree.longest(tokens)[1], *(shared for shared, _ in live))
-        if self._memory.rolls_back:
-            return seen, seen
-        tips = (shared for shared, length in live if shared == length)
-        return seen, max(self._tree.latest_checkpoint(tokens[:seen]), *tips, 0)
+        respelled = tokens
+        longest = 0
+        for known, match in candidates:
+            if match.given > longest:
+                longest = match.given
+                respelled = np.concatenate([known[: match.known], tokens[match.given :]])
+        return respelled
+
+    def reach(self, tokens: Tokens) -> Reach:
+        live = max(common_length(slot.tokens, tokens) for slot in self._slots)
+        saved = self._tree.longest(tokens).match.known
+        seen = max(live, saved)
+        if not self.needs_checkpoints:
+            return Reach(seen, reusable=seen)
+
+        reusable = self._tree.latest_checkpoint(tokens[:seen])
+        for slot in self._slots:
+            if is_prefix(slot.tokens, tokens):  # a slot's end is as good as a checkpoint
+                reusable = max(reusable, len(slot.tokens))
+        return Reach(seen, reusable)
 
     def acquire(self, tokens: Tokens) -> Slot | None:
         """A slot that holds a prefix of `tokens`. None while running requests leave no room for it."""
+        # A round that fails has either evicted a slot or dropped lost state, so the loop ends.
         while True:
-            prefix = tokens[: self.reach(tokens)[1]]
-            source = max(self._slots, key=lambda slot: (common_length(slot.tokens, prefix), -len(slot.tokens)))
+            prefix = tokens[: self.reach(tokens).reusable]
+            source = self._closest_slot(prefix)
             if not source.busy and np.array_equal(source.tokens, prefix):
-                source.busy = True
-                self.clear_the_way(prefix, source)
-                return self._taken(source, prefix)
-            target = next((slot for slot in self._slots if not (slot.busy or len(slot.tokens))), None)
+                self.evict_unrelated(prefix, keep=source)
+                return self._occupy(source, prefix)
+
+            target = self._empty_slot()
             if target is None:
-                if not self.make_room(sparing=source):
+                if not self.make_room(evict_last=source):
                     return None
                 continue
-            try:
-                if self._fill(target, source, prefix):
-                    return self._taken(target, prefix)
-            except _NoRoomError:
-                self._memory.clear(target.id)
-                if not self.make_room(sparing=source):
-                    return None if any(slot.busy for slot in self._slots) else self._taken(target, NO_TOKENS)
-            self._memory.clear(target.id)  # a saved piece was lost or damaged, so less can be had
 
-    def _taken(self, slot: Slot, prefix: Tokens) -> Slot:
-        slot.tokens, slot.busy = prefix, True
-        self._touch(prefix)
-        return slot
+            outcome = self._fill(target, source, prefix)
+            if outcome is _Outcome.LOADED:
+                return self._occupy(target, prefix)
+            self._memory.clear(target.sequence)
+            if outcome is _Outcome.LOST:
+                continue
+            if self.make_room(evict_last=source):
+                continue
+            if any(slot.busy for slot in self._slots):
+                return None
+            # Nothing will free more room, so the request starts from its first token.
+            return self._occupy(target, NO_TOKENS)
 
-    def _fill(self, target: Slot, source: Slot, prefix: Tokens) -> bool:
-        live = common_length(source.tokens, prefix)
-        self._memory.share(source.id, target.id, live)
-        self.clear_the_way(prefix, target)
-        path, saved, _ = self._tree.longest(prefix)
-        if live < len(prefix) > saved:
+    def release(self, slot: Slot) -> None:
+        slot.busy = False
+        slot.last_used = next(self._clock)
+
+    def checkpoint(self, slot: Slot) -> None:
+        if not self.needs_checkpoints:
+            return
+        key = checkpoint_key(slot.tokens)
+        if key not in self.store:
+            self._tree.add_checkpoint(key)
+            self.store.put(key, _CHECKPOINT_LABEL, self._memory.save_checkpoint(slot.sequence))
+
+    def evict(self, slot: Slot) -> None:
+        """Saves the slot's state, and empties the slot."""
+        self.checkpoint(slot)
+        blocks = blocks_of(slot.tokens)
+        # Last block first. The early ones, which more prompts share, then stay in the store the longest.
+        for index in reversed(range(len(blocks))):
+            block = blocks[index]
+            if not self._tree.covers(block):
+                start = index * BLOCK
+                state = self._memory.save_range(slot.sequence, start, start + len(block.tokens))
+                for shorter in self._tree.add_block(block):
+                    self.store.drop(shorter)
+                self.store.put(block.key, block.label, state)
+            self.store.mark_used(block.key)
+        self._memory.clear(slot.sequence)
+        slot.tokens = NO_TOKENS
+        slot.busy = False
+
+    def make_room(self, evict_last: Slot | None = None) -> bool:
+        """Evicts the slot that has been idle longest. False if none is idle."""
+        idle = [slot for slot in self._slots if slot.is_idle]
+        if not idle:
             return False
-        for index, block in enumerate(path):
-            start, end = max(index * BLOCK, live), min((index + 1) * BLOCK, len(prefix))
-            if start < end:
-                if (state := self.store.get(block.key, block.label)) is None:
-                    return False
-                if not self._memory.load_range(target.id, state, start, end):
-                    raise _NoRoomError
-        if self._memory.rolls_back or not len(prefix):
-            return True
-        # Sharing gave the target the source's latest recurrent or window state, which has to be replaced.
-        tip = next((slot for slot in self._slots if np.array_equal(slot.tokens, prefix)), None)
-        state = self._memory.save_checkpoint(tip.id) if tip else self.store.get(checkpoint_key(prefix), b"")
-        if state is not None and not self._memory.load_checkpoint(target.id, state):
-            raise _NoRoomError
-        return state is not None
+        others = [slot for slot in idle if slot is not evict_last]
+        self.evict(min(others or idle, key=lambda slot: slot.last_used))
+        return True
 
-    def clear_the_way(self, prefix: Tokens, own: Slot) -> None:
-        """Attention pays for every live cell, its own or not, so idle branches wait in RAM where they fit."""
-        idle = [slot for slot in self._slots if len(slot.tokens) and not slot.busy and slot is not own]
-        foreign = sum(len(slot.tokens) - common_length(slot.tokens, prefix) for slot in idle)
-        if len(prefix) // 4 + _CELLS_OF_NO_ACCOUNT < foreign < self._ram_tokens // 2:
+    def evict_unrelated(self, prefix: Tokens, keep: Slot) -> None:
+        """Moves idle slots to RAM if they hold much that is not in `prefix`.
+
+        Attention costs time for every live token, even one that belongs to another request.
+        """
+        idle = [slot for slot in self._slots if slot.is_idle and slot is not keep]
+        unrelated = sum(len(slot.tokens) - common_length(slot.tokens, prefix) for slot in idle)
+        is_worth_it = unrelated > int(len(prefix) * _TOLERATED_SHARE) + _TOLERATED_TOKENS
+        fits_in_ram = unrelated < int(self._ram_tokens * _LARGEST_SHARE_OF_RAM)
+        if is_worth_it and fits_in_ram:
             for slot in idle:
                 self.evict(slot)
 
-    def checkpoint(self, slot: Slot) -> None:
-        if not self._memory.rolls_back and (key := checkpoint_key(slot.tokens)) not in self.store:
-            self._tree.add_checkpoint(key)
-            self.store.put(key, b"", self._memory.save_checkpoint(slot.id))
-
-    def release(self, slot: Slot) -> None:
-        slot.busy, slot.used = False, next(self._clock)
-
-    def make_room(self, sparing: Slot | None = None) -> bool:
-        """Moves the branch that has been idle longest out of the live state. False where none is idle."""
-        idle = [slot for slot in self._slots if len(slot.tokens) and not slot.busy]
-        if idle:
-            self.evict(min(idle, key=lambda slot: (slot is sparing, slot.used)))
-        return bool(idle)
-
-    def evict(self, slot: Slot) -> None:
-        self.checkpoint(slot)
-        blocks: list[Block] = list(blocks_of(slot.tokens))
-        # From the tip down, so that what more branches need is the last to be dropped.
-        for index, block in reversed(list(enumerate(blocks))):
-            if not self._tree.covers(block):
-                state = self._memory.save_range(slot.id, index * BLOCK, index * BLOCK + len(block.tokens))
-                for outgrown in self._tree.add_block(block):
-                    self.store.drop(outgrown)
-                self.store.put(block.key, block.label, state)
-            self.store.touch(block.key)
-        self._memory.clear(slot.id)
-        slot.tokens, slot.busy = NO_TOKENS, False
-
-    def _touch(self, prefix: Tokens) -> None:
-        self.store.touch(checkpoint_key(prefix))
-        for block in reversed(self._tree.longest(prefix)[0]):
-            self.store.touch(block.key)
-
     def persist(self, seconds: float) -> None:
-        deadline = time.monotonic() + seconds
+        """Saves all that it can for the next run. Half of the time is kept for writing to disk."""
+        start = time.monotonic()
         for slot in self._slots:
             slot.busy = False
-        while time.monotonic() < deadline - seconds / 2 and self.make_room():
-            pass
-        self.store.persist(deadline)
+        while time.monotonic() < start + seconds / 2:
+            if not self.make_room():
+                break
+        self.store.persist(deadline=start + seconds)
+
+    def _closest_slot(self, prefix: Tokens) -> Slot:
+        """The slot that holds most of `prefix`. Among equals, the one that holds least else."""
+        return max(self._slots, key=lambda slot: (common_length(slot.tokens, prefix), -len(slot.tokens)))
+
+    def _empty_slot(self) -> Slot | None:
+        for slot in self._slots:
+            if slot.is_empty:
+                return slot
+        return None
+
+    def _occupy(self, slot: Slot, prefix: Tokens) -> Slot:
+        slot.tokens = prefix
+        slot.busy = True
+        self.store.mark_used(checkpoint_key(prefix))
+        for block in reversed(self._tree.longest(prefix).blocks):
+            self.store.mark_used(block.key)
+        return slot
+
+    def _fill(self, target: Slot, source: Slot, prefix: Tokens) -> _Outcome:
+        """Gives `target` the state of `prefix`: from `source` as far as that matches, and the rest from the store."""
+        live = common_length(source.tokens, prefix)
+        self._memory.share(source.sequence, target.sequence, live)
+        self.evict_unrelated(prefix, keep=target)
+        outcome = self._load_blocks(target, prefix, live)
+        if outcome is _Outcome.LOADED and self.needs_checkpoints and len(prefix) > 0:
+            return self._load_checkpoint(target, prefix)
+        return outcome
+
+    def _load_blocks(self, target: Slot, prefix: Tokens, live: int) -> _Outcome:
+        saved = self._tree.longest(prefix)
+        if max(live, saved.match.known) < len(prefix):
+            return _Outcome.LOST
+        for index, block in enumerate(saved.blocks):
+            start = max(index * BLOCK, live)
+            end = min((index + 1) * BLOCK, len(prefix))
+            if start >= end:
+                continue
+            state = self.store.get(block.key, block.label)
+            if state is None:
+                return _Outcome.LOST
+            if not self._memory.load_range(target.sequence, state, start, end):
+                return _Outcome.NO_ROOM
+        return _Outcome.LOADED
+
+    def _load_checkpoint(self, target: Slot, prefix: Tokens) -> _Outcome:
+        """Sharing gave `target` the recurrent or window state at the source's end. It needs that at the prefix's."""
+        state = self._checkpoint_at(prefix)
+        if state is None:
+            return _Outcome.LOST
+        if not self._memory.load_checkpoint(target.sequence, state):
+            return _Outcome.NO_ROOM
+        return _Outcome.LOADED
+
+    def _checkpoint_at(self, prefix: Tokens) -> State | None:
+        for slot in self._slots:
+            if np.array_equal(slot.tokens, prefix):
+                return self._memory.save_checkpoint(slot.sequence)
+        return self.store.get(checkpoint_key(prefix), _CHECKPOINT_LABEL)

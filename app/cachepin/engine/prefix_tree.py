@@ -6,19 +6,23 @@ checkpoint at one position. A key is the hash of every token up to the block's o
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import xxhash
 
-from cachepin.engine.tokens import NO_TOKENS, Tokens, common_length
+from cachepin.engine.tokens import NO_MATCH, NO_TOKENS, Match, Tokens, is_prefix, match_tokens
 
 BLOCK = 1024
+"""Tokens in a full block."""
 ROOT = "b" + "0" * 32
+"""The parent of every first block."""
 _LONGEST_WORD = 16
-Compare = Callable[[Tokens, Tokens], tuple[int, int]]
+"""In tokens. A word that is split differently may begin in one block and end in the next."""
+
+Compare = Callable[[Tokens, Tokens], Match]
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,29 +31,61 @@ class Block:
     parent: str
     tokens: Tokens
 
+    @classmethod
+    def after(cls, parent: str, tokens: Tokens) -> "Block":
+        digest = xxhash.xxh3_128_hexdigest(parent.encode() + tokens.tobytes())
+        return cls(f"b{digest}", parent, tokens)
+
+    @classmethod
+    def from_label(cls, label: bytes) -> "Block":
+        """Raises ValueError."""
+        parent = label[: len(ROOT)].decode()
+        tokens = np.frombuffer(label[len(ROOT) :], np.int32)
+        return cls.after(parent, tokens)
+
     @property
     def label(self) -> bytes:
+        """Saved with the block's state, so that a later run can build the tree again."""
         return self.parent.encode() + self.tokens.tobytes()
 
 
-def exactly(left: Tokens, right: Tokens) -> tuple[int, int]:
-    return (length := common_length(left, right)), length
+class Branch(NamedTuple):
+    """Blocks from the root onwards, and how far they match the tokens that were looked up."""
+
+    blocks: list[Block]
+    match: Match
+
+    @property
+    def last_key(self) -> str:
+        return self.blocks[-1].key if self.blocks else ROOT
+
+    def tokens(self) -> Tokens:
+        parts = [block.tokens for block in self.blocks]
+        return np.concatenate([NO_TOKENS, *parts])
+
+
+def blocks_of(tokens: Tokens) -> list[Block]:
+    blocks = []
+    parent = ROOT
+    for start in range(0, len(tokens), BLOCK):
+        # A copy, because a slice would keep the whole prompt in memory.
+        block = Block.after(parent, tokens[start : start + BLOCK].copy())
+        blocks.append(block)
+        parent = block.key
+    return blocks
 
 
 def checkpoint_key(prefix: Tokens) -> str:
     return f"c{len(prefix)}-{xxhash.xxh3_128_hexdigest(prefix.tobytes())}"
 
 
-def _block_key(parent: str, tokens: Tokens) -> str:
-    return f"b{xxhash.xxh3_128_hexdigest(parent.encode() + tokens.tobytes())}"
+def _is_checkpoint(key: str) -> bool:
+    return key.startswith("c")
 
 
-def blocks_of(tokens: Tokens) -> Iterator[Block]:
-    parent = ROOT
-    for start in range(0, len(tokens), BLOCK):
-        part = tokens[start : start + BLOCK].copy()
-        yield (block := Block(_block_key(parent, part), parent, part))
-        parent = block.key
+def _checkpoint_position(key: str) -> int:
+    position, _, _ = key.removeprefix("c").partition("-")
+    return int(position)
 
 
 class PrefixTree:
@@ -57,60 +93,72 @@ class PrefixTree:
         self._children: dict[str, dict[str, Block]] = defaultdict(dict)
         self._parents: dict[str, str] = {}
         self._checkpoints: dict[str, int] = {}
+        """Each checkpoint's position, by its key."""
 
     def add_block(self, block: Block) -> list[str]:
-        """Gives the shorter blocks that it makes needless."""
+        """Returns the keys of shorter blocks that the new one contains, which are no longer needed."""
         siblings = self._children[block.parent]
-        outgrown = [key for key, one in siblings.items() if common_length(one.tokens, block.tokens) == len(one.tokens)]
-        siblings[block.key], self._parents[block.key] = block, block.parent
-        return outgrown
+        contained = [key for key, sibling in siblings.items() if is_prefix(sibling.tokens, block.tokens)]
+        siblings[block.key] = block
+        self._parents[block.key] = block.parent
+        return contained
 
     def covers(self, block: Block) -> bool:
-        siblings = self._children.get(block.parent, {}).values()
-        return any(common_length(one.tokens, block.tokens) == len(block.tokens) for one in siblings)
+        """Whether this block is saved already, by itself or as the start of a longer one."""
+        return any(is_prefix(block.tokens, sibling.tokens) for sibling in self._children_of(block.parent))
 
     def add_checkpoint(self, key: str) -> None:
-        self._checkpoints[key] = int(key[1:].partition("-")[0])
+        self._checkpoints[key] = _checkpoint_position(key)
 
-    def add_saved(self, key: str, label: bytes, vocabulary_size: int) -> bool:
-        """From an earlier run. False for a label that makes no sense; the checksum judges the rest when it is used."""
-        with suppress(ValueError):
-            if key.startswith("c"):
+    def add_from_disk(self, key: str, label: bytes, vocabulary_size: int) -> bool:
+        """Adds what an earlier run saved. False if its key or label is damaged. Its state is checked on first use."""
+        try:
+            if _is_checkpoint(key):
                 self.add_checkpoint(key)
                 return True
-            block = Block(key, label[: len(ROOT)].decode(), np.frombuffer(label[len(ROOT) :], np.int32))
-            if 0 <= block.tokens.min() <= block.tokens.max() < vocabulary_size and key == _block_key(
-                block.parent, block.tokens
-            ):
-                self.add_block(block)
-                return True
-        return False
+            block = Block.from_label(label)
+        except ValueError:
+            return False
+        if block.key != key or len(block.tokens) == 0:
+            return False
+        if block.tokens.min() < 0 or block.tokens.max() >= vocabulary_size:
+            return False
+        self.add_block(block)
+        return True
 
     def remove(self, key: str) -> None:
         self._checkpoints.pop(key, None)
-        if parent := self._parents.pop(key, None):
+        parent = self._parents.pop(key, None)
+        if parent:
             del self._children[parent][key]
             if not self._children[parent]:
                 del self._children[parent]
 
-    def longest(self, tokens: Tokens, compare: Compare = exactly) -> tuple[list[Block], int, int]:
-        """The path that matches most of `tokens`, how many of its tokens match, and how many of `tokens`."""
-        best: tuple[list[Block], int, int] = ([], 0, 0)
+    def longest(self, tokens: Tokens, compare: Compare = match_tokens) -> Branch:
+        """The branch that matches most of `tokens`."""
+        best = Branch([], NO_MATCH)
+        # Branches that may go on, each with the tokens at its end that have not been matched yet.
         pending = [(best, NO_TOKENS)]
         while pending:
-            (path, saved, given), carried = pending.pop()
-            for block in self._children.get(path[-1].key if path else ROOT, {}).values():
-                stretch = np.concatenate([carried, block.tokens])
-                ours, theirs = compare(stretch, tokens[given:])
-                reached = ([*path, block], saved + ours, given + theirs)
-                best = max(best, reached, key=lambda match: match[2])
-                if len(stretch) - ours < _LONGEST_WORD:  # a word in another spelling may reach into the next block
-                    pending.append((reached, stretch[ours:]))
+            branch, leftover = pending.pop()
+            for block in self._children_of(branch.last_key):
+                known = np.concatenate([leftover, block.tokens])
+                match = compare(known, tokens[branch.match.given :])
+                longer = Branch([*branch.blocks, block], branch.match.plus(match))
+                if longer.match.given > best.match.given:
+                    best = longer
+                unmatched = known[match.known :]
+                if len(unmatched) < _LONGEST_WORD:
+                    pending.append((longer, unmatched))
         return best
 
     def latest_checkpoint(self, tokens: Tokens) -> int:
-        """The last position within `tokens` that has one, or 0."""
-        positions = sorted(
-            {position for position in self._checkpoints.values() if position <= len(tokens)}, reverse=True
-        )
-        return next((position for position in positions if checkpoint_key(tokens[:position]) in self._checkpoints), 0)
+        """The last position within `tokens` that has a checkpoint, or 0."""
+        positions = {position for position in self._checkpoints.values() if position <= len(tokens)}
+        for position in sorted(positions, reverse=True):
+            if checkpoint_key(tokens[:position]) in self._checkpoints:
+                return position
+        return 0
+
+    def _children_of(self, key: str) -> list[Block]:
+        return list(self._children.get(key, {}).values())

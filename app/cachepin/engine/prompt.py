@@ -1,123 +1,119 @@
-"""Turns a request into tokens. Control-token text inside content stays text."""
+"""Turns a request into tokens, and finds the places in them where other prompts are likely to differ."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any, Protocol
+from functools import lru_cache, partial
 
-import numpy as np
-
-from cachepin.engine.conversation import chat_messages, chat_tools
-from cachepin.engine.request import Json, Request
+from cachepin.engine.conversation import PARAGRAPH_BREAK, REMINDER_OPENING, Chat, as_chat
+from cachepin.engine.request import Request
 from cachepin.engine.template import Template
-from cachepin.engine.tokens import NO_TOKENS, Tokens, as_tokens, common_length
+from cachepin.engine.tokenizer import Tokenizer, Vocabulary
+from cachepin.engine.tokens import Tokens, common_length
 from cachepin.messages.content import as_blocks
 
-_GUARD = "\ufdd0"
-"""A noncharacter. Put inside a control token's text, it keeps that from being recognised."""
-_SENTINEL = "\u2400"
-_EFFORTS = {"low": "low", "medium": "medium", "high": "high", "xhigh": "high", "max": "high"}
-
-
-class Vocabulary(Protocol):
-    controls: dict[str, int]
-    added: dict[str, int]
-    """Tokens that the tokeniser finds in any text, such as Qwen's <think>."""
-    start: list[int]
-
-    def tokenize(self, text: str) -> Tokens: ...
+_OTHER_TEXT = "\u2400"
+"""Stands for whatever another conversation would say. No real one begins with it."""
+_END_LENGTH = 64
+"""Enough characters to show whether the template has opened the model's thinking."""
+_TEMPLATE_EFFORTS = {"low": "low", "medium": "medium", "high": "high", "xhigh": "high", "max": "high"}
+_DEFAULT_EFFORT = "medium"
 
 
 @dataclass(frozen=True)
 class Prompt:
     tokens: Tokens
     reply_opening: int
-    """How many of the last tokens only open the reply, and may be written otherwise once it is history."""
+    """How many of the last tokens only open the reply. The next turn may render them differently."""
     end: str
-    shared_ends: Callable[[], list[int]]
-    """Where other conversations are likely to part from this one."""
+    """The last characters of its text."""
+    branch_points: Callable[[], list[int]]
+    """Finds the positions up to which other conversations are likely to be the same. That takes some time."""
 
 
 class Prompter:
     def __init__(self, template: Template, vocabulary: Vocabulary) -> None:
         self.template = template
-        self._vocabulary = vocabulary
-        self._added = {text: token for text, token in vocabulary.added.items() if text in template.source}
-        self.markup = {**vocabulary.controls, **self._added}
-        self._markup = re.compile(f"({'|'.join(map(re.escape, sorted(self.markup, key=len, reverse=True))) or '(?!)'})")
-        guarded = "|".join(f"(?<={re.escape(text[0])}){_GUARD}(?={re.escape(text[1:])})" for text in self._added)
-        self._inside_added = re.compile(guarded or "(?!)")
+        self.tokenizer = Tokenizer(vocabulary, template.source)
         self._reply_opening = lru_cache(self._measure_reply_opening)
-        self._plain = lru_cache(maxsize=2048)(self._tokenize_plain)  # each turn repeats the ones before it
 
     def prompt(self, request: Request) -> Prompt:
-        messages, tools = self._guarded(chat_messages(request)), self._guarded(chat_tools(request))
-        begun = messages.pop()["content"] if messages and messages[-1]["role"] == "assistant" else ""
-        effort = _EFFORTS.get((request.output_config and request.output_config.effort) or "", "medium")
+        unescaped = as_chat(request)
+        chat = Chat(self.tokenizer.escape(unescaped.messages), self.tokenizer.escape(unescaped.tools))
 
-        def render(turns: list[Json]) -> str:
-            options = {"enable_thinking": request.thinks, "reasoning_effort": effort}
-            return self.template.render(turns, tools, add_generation_prompt=True, **options)
+        # A last message from the assistant is the beginning of the reply, and no finished turn.
+        begun_by_client = ""
+        if chat.messages and chat.messages[-1]["role"] == "assistant":
+            begun_by_client = chat.messages.pop()["content"]
 
-        text, lead = render(messages), ""
-        if begun or request.reply_schema is not None:
-            family = self.template.family
-            still_thinking = family.parser(text[-64:], {}).thinking
-            lead = family.end_of_thinking * still_thinking + family.json_opening + begun
-            lead += f"{family.call_opening}\n" * bool(request.forces_call and family.call_opening)
-        tokens = self._opened(self.tokenize(text := text + lead))
+        rendered = self._render(request, chat)
+        reply_start = self._reply_start(request, rendered, begun_by_client)
+        text = rendered + reply_start
+        tokens = self.tokenizer.tokenize_prompt(text)
+        return Prompt(
+            tokens=tokens,
+            reply_opening=self._reply_opening(request.thinks) + len(self.tokenizer.tokenize(reply_start)),
+            end=text[-_END_LENGTH:],
+            branch_points=partial(self._branch_points, request, chat, tokens),
+        )
 
-        def shared_with(turns: list[Json]) -> int:
-            return common_length(tokens, self._opened(self.tokenize(render(turns))))
+    def _render(self, request: Request, chat: Chat) -> str:
+        return self.template.render(
+            chat, add_generation_prompt=True, enable_thinking=request.thinks, reasoning_effort=_effort(request)
+        )
 
-        def shared_ends() -> list[int]:
-            system, other = (
-                [one for one in messages[:1] if one["role"] == "system"],
-                {"role": "user", "content": _SENTINEL},
-            )
-            variants = [[other | {"role": "system"}, other], [*system, other]]
-            if context := self._guarded(_before_the_prompt(request)):
-                variants.append([*system, other | {"content": context + _SENTINEL}])
-            return list(map(shared_with, variants))
+    def _reply_start(self, request: Request, rendered: str, begun_by_client: str) -> str:
+        """What we write in the model's place, to lead it past its thinking and into the required form."""
+        if not begun_by_client and request.reply_schema is None:
+            return ""
+        family = self.template.family
+        start = ""
+        if family.parser(rendered[-_END_LENGTH:], {}).thinking:
+            start += family.end_of_thinking
+        start += family.answer_opening
+        start += begun_by_client
+        if request.forces_call and family.call_opening:
+            start += f"{family.call_opening}\n"
+        return start
 
-        return Prompt(tokens, self._reply_opening(request.thinks) + len(self.tokenize(lead)), text[-64:], shared_ends)
+    def _branch_points(self, request: Request, chat: Chat, tokens: Tokens) -> list[int]:
+        """Renders made-up conversations that begin like this one, and sees how far their tokens agree with it."""
+        system = [message for message in chat.messages[:1] if message["role"] == "system"]
+        other_turn = {"role": "user", "content": _OTHER_TEXT}
+        with_other_system_text = [{"role": "system", "content": _OTHER_TEXT}, other_turn]
+        with_other_first_turn = [*system, other_turn]
+        conversations = [with_other_system_text, with_other_first_turn]
+
+        reminders = self.tokenizer.escape(_opening_reminders(request))
+        if reminders:
+            conversations.append([*system, {"role": "user", "content": reminders + _OTHER_TEXT}])
+
+        points = []
+        for messages in conversations:
+            text = self._render(request, Chat(messages, chat.tools))
+            points.append(common_length(tokens, self.tokenizer.tokenize_prompt(text)))
+        return points
 
     def _measure_reply_opening(self, thinks: bool) -> int:
-        turn = [{"role": "user", "content": _SENTINEL}]
-        opened, closed = (
-            self.tokenize(self.template.render(turn, [], add_generation_prompt=add, enable_thinking=thinks))
-            for add in (True, False)
-        )
-        return len(opened) - common_length(opened, closed)
-
-    def tokenize(self, text: str) -> Tokens:
-        parts = self._markup.split(text)
-        pieces = [
-            as_tokens([self.markup[part]]) if index % 2 else self._plain(part) for index, part in enumerate(parts)
-        ]
-        return np.concatenate(pieces)
-
-    def _opened(self, tokens: Tokens) -> Tokens:
-        start = self._vocabulary.start
-        return tokens if list(tokens[: len(start)]) == start else np.concatenate([as_tokens(start), tokens])
-
-    def _tokenize_plain(self, text: str) -> Tokens:
-        parts = (part.replace(_GUARD, "") for part in self._inside_added.split(text) if part)
-        return np.concatenate([NO_TOKENS, *map(self._vocabulary.tokenize, parts)])
-
-    def _guarded(self, value: Any) -> Any:
-        if isinstance(value, str):
-            return self._markup.sub(lambda match: match[0][0] + _GUARD + match[0][1:], value.replace(_GUARD, "\ufffd"))
-        if isinstance(value, dict):
-            return {self._guarded(key): self._guarded(inner) for key, inner in value.items()}
-        return list(map(self._guarded, value)) if isinstance(value, list) else value
+        chat = Chat(messages=[{"role": "user", "content": _OTHER_TEXT}], tools=[])
+        with_opening = self.template.render(chat, add_generation_prompt=True, enable_thinking=thinks)
+        without_opening = self.template.render(chat, add_generation_prompt=False, enable_thinking=thinks)
+        tokens = self.tokenizer.tokenize(with_opening)
+        return len(tokens) - common_length(tokens, self.tokenizer.tokenize(without_opening))
 
 
-def _before_the_prompt(request: Request) -> str:
-    """Claude Code opens a conversation with reminders that other conversations have too."""
-    texts = [str(block.get("text", "")) for block in as_blocks(request.messages[0].content)]
-    count = next(
-        (index for index, text in enumerate(texts) if not text.startswith("<system-reminder>")), len(texts) - 1
-    )
-    return "".join(f"{text}\n\n" for text in texts[:count])
+def _effort(request: Request) -> str:
+    if request.output_config and request.output_config.effort:
+        return _TEMPLATE_EFFORTS.get(request.output_config.effort, _DEFAULT_EFFORT)
+    return _DEFAULT_EFFORT
+
+
+def _opening_reminders(request: Request) -> str:
+    """Claude Code begins the first message with reminders, which its other conversations have too."""
+    blocks = as_blocks(request.messages[0].content)
+    reminders = ""
+    for block in blocks[:-1]:  # the last block is the user's own, whatever it looks like
+        text = str(block.get("text", ""))
+        if not text.startswith(REMINDER_OPENING):
+            break
+        reminders += text + PARAGRAPH_BREAK
+    return reminders

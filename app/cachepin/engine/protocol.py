@@ -1,6 +1,12 @@
-"""What the service and the worker say to each other: a line of JSON each, and after an order its request body."""
+"""What the service and the worker say to each other, as lines of JSON.
 
-from typing import Any, Literal
+The service first sends the settings. Then it sends orders, each followed by its request's body.
+The worker sends answers.
+"""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -10,27 +16,57 @@ WORKER_FLAG = "--engine-worker"
 ENGINE = Upstream("http://local-model", "engine")
 Event = dict[str, Any]
 """One event of a Messages stream."""
+SAVING_SECONDS = 15
+"""How long a worker may take to save its cache when it ends."""
 
 
 class EngineSettings(msgspec.Struct, frozen=True, kw_only=True):
     model: str
+    """The path of a GGUF file."""
     cache_folder: str
     context: int = 0
+    """The window in tokens, or 0 for the largest that fits."""
     kv_type: str = "f16"
     gpu_layers: int = -1
+    """-1 for as many as fit."""
     parallel: int = 4
     ram_bytes: int = 2**31
     disk_bytes: int = 2**34
 
+    @property
+    def model_name(self) -> str:
+        return Path(self.model).stem
+
+
+class Action(StrEnum):
+    MESSAGE = "message"
+    COUNT = "count"
+    CANCEL = "cancel"
+
 
 class Order(msgspec.Struct):
     id: int
-    action: Literal["message", "count", "cancel"]
-    size: int = 0
+    """To cancel an order, its id is sent again."""
+    action: Action
+    body_size: int = 0
+
+
+class Phase(StrEnum):
+    UNLOADED = "unloaded"
+    LOADING = "loading"
+    READY = "ready"
+    FAILED = "failed"
+
+
+class Prefill(NamedTuple):
+    """In tokens."""
+
+    done: int
+    total: int
 
 
 class EngineState(msgspec.Struct, frozen=True, kw_only=True):
-    phase: Literal["unloaded", "loading", "ready", "failed"] = "unloaded"
+    phase: Phase = Phase.UNLOADED
     name: str = ""
     problem: str | None = None
     warnings: list[str] = []
@@ -43,18 +79,23 @@ class EngineState(msgspec.Struct, frozen=True, kw_only=True):
     cache_ram_bytes: int = 0
     cache_disk_bytes: int = 0
     streams: int = 0
-    prefill: tuple[int, int] | None = None
-    """Tokens done, and in all."""
+    prefill: Prefill | None = None
+    """The progress of all prompts that are being read."""
     prefill_speed: float | None = None
     decode_speed: float | None = None
 
 
+class Failure(NamedTuple):
+    status: int
+    message: str
+
+
 class Answer(msgspec.Struct, omit_defaults=True):
-    """To an order, or with a state to none. An order's first answer tells whether it was accepted."""
+    """Either the worker's state, or an answer to the order `id`. An order's first answer accepts or refuses it."""
 
     id: int = 0
     events: list[Event] = []
-    error: tuple[int, str] | None = None
+    failure: Failure | None = None
     tokens: int | None = None
     streamed: bool = False
     done: bool = False

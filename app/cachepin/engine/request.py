@@ -1,6 +1,7 @@
-"""The fields of a Messages request that a local model uses. Any other is accepted, and ignored."""
+"""The fields of a Messages request that a local model uses. Any other field is accepted, and ignored."""
 
-from typing import Annotated, Any, Literal
+from enum import StrEnum
+from typing import Annotated, Any
 
 import msgspec
 
@@ -10,8 +11,21 @@ from cachepin.messages.body import decode
 Json = dict[str, Any]
 
 
+class Role(StrEnum):
+    USER = "user"
+    ASSISTANT = "assistant"
+    SYSTEM = "system"
+
+
+class ChoiceType(StrEnum):
+    AUTO = "auto"
+    ANY = "any"
+    TOOL = "tool"
+    NONE = "none"
+
+
 class Message(msgspec.Struct):
-    role: Literal["user", "assistant", "system"]
+    role: Role
     content: str | list[Json] = ""
 
 
@@ -24,13 +38,14 @@ class Tool(msgspec.Struct):
 
 
 class ToolChoice(msgspec.Struct, frozen=True):
-    type: Literal["auto", "any", "tool", "none"] = "auto"
+    type: ChoiceType = ChoiceType.AUTO
     name: str | None = None
     disable_parallel_tool_use: bool = False
 
 
 class Thinking(msgspec.Struct, frozen=True):
     type: str = "disabled"
+    """Any other value switches it on, also one that we do not know."""
     budget_tokens: int | None = None
 
 
@@ -63,40 +78,75 @@ class Request(msgspec.Struct, kw_only=True):
         return self.tool_choice or ToolChoice()
 
     @property
-    def schemas(self) -> dict[str, Json]:
-        return {tool.name: tool.input_schema for tool in self.tools or () if tool.input_schema is not None}
+    def forces_call(self) -> bool:
+        return self.choice.type in (ChoiceType.ANY, ChoiceType.TOOL)
 
     @property
-    def forces_call(self) -> bool:
-        return self.choice.type in ("any", "tool")
+    def forbids_calls(self) -> bool:
+        return self.choice.type is ChoiceType.NONE
+
+    @property
+    def schemas(self) -> dict[str, Json]:
+        """The input schema of each tool that the model can call, by the tool's name."""
+        schemas = {}
+        for tool in self.tools or ():
+            if tool.input_schema is not None:
+                schemas[tool.name] = tool.input_schema
+        return schemas
 
     @property
     def reply_schema(self) -> Json | None:
-        """What the whole reply has to be, as JSON."""
-        if not self.forces_call:
-            wanted = (self.output_config and self.output_config.format) or self.output_format
-            return wanted.schema if wanted else None
-        calls = [_call_schema(*tool) for tool in self.schemas.items() if self.choice.name in (None, tool[0])]
-        if not calls:
-            raise ApiError(400, "tool_choice asks for a tool that is not in tools.")
-        return calls[0] if len(calls) == 1 else {"anyOf": calls}
+        """The JSON schema that the whole reply has to follow, if there is one."""
+        if self.forces_call:
+            return self._forced_call_schema()
+        if self.output_config and self.output_config.format:
+            return self.output_config.format.schema
+        if self.output_format:
+            return self.output_format.schema
+        return None
+
+    @property
+    def is_free_form(self) -> bool:
+        """No schema shapes the reply, and the client has not written its beginning."""
+        return self.reply_schema is None and self.messages[-1].role is not Role.ASSISTANT
 
     @property
     def thinks(self) -> bool:
-        free = self.reply_schema is None and self.messages[-1].role != "assistant"
-        return free and self.thinking is not None and self.thinking.type != "disabled"
+        asks_for_thinking = self.thinking is not None and self.thinking.type != "disabled"
+        return self.is_free_form and asks_for_thinking
+
+    def _forced_call_schema(self) -> Json:
+        calls = []
+        for name, schema in self.schemas.items():
+            if self.choice.name is None or self.choice.name == name:
+                calls.append(_call_schema(name, schema))
+        if not calls:
+            raise ApiError(400, "tool_choice asks for a tool that is not in tools.")
+        if len(calls) == 1:
+            return calls[0]
+        return {"anyOf": calls}
 
 
-def _call_schema(name: str, schema: Json) -> Json:
-    # An id of its own keeps the references inside the tool's schema pointing at that schema.
-    arguments = {"additionalProperties": "properties" not in schema, "$id": f"urn:tool:{name.encode().hex()}"} | schema
-    properties = {"name": {"const": name}, "arguments": arguments | {"type": "object"}}
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+def _call_schema(name: str, input_schema: Json) -> Json:
+    arguments = {
+        "additionalProperties": "properties" not in input_schema,
+        # With an id of its own, references inside the tool's schema still point into that schema.
+        "$id": f"urn:tool:{name.encode().hex()}",
+        **input_schema,
+        "type": "object",
+    }
+    return {
+        "type": "object",
+        "properties": {"name": {"const": name}, "arguments": arguments},
+        "required": ["name", "arguments"],
+        "additionalProperties": False,
+    }
 
 
 def read_request(body: bytes) -> Request:
     try:
         return msgspec.convert(decode(body), Request)
-    except (ValueError, RecursionError) as error:
-        cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
-        raise ApiError(400, f"This is no valid Messages request: {cause}.") from None
+    except RecursionError:
+        raise ApiError(400, "This is no valid Messages request: it is nested too deeply.") from None
+    except ValueError as error:
+        raise ApiError(400, f"This is no valid Messages request: {error}.") from None

@@ -1,12 +1,29 @@
 """Comparing lists of tokens."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 Tokens = NDArray[np.int32]
 NO_TOKENS: Tokens = np.empty(0, np.int32)
+
+
+class Match(NamedTuple):
+    """How many tokens agree, in a list that the cache knows and in one that a request gives.
+
+    The two counts differ where the lists split the same text differently.
+    """
+
+    known: int
+    given: int
+
+    def plus(self, other: "Match") -> "Match":
+        return Match(self.known + other.known, self.given + other.given)
+
+
+NO_MATCH = Match(0, 0)
 
 
 def as_tokens(values: Sequence[int]) -> Tokens:
@@ -16,25 +33,56 @@ def as_tokens(values: Sequence[int]) -> Tokens:
 def common_length(left: Tokens, right: Tokens) -> int:
     size = min(len(left), len(right))
     unequal = left[:size] != right[:size]
-    return int(unequal.argmax()) if unequal.any() else size
+    if unequal.any():
+        return int(unequal.argmax())
+    return size
 
 
-def common_spelling(left: Tokens, right: Tokens, spellings: Sequence[bytes]) -> tuple[int, int]:
-    """How many tokens of each spell the same bytes.
+def is_prefix(prefix: Tokens, tokens: Tokens) -> bool:
+    return common_length(prefix, tokens) == len(prefix)
 
-    A model may write a word in other tokens than the tokeniser picks when the word is echoed back.
+
+def match_tokens(known: Tokens, given: Tokens) -> Match:
+    """How far the two lists hold the same tokens."""
+    length = common_length(known, given)
+    return Match(length, length)
+
+
+def match_spelling(known: Tokens, given: Tokens, spellings: Sequence[bytes]) -> Match:
+    """How far the two lists spell the same bytes.
+
+    A model may write "under" + "standing", which the tokeniser reads as "understanding" when the reply is sent back.
     """
-    i = j = 0
+    match = NO_MATCH
     while True:
-        equal = common_length(left[i:], right[j:])
-        agreed = i, j = i + equal, j + equal
-        ours = theirs = b""
-        while not ours or ours != theirs:
-            if len(ours) <= len(theirs) and i < len(left):
-                ours, i = ours + spellings[left[i]], i + 1
-            elif len(ours) > len(theirs) and j < len(right):
-                theirs, j = theirs + spellings[right[j]], j + 1
-            else:
-                return agreed
-            if not (ours.startswith(theirs) or theirs.startswith(ours)):
-                return agreed
+        equal = match_tokens(known[match.known :], given[match.given :])
+        match = match.plus(equal)
+        word = _match_word(known[match.known :], given[match.given :], spellings)
+        if word is None:
+            return match
+        match = match.plus(word)
+
+
+def _match_word(known: Tokens, given: Tokens, spellings: Sequence[bytes]) -> Match | None:
+    """The fewest tokens at the start of each list that spell the same bytes. None if they never do."""
+    known_count = 0
+    given_count = 0
+    known_bytes = b""
+    given_bytes = b""
+    while True:
+        # Whichever side has spelled less takes its next token.
+        if len(known_bytes) <= len(given_bytes):
+            if known_count == len(known):
+                return None
+            known_bytes += spellings[known[known_count]]
+            known_count += 1
+        else:
+            if given_count == len(given):
+                return None
+            given_bytes += spellings[given[given_count]]
+            given_count += 1
+
+        if known_bytes and known_bytes == given_bytes:
+            return Match(known_count, given_count)
+        if not known_bytes.startswith(given_bytes) and not given_bytes.startswith(known_bytes):
+            return None

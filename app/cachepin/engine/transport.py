@@ -1,4 +1,4 @@
-"""The Messages API of the local model, as an upstream that the relay can use like any other."""
+"""The local model's Messages API, as an httpx transport, so that the proxy can use it like any other server."""
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator
@@ -7,11 +7,13 @@ from contextlib import aclosing
 import httpx
 import msgspec
 
-from cachepin.engine.host import EngineHost, model_name
-from cachepin.engine.protocol import Answer, Event
+from cachepin.engine.events import assemble
+from cachepin.engine.host import EngineHost
+from cachepin.engine.protocol import Action, Answer, Event
 from cachepin.messages.api_error import ApiError
 
 PING_SECONDS = 10.0
+"""A long prefill is silent, and a client would take that for a dead connection."""
 
 
 class EngineTransport(httpx.AsyncBaseTransport):
@@ -19,92 +21,116 @@ class EngineTransport(httpx.AsyncBaseTransport):
         self._host = host
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        body = await request.aread()
         try:
-            return await self._answer(request.method, request.url.path, await request.aread())
+            return await self._route(request.method, request.url.path, body)
         except ApiError as error:
-            return _plain(error.body, error.status, error.headers)
+            return _response(error.body, error.status, error.headers)
 
-    async def _answer(self, method: str, path: str, body: bytes) -> httpx.Response:
+    async def _route(self, method: str, path: str, body: bytes) -> httpx.Response:
         if method == "POST" and path == "/v1/messages":
             return await self._message(body)
         if method == "POST" and path == "/v1/messages/count_tokens":
-            async with aclosing(self._host.ask("count", body)) as answers:
-                return _json({"input_tokens": _checked(await anext(answers)).tokens})
+            return await self._count_tokens(body)
+        if method == "GET" and path == "/v1/models":
+            model = self._describe_model()
+            return _json({"data": [model], "has_more": False, "first_id": model["id"], "last_id": model["id"]})
         if method == "GET" and path.startswith("/v1/models"):
-            name = model_name(self._host.settings().model)
-            model: dict[str, object] = {"type": "model", "id": name, "display_name": name}
-            model |= {"created_at": "1970-01-01T00:00:00Z", "max_input_tokens": self._host.state.window or None}
-            listing = {"data": [model], "has_more": False, "first_id": name, "last_id": name}
-            return _json(listing if path == "/v1/models" else model)
+            return _json(self._describe_model())
         if method == "HEAD":
-            return _plain(b"")
+            return _response(b"")
         raise ApiError(404, "The local model serves /v1/messages, its count_tokens, and /v1/models.")
 
     async def _message(self, body: bytes) -> httpx.Response:
-        answers = self._host.ask("message", body)
+        answers = self._host.ask(Action.MESSAGE, body)
         try:
-            if _checked(await anext(answers)).streamed:
-                return httpx.Response(200, headers={"content-type": "text/event-stream"}, stream=_Stream(answers))
-            return _json(assemble([event async for answer in answers for event in _checked(answer).events]))
-        except BaseException:
+            first = await anext(answers)
+            _raise_if_failed(first)
+            if first.streamed:
+                headers = {"content-type": "text/event-stream"}
+                return httpx.Response(200, headers=headers, stream=_EventStream(answers))
+            events = []
+            async for answer in answers:
+                _raise_if_failed(answer)
+                events += answer.events
+            return _json(assemble(events))
+        except BaseException:  # also when the client leaves, which cancels this task
             await answers.aclose()
             raise
 
+    async def _count_tokens(self, body: bytes) -> httpx.Response:
+        async with aclosing(self._host.ask(Action.COUNT, body)) as answers:
+            answer = await anext(answers)
+        _raise_if_failed(answer)
+        return _json({"input_tokens": answer.tokens})
 
-class _Stream(httpx.AsyncByteStream):
+    def _describe_model(self) -> dict[str, object]:
+        name = self._host.settings().model_name
+        return {
+            "type": "model",
+            "id": name,
+            "display_name": name,
+            "created_at": "1970-01-01T00:00:00Z",
+            "max_input_tokens": self._host.state.window or None,
+        }
+
+
+class _EventStream(httpx.AsyncByteStream):
+    """The worker's answers as server-sent events, with pings while there are none."""
+
     def __init__(self, answers: AsyncGenerator[Answer]) -> None:
         self._answers = answers
-        self._next: asyncio.Future[Answer] | None = None
+        self._next_answer: asyncio.Future[Answer] | None = None
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        done = False
-        while not done:
-            self._next = asyncio.ensure_future(anext(self._answers))
-            while not (await asyncio.wait([self._next], timeout=PING_SECONDS))[0]:
-                yield _encoded({"type": "ping"})
-            done = (answer := self._next.result()).done
-            failure = [msgspec.json.decode(ApiError(*answer.error).body)] if answer.error else []
-            yield b"".join(map(_encoded, answer.events + failure))
+        while True:
+            # A task of its own, because a timeout on `anext` itself would cancel the order.
+            self._next_answer = asyncio.ensure_future(anext(self._answers))
+            while not await _is_done_within(self._next_answer, PING_SECONDS):
+                yield _encode_event({"type": "ping"})
+            answer = self._next_answer.result()
+            yield _encode_answer(answer)
+            if answer.done:
+                return
 
     async def aclose(self) -> None:
-        if self._next and self._next.cancel():
-            await asyncio.wait([self._next])
+        # A generator cannot be closed while a task is waiting on it.
+        if self._next_answer and not self._next_answer.done():
+            self._next_answer.cancel()
+            await asyncio.wait([self._next_answer])
         await self._answers.aclose()
 
 
-def assemble(events: list[Event]) -> Event:
-    """The message that a stream spells out."""
-    message: Event = {}
-    for event in events:
-        match event:
-            case {"type": "message_start"}:
-                message = event["message"] | {"content": []}
-            case {"type": "content_block_start"}:
-                message["content"].append(dict(event["content_block"]))
-            case {"type": "content_block_delta", "delta": {"partial_json": arguments}}:
-                message["content"][-1]["input"] = msgspec.json.decode(arguments)
-            case {"type": "content_block_delta", "delta": delta}:
-                field = delta["type"].removesuffix("_delta")
-                message["content"][-1][field] += delta[field]
-            case {"type": "message_delta"}:
-                message |= event["delta"] | {"usage": event["usage"]}
-    return message
+async def _is_done_within(future: asyncio.Future[Answer], seconds: float) -> bool:
+    await asyncio.wait([future], timeout=seconds)
+    return future.done()
 
 
-def _checked(answer: Answer) -> Answer:
-    if answer.error:
-        raise ApiError(*answer.error, retry=answer.error[0] >= 500)
-    return answer
+def _raise_if_failed(answer: Answer) -> None:
+    if answer.failure:
+        is_our_fault = answer.failure.status >= 500
+        raise ApiError(answer.failure.status, answer.failure.message, retry=is_our_fault)
 
 
-def _encoded(event: Event) -> bytes:
+def _encode_answer(answer: Answer) -> bytes:
+    events = list(answer.events)
+    if answer.failure:
+        error = ApiError(answer.failure.status, answer.failure.message)
+        events.append(msgspec.json.decode(error.body))
+    return b"".join(_encode_event(event) for event in events)
+
+
+def _encode_event(event: Event) -> bytes:
     return b"event: %s\ndata: %s\n\n" % (event["type"].encode(), msgspec.json.encode(event))
 
 
-def _plain(content: bytes, status: int = 200, headers: dict[str, str] | None = None) -> httpx.Response:
-    headers = (headers or {"content-type": "application/json"}) | {"content-length": str(len(content))}
-    return httpx.Response(status, headers=headers, stream=httpx.ByteStream(content))
-
-
 def _json(value: object) -> httpx.Response:
-    return _plain(msgspec.json.encode(value))
+    return _response(msgspec.json.encode(value))
+
+
+def _response(content: bytes, status: int = 200, headers: dict[str, str] | None = None) -> httpx.Response:
+    if headers is None:
+        headers = {"content-type": "application/json"}
+    headers = {**headers, "content-length": str(len(content))}
+    # As a stream, because the proxy cannot relay a body that httpx counts as read.
+    return httpx.Response(status, headers=headers, stream=httpx.ByteStream(content))

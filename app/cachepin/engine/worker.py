@@ -1,168 +1,143 @@
-"""The worker process. One thread reads orders and prepares prompts; the main one runs the model.
+"""The worker process. Its main thread runs the model, and sends the service what the model writes.
 
-It ends, after saving its cache, when its input does: also when the service was killed.
+When its input ends, it saves its cache and ends too. That also happens if the service is killed.
 """
 
 import os
-import queue
 import sys
 import threading
 import time
-from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO
 
 import msgspec
 import psutil
 from filelock import FileLock
 
-from cachepin.engine.generation import Generation
-from cachepin.engine.host import SAVING_SECONDS, model_name
 from cachepin.engine.loading import LoadedModel, load
+from cachepin.engine.orders import Accepted, Cancelled, EndOfOrders, Inbox, OrderReader
+from cachepin.engine.pipe import Pipe
 from cachepin.engine.prefix_cache import PrefixCache
-from cachepin.engine.protocol import Answer, EngineSettings, EngineState, Order
-from cachepin.engine.request import read_request
-from cachepin.engine.scheduler import Job, Scheduler
+from cachepin.engine.protocol import SAVING_SECONDS, Answer, EngineSettings, EngineState, Phase, Prefill
+from cachepin.engine.scheduler import Scheduler
 from cachepin.engine.store import Store
 from cachepin.errors import CachepinError
-from cachepin.messages.api_error import ApiError
 
 KEEP_ALIVE_SECONDS = 60.0
-_FLUSH_SECONDS = 0.1
-"""Every flush wakes the service and the client, which take a core from the model."""
+"""A stream that has been silent for so long gets an empty delta."""
+_SEND_SECONDS = 0.1
+"""Events are collected for so long. Each sending wakes the service and the client, which take a core from the model."""
 _STATE_SECONDS = 1.0
-
-
-class Pipe:
-    def __init__(self, output: BinaryIO) -> None:
-        self._output, self._lock = output, threading.Lock()
-
-    def send(self, answer: Answer) -> None:
-        with self._lock, suppress(OSError):
-            self._output.write(msgspec.json.encode(answer) + b"\n")
-            self._output.flush()
-
-
-@dataclass
-class _Stream:
-    job: Job
-    generation: Generation
-    streamed: bool
-    last_sent: float = field(default_factory=time.monotonic)
+"""How often a busy worker reports its state."""
 
 
 class Worker:
     def __init__(self, model: LoadedModel, settings: EngineSettings, pipe: Pipe) -> None:
-        self._model, self._pipe = model, pipe
         store = Store(Path(settings.cache_folder), model.identity, settings.ram_bytes, settings.disk_bytes)
-        self._cache = PrefixCache(
-            model.context, store, model.vocabulary.spellings, int(settings.ram_bytes / max(model.bytes_per_token, 1))
-        )
+        ram_tokens = int(settings.ram_bytes / max(model.bytes_per_token, 1))
+        self._model = model
+        self._pipe = pipe
+        self._cache = PrefixCache(model.context, store, model.vocabulary.spellings, ram_tokens)
         self._scheduler = Scheduler(model.context, self._cache, settings.parallel)
-        self._inbox: queue.SimpleQueue[tuple[int, _Stream | None] | None] = queue.SimpleQueue()
-        self._streams: dict[int, _Stream] = {}
+        self._inbox = Inbox()
+        self._orders: dict[int, Accepted] = {}
+        """Those that are waiting or running, by their id."""
         self._state_sent = 0.0
 
-    def read_orders(self, orders: BinaryIO) -> None:
-        with suppress(OSError, ValueError):
-            while line := orders.readline():
-                order = msgspec.json.decode(line, type=Order)
-                try:
-                    self._take(order, orders.read(order.size))
-                except ApiError as error:
-                    self._pipe.send(Answer(order.id, error=(error.status, str(error)), done=True))
-                except Exception as error:
-                    problem = f"The request has a block that the local model cannot read ({type(error).__name__})."
-                    self._pipe.send(Answer(order.id, error=(400, problem), done=True))
-        self._inbox.put(None)
-
-    def _take(self, order: Order, body: bytes) -> None:
-        if order.action == "cancel":
-            self._inbox.put((order.id, None))
-            return
-        prompt = self._model.prompter.prompt(request := read_request(body))
-        size, largest = len(prompt.tokens), self._model.context.window - 1
-        if order.action == "count":
-            self._pipe.send(Answer(order.id, tokens=size, done=True))
-            return
-        if size > largest:  # these very words make Claude Code compact
-            raise ApiError(400, f"prompt is too long: {size} tokens > {largest} maximum")
-        generation = Generation(self._model, request, prompt)
-        self._pipe.send(Answer(order.id, streamed=bool(request.stream)))
-        self._inbox.put((order.id, _Stream(Job(prompt, generation), generation, bool(request.stream))))
-
     def run(self) -> None:
+        reader = OrderReader(self._model, self._pipe, self._inbox)
+        threading.Thread(target=reader.run, args=(sys.stdin.buffer,), daemon=True).start()
         self._send_state()
         while self._take_orders():
             self._scheduler.step()
-            self._flush()
+            self._send_news()
         self._cache.persist(SAVING_SECONDS)
 
     def _take_orders(self) -> bool:
-        while not (self._streams and self._inbox.empty()):
-            if not self._streams:
+        """Empties the inbox, and waits there if there is no work. False when it is time to end."""
+        while True:
+            if not self._orders:
                 self._send_state()
-            if (item := self._inbox.get()) is None:
-                return False
-            order, stream = item
-            if stream:
-                self._streams[order] = stream
-                self._scheduler.waiting.append(stream.job)
-            elif cancelled := self._streams.pop(order, None):
-                self._scheduler.end(cancelled.job)
-        return True
+            elif self._inbox.empty():
+                return True
 
-    def _flush(self) -> None:
+            match self._inbox.get():
+                case Accepted() as order:
+                    self._orders[order.id] = order
+                    self._scheduler.waiting.append(order.job)
+                case Cancelled(id=order_id):
+                    self._cancel(order_id)
+                case EndOfOrders():
+                    return False
+
+    def _cancel(self, order_id: int) -> None:
+        order = self._orders.pop(order_id, None)
+        if order:  # it may have finished in the meantime
+            self._scheduler.end(order.job)
+
+    def _send_news(self) -> None:
         now = time.monotonic()
-        for order, stream in list(self._streams.items()):
-            reply, done, silence = stream.generation.reply, stream.generation.done, now - stream.last_sent
-            if stream.streamed and not done and silence > KEEP_ALIVE_SECONDS:
-                reply.keep_alive()
-            if done or (stream.streamed and reply.events and (silence > _FLUSH_SECONDS or not stream.job.writing)):
-                self._pipe.send(Answer(order, reply.events, done=done))
-                reply.events, stream.last_sent = [], now if stream.job.writing else now - _FLUSH_SECONDS
-            if done:
-                del self._streams[order]
+        for order in list(self._orders.values()):
+            if order.generation.done:
+                self._pipe.send(Answer(order.id, order.generation.reply.events.take(), done=True))
+                del self._orders[order.id]
+            elif order.streamed:
+                self._stream_events(order, now)
         if now - self._state_sent > _STATE_SECONDS:
             self._send_state()
 
+    def _stream_events(self, order: Accepted, now: float) -> None:
+        reply = order.generation.reply
+        silence = now - order.last_sent
+        if silence > KEEP_ALIVE_SECONDS:
+            reply.keep_alive()
+        is_collecting = order.job.writing and silence <= _SEND_SECONDS
+        if is_collecting or not reply.events.pending:
+            return
+        self._pipe.send(Answer(order.id, reply.events.take()))
+        if order.job.writing:
+            order.last_sent = now
+        else:
+            order.last_sent = now - _SEND_SECONDS  # so that the first token is sent at once
+
     def _send_state(self) -> None:
-        model, scheduler, self._state_sent = self._model, self._scheduler, time.monotonic()
-        reading = [job for job in scheduler.running if not job.writing]
-        progress = (
-            sum(job.position - (job.read or 0) for job in reading),
-            sum(len(job.tokens) - (job.read or 0) for job in reading),
-        )
+        self._state_sent = time.monotonic()
         state = EngineState(
-            phase="ready",
-            name=model.name,
-            warnings=model.warnings,
+            phase=Phase.READY,
+            name=self._model.name,
+            warnings=self._model.warnings,
             pid=os.getpid(),
-            backend=model.backend,
-            window=model.context.window,
+            backend=self._model.backend,
+            window=self._model.context.window,
             memory_bytes=psutil.Process().memory_info().rss,
-            gpu_bytes=model.gpu_bytes,
+            gpu_bytes=self._model.gpu_bytes,
             cache_ram_bytes=self._cache.store.ram_bytes,
             cache_disk_bytes=self._cache.store.disk_bytes,
-            streams=len(self._streams),
-            prefill=progress if reading else None,
-            prefill_speed=scheduler.prefill_speed.value,
-            decode_speed=scheduler.decode_speed.value,
+            streams=len(self._orders),
+            prefill=self._prefill(),
+            prefill_speed=self._scheduler.prefill_speed.tokens_per_second,
+            decode_speed=self._scheduler.decode_speed.tokens_per_second,
         )
         self._pipe.send(Answer(state=state))
 
+    def _prefill(self) -> Prefill | None:
+        jobs = [job for job in self._scheduler.running if not job.writing]
+        if not jobs:
+            return None
+        read = sum(job.read or 0 for job in jobs)
+        decoded = sum(job.position for job in jobs)
+        size = sum(len(job.tokens) for job in jobs)
+        return Prefill(done=decoded - read, total=size - read)
+
 
 def run_worker() -> None:
-    pipe = Pipe(os.fdopen(os.dup(1), "wb"))
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # a library's own output must not enter the protocol
+    pipe = Pipe()
     settings = msgspec.json.decode(sys.stdin.buffer.readline(), type=EngineSettings)
     with FileLock(f"{settings.cache_folder}.lock"):  # an earlier worker may still be saving
         try:
             worker = Worker(load(settings), settings, pipe)
         except (CachepinError, OSError) as error:
-            pipe.send(Answer(state=EngineState(phase="failed", name=model_name(settings.model), problem=str(error))))
+            state = EngineState(phase=Phase.FAILED, name=settings.model_name, problem=str(error))
+            pipe.send(Answer(state=state))
             return
-        threading.Thread(target=worker.read_orders, args=(sys.stdin.buffer,), daemon=True).start()
         worker.run()
-    os._exit(0)  # freeing a model piece by piece only delays the next worker
+    os._exit(0)  # freeing the model piece by piece would only delay the next worker

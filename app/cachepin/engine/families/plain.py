@@ -2,28 +2,46 @@
 
 import json
 from dataclasses import replace
-from itertools import groupby
 
+from cachepin.engine.conversation import PARAGRAPH_BREAK, Chat
 from cachepin.engine.families import qwen_json
 from cachepin.engine.request import Json
 
-_HOW = 'To use one, write <tool_call>{"name": "its name", "arguments": {...}}</tool_call> and wait for the result.'
+_HOW_TO_CALL = (
+    'To use one, write <tool_call>{"name": "its name", "arguments": {...}}</tool_call> and wait for the result.'
+)
 
 
-def _arrange(messages: list[Json], tools: list[Json]) -> tuple[list[Json], list[Json]]:
+def _arrange(chat: Chat) -> Chat:
+    """Such a template knows only roles and text, so tools, calls and results all become text."""
+    messages = []
+    if chat.tools:
+        messages.append({"role": "system", "content": _describe_tools(chat.tools)})
+    for message in chat.messages:
+        plain = _as_plain_message(message)
+        # Many templates insist that roles take turns.
+        if messages and messages[-1]["role"] == plain["role"]:
+            messages[-1]["content"] += PARAGRAPH_BREAK + plain["content"]
+        else:
+            messages.append(plain)
+    return Chat(messages, tools=[])
+
+
+def _describe_tools(tools: list[Json]) -> str:
     listing = "\n".join(json.dumps(tool["function"], ensure_ascii=False) for tool in tools)
-    turns = [("system", f"You have these tools:\n{listing}\n{_HOW}")] * bool(tools) + list(map(_as_text, messages))
-    merged = groupby(turns, key=lambda turn: turn[0])
-    return [{"role": role, "content": "\n\n".join(text for _, text in group)} for role, group in merged], []
+    return f"You have these tools:\n{listing}\n{_HOW_TO_CALL}"
 
 
-def _as_text(message: Json) -> tuple[str, str]:
+def _as_plain_message(message: Json) -> dict[str, str]:
     if message["role"] == "tool":
-        return "user", f"<tool_response>\n{message['content']}\n</tool_response>"
-    calls = (json.dumps(call["function"], ensure_ascii=False) for call in message.get("tool_calls", ()))
-    return message["role"], "\n".join(
-        filter(None, (message["content"], *(f"<tool_call>{one}</tool_call>" for one in calls)))
-    )
+        return {"role": "user", "content": f"<tool_response>\n{message['content']}\n</tool_response>"}
+    lines = []
+    if message["content"]:
+        lines.append(message["content"])
+    for call in message.get("tool_calls", ()):
+        function = json.dumps(call["function"], ensure_ascii=False)
+        lines.append(f"<tool_call>{function}</tool_call>")
+    return {"role": message["role"], "content": "\n".join(lines)}
 
 
-FAMILY = replace(qwen_json.FAMILY, sign="", arrange=_arrange)
+FAMILY = replace(qwen_json.FAMILY, marker="", arrange=_arrange)

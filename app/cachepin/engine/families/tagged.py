@@ -1,88 +1,136 @@
 """The streaming parser for families that mark thinking and calls with pairs of tags."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from cachepin.engine.families.family import Call, Piece, Schemas, Words
+from cachepin.engine.families.family import Call, Piece, Schemas, Text, Thought
+from cachepin.engine.scanning import find_first, safe_length
 
 
-def safe_length(text: str, tags: Iterable[str]) -> int:
-    """How much of `text` cannot be the beginning of a tag."""
-    starts = (len(text) - size for tag in tags for size in range(1, len(tag)) if text.endswith(tag[:size]))
-    return min(starts, default=len(text))
+class TagPair(NamedTuple):
+    opening: str
+    closing: str
+
+
+_USUAL_CALL_TAGS = TagPair("<tool_call>", "</tool_call>")
+_USUAL_THINKING_TAGS = TagPair("<think>", "</think>")
 
 
 @dataclass(frozen=True)
-class Tags:
+class Syntax:
     read_call: Callable[[str, Schemas], Call | None]
-    """None unless the text between the tags is one whole call."""
-    call: tuple[str, str] = ("<tool_call>", "</tool_call>")
-    thinking: tuple[str, str] = ("<think>", "</think>")
+    """Returns None unless the text between the tags is one whole call."""
+    call: TagPair = _USUAL_CALL_TAGS
+    thinking: TagPair = _USUAL_THINKING_TAGS
 
-    def __call__(self, prompt_end: str, schemas: Schemas) -> "TaggedParser":
+    def parser(self, prompt_end: str, schemas: Schemas) -> "TaggedParser":
         return TaggedParser(self, prompt_end, schemas)
 
 
 class TaggedParser:
-    """White space around a block is the template's, which puts it back when the reply is echoed."""
+    """White space around a block is dropped. The template puts it back when the reply is sent to us again."""
 
-    def __init__(self, tags: Tags, prompt_end: str, schemas: Schemas) -> None:
-        self.thinking = prompt_end.rstrip().endswith(tags.thinking[0])
-        self._tags, self._schemas = tags, schemas
+    def __init__(self, syntax: Syntax, prompt_end: str, schemas: Schemas) -> None:
+        self.thinking = prompt_end.rstrip().endswith(syntax.thinking.opening)
+        self._syntax = syntax
+        self._schemas = schemas
         self._held = ""
-        self._block_is_empty, self._reply_is_empty = True, not self.thinking
-        self._searched: int | None = None
-        """Inside a call: how far its end has been looked for."""
+        """What has been fed, but not yet turned into pieces."""
+        self._pieces: list[Piece] = []
+        self._may_begin_thinking = not self.thinking
+        """Only at the very start of the reply. Later, the tag is just text."""
+        self._block_is_empty = True
+        self._in_call = False
+        self._searched = 0
+        """Inside a call: no closing tag before this position ends it."""
 
     def feed(self, text: str) -> list[Piece]:
         self._held += text
-        pieces: list[Piece] = []
-        while self._step_in_words(pieces) if self._searched is None else self._step_in_call(pieces):
-            pass
-        return pieces
+        found_tag = True
+        while found_tag:
+            found_tag = self._read_call() if self._in_call else self._read_prose()
+        return self._take_pieces()
 
     def finish(self) -> list[Piece]:
-        """A call that was never completed is shown as the text that it is."""
-        if self._searched is None:
-            return self._words(self._held.rstrip())
-        call = self._tags.read_call(self._held, self._schemas)
-        return [call] if call else self._words(self._tags.call[0] + self._held)
+        if self._in_call:
+            self._finish_open_call()
+        else:
+            self._add_prose(self._held.rstrip())
+        return self._take_pieces()
 
-    def _words(self, text: str) -> list[Piece]:
-        text = text.lstrip("\n" if self.thinking else "\n ") if self._block_is_empty else text
+    def _finish_open_call(self) -> None:
+        """A call that lacks only its closing tag still counts. Anything less is shown as text."""
+        call = self._syntax.read_call(self._held, self._schemas)
+        if call:
+            self._pieces.append(call)
+        else:
+            self._add_prose(self._syntax.call.opening + self._held)
+
+    def _take_pieces(self) -> list[Piece]:
+        pieces = self._pieces
+        self._pieces = []
+        return pieces
+
+    def _add_prose(self, text: str) -> None:
+        if self._block_is_empty:
+            text = text.lstrip("\n" if self.thinking else "\n ")
         if not text:
-            return []
-        self._block_is_empty = self._reply_is_empty = False
-        return [Words("thinking" if self.thinking else "text", text)]
+            return
+        self._block_is_empty = False
+        self._may_begin_thinking = False
+        self._pieces.append(Thought(text) if self.thinking else Text(text))
 
-    def _step_in_words(self, pieces: list[Piece]) -> bool:
-        (think, end_of_thought), opening = self._tags.thinking, self._tags.call[0]
-        if self._reply_is_empty and think.startswith(self._held.lstrip()[: len(think)]):
-            if not self._held.lstrip().startswith(think):
-                return False
-            self._held, self.thinking, self._reply_is_empty = self._held.lstrip().removeprefix(think), True, False
-        # Models do begin a call without closing their thinking.
-        tags = [end_of_thought] * self.thinking + [opening] * bool(self._schemas)
-        start, tag = min(((self._held.find(tag), tag) for tag in tags if tag in self._held), default=(0, None))
-        if tag is None:
+    def _read_prose(self) -> bool:
+        """Reads text or thinking up to the next tag. Returns whether there was one."""
+        if self._may_begin_thinking:
+            opening = self._syntax.thinking.opening
+            start = self._held.lstrip()
+            if start.startswith(opening):
+                self._held = start.removeprefix(opening)
+                self.thinking = True
+                self._may_begin_thinking = False
+            elif opening.startswith(start):
+                return False  # it is too early to tell
+
+        tags = self._tags_that_end_prose()
+        found = find_first(self._held, tags)
+        if found is None:
             ready = self._held[: safe_length(self._held, tags)].rstrip()
-            pieces += self._words(ready)
-            self._held = self._held[len(ready) :]
+            self._add_prose(ready)
+            self._held = self._held.removeprefix(ready)
             return False
-        pieces += self._words(self._held[:start].rstrip())
-        self._held, self._searched = self._held[start + len(tag) :], 0 if tag == opening else None
-        self.thinking, self._block_is_empty, self._reply_is_empty = False, True, False
+
+        self._add_prose(self._held[: found.start].rstrip())
+        self._held = self._held[found.end :]
+        self.thinking = False
+        self._may_begin_thinking = False
+        self._block_is_empty = True
+        self._in_call = found.tag == self._syntax.call.opening
+        self._searched = 0
         return True
 
-    def _step_in_call(self, pieces: list[Piece]) -> bool:
-        """An argument may hold the closing tag, so the call ends at the first one that completes it."""
-        closing = self._tags.call[1]
+    def _tags_that_end_prose(self) -> list[str]:
+        tags = []
+        if self.thinking:
+            tags.append(self._syntax.thinking.closing)
+        if self._schemas:  # also while thinking, which models do not always close before a call
+            tags.append(self._syntax.call.opening)
+        return tags
+
+    def _read_call(self) -> bool:
+        """Reads a call up to the next closing tag. Returns whether there was one."""
+        closing = self._syntax.call.closing
         end = self._held.find(closing, self._searched)
         if end < 0:
-            self._searched = max(self._searched or 0, len(self._held) - len(closing))
-        elif call := self._tags.read_call(self._held[:end], self._schemas):
-            pieces.append(call)
-            self._held, self._searched = self._held[end + len(closing) :], None
+            self._searched = max(self._searched, len(self._held) - len(closing))
+            return False
+
+        call = self._syntax.read_call(self._held[:end], self._schemas)
+        if call:
+            self._pieces.append(call)
+            self._held = self._held[end + len(closing) :]
+            self._in_call = False
         else:
-            self._searched = end + 1
-        return end >= 0
+            self._searched = end + 1  # this tag is inside an argument
+        return True

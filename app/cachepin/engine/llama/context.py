@@ -1,0 +1,164 @@
+"""A model's live state, in several sequences: decoding into it, sharing it, saving and loading it."""
+
+import ctypes
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cachepin.engine.disk import State
+from cachepin.engine.llama.library import api
+from cachepin.engine.llama.model import ModelHandle
+from cachepin.engine.prefix_tree import BLOCK
+from cachepin.engine.scheduler import BATCH, Feed
+
+_KV_TYPES = {"f16": api.GGML_TYPE_F16, "q8_0": api.GGML_TYPE_Q8_0, "q4_0": api.GGML_TYPE_Q4_0}
+
+# What llama_decode returns.
+_DECODED = 0
+_NO_ROOM = 1
+
+# Which part of a sequence's state is saved or loaded.
+_EVERYTHING = api.LLAMA_STATE_SEQ_FLAGS_NONE
+_RECURRENT_OR_WINDOW = api.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
+
+
+class Context:
+    """llama.cpp saves and loads only whole sequences, so a range passes through an extra, scratch sequence."""
+
+    def __init__(self, model: ModelHandle, window: int, sequences: int, kv_type: str, threads: int) -> None:
+        """Raises MemoryError if llama.cpp cannot make the context."""
+        self.handle = api.llama_init_from_model(model, _parameters(window, sequences + 1, kv_type, threads))
+        if not self.handle:
+            raise MemoryError
+        self.window = window
+        self.sequences = sequences
+        self.rolls_back = _has_only_full_attention(model)
+        self._scratch = sequences
+        self._memory = api.llama_get_memory(self.handle)
+        self._vocabulary_size = api.llama_vocab_n_tokens(api.llama_model_get_vocab(model))
+        self._batch = _Batch()
+        self._empty_checkpoint = self.save_checkpoint(self._scratch)
+
+    def decode(self, feeds: Sequence[Feed]) -> list[int] | None:
+        rows = self._batch.fill(feeds)
+        result = api.llama_decode(self.handle, self._batch.handle)
+        if result == _DECODED:
+            return rows
+        if result == _NO_ROOM:
+            return None
+        raise RuntimeError(f"llama_decode gave {result}")
+
+    def logits(self, row: int) -> NDArray[np.float32]:
+        """A view of llama.cpp's own memory: a sampler sees any change to it."""
+        pointer = api.llama_get_logits_ith(self.handle, row)
+        return np.ctypeslib.as_array(pointer, (self._vocabulary_size,))
+
+    def clear(self, sequence: int) -> None:
+        api.llama_memory_seq_rm(self._memory, sequence, -1, -1)
+
+    def share(self, source: int, target: int, end: int, start: int = 0) -> None:
+        if start < end:
+            api.llama_memory_seq_cp(self._memory, source, target, start, end)
+
+    def save_range(self, sequence: int, start: int, end: int) -> State:
+        self.share(sequence, self._scratch, end, start)
+        if not self.rolls_back:
+            # Recurrent and window state belongs in a checkpoint. This leaves only that of full attention.
+            self.load_checkpoint(self._scratch, self._empty_checkpoint)
+        state = self._save(self._scratch, _EVERYTHING)
+        self.clear(self._scratch)
+        return state
+
+    def load_range(self, sequence: int, state: State, start: int, end: int) -> bool:
+        loaded = self._load(self._scratch, state, _EVERYTHING)
+        if loaded:
+            self.share(self._scratch, sequence, end, start)
+        self.clear(self._scratch)
+        return loaded
+
+    def save_checkpoint(self, sequence: int) -> State:
+        return self._save(sequence, _RECURRENT_OR_WINDOW)
+
+    def load_checkpoint(self, sequence: int, state: State) -> bool:
+        return self._load(sequence, state, _RECURRENT_OR_WINDOW)
+
+    def close(self) -> None:
+        api.llama_batch_free(self._batch.handle)
+        api.llama_free(self.handle)
+
+    def _save(self, sequence: int, part: int) -> State:
+        size = api.llama_state_seq_get_size_ext(self.handle, sequence, part)
+        state = bytearray(size)
+        buffer = (ctypes.c_uint8 * size).from_buffer(state)
+        api.llama_state_seq_get_data_ext(self.handle, buffer, size, sequence, part)
+        return state
+
+    def _load(self, sequence: int, state: State, part: int) -> bool:
+        # Through numpy, because ctypes would have to copy read-only bytes.
+        pointer = np.frombuffer(state, np.uint8).ctypes.data_as(ctypes.POINTER(ctypes.c_uint8))
+        bytes_read = api.llama_state_seq_set_data_ext(self.handle, pointer, len(state), sequence, part)
+        return bool(bytes_read)
+
+
+class _Batch:
+    """llama.cpp's batch, with one row for each token."""
+
+    def __init__(self) -> None:
+        embedding_size = 0
+        sequences_per_token = 1
+        self.handle = api.llama_batch_init(BATCH, embedding_size, sequences_per_token)
+        self._tokens = _column(self.handle.token)
+        self._positions = _column(self.handle.pos)
+        self._wants_logits = _column(self.handle.logits)
+        _column(self.handle.n_seq_id).fill(sequences_per_token)
+
+    def fill(self, feeds: Sequence[Feed]) -> list[int]:
+        """Returns the row of each feed's last token."""
+        sequences = self.handle.seq_id
+        self._wants_logits.fill(False)
+        last_rows = []
+        start = 0
+        for feed in feeds:
+            end = start + len(feed.tokens)
+            self._tokens[start:end] = feed.tokens
+            self._positions[start:end] = range(feed.start, feed.start + len(feed.tokens))
+            for row in range(start, end):
+                sequences[row][0] = feed.sequence
+            self._wants_logits[end - 1] = feed.wants_logits
+            last_rows.append(end - 1)
+            start = end
+        self.handle.n_tokens = start
+        return last_rows
+
+
+def _column(pointer: Any) -> NDArray[Any]:
+    return np.ctypeslib.as_array(pointer, (BATCH,))
+
+
+def _parameters(window: int, sequences: int, kv_type: str, threads: int) -> Any:
+    parameters = api.llama_context_default_params()
+    # Loading a saved block takes room for all of it, even if only a part is wanted.
+    parameters.n_ctx = window + BLOCK
+    parameters.n_batch = BATCH
+    parameters.n_ubatch = BATCH
+    parameters.n_seq_max = sequences
+    parameters.n_outputs_max = sequences
+    parameters.kv_unified = True  # lets sequences share a prefix without copying it
+    parameters.swa_full = False  # sliding-window layers keep only their window
+    parameters.n_threads = threads
+    parameters.n_threads_batch = threads
+    parameters.type_k = _KV_TYPES[kv_type]
+    parameters.type_v = _KV_TYPES[kv_type]
+    # A quantised cache needs flash attention. Otherwise llama.cpp uses it wherever the back end has it.
+    if kv_type != "f16":
+        parameters.flash_attn_type = api.LLAMA_FLASH_ATTN_TYPE_ENABLED
+    return parameters
+
+
+def _has_only_full_attention(model: ModelHandle) -> bool:
+    if api.llama_model_is_hybrid(model) or api.llama_model_is_recurrent(model):
+        return False
+    sliding_window: int = api.llama_model_n_swa(model)
+    return sliding_window == 0

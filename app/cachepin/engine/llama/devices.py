@@ -1,0 +1,44 @@
+"""The GPUs that this build of llama.cpp can use."""
+
+import ctypes
+from typing import NamedTuple
+
+from llama_cpp._ggml import libggml
+
+from cachepin.engine.llama.library import api
+
+_DISCRETE_GPU = 1  # GGML_BACKEND_DEVICE_TYPE_GPU
+_INTEGRATED_GPU = 2  # GGML_BACKEND_DEVICE_TYPE_IGPU
+
+
+class Gpu(NamedTuple):
+    name: str
+    free_bytes: int
+
+
+def find_gpus() -> list[Gpu]:
+    base = _base_library()
+    libggml.ggml_backend_dev_get.restype = ctypes.c_void_p
+    base.ggml_backend_dev_name.restype = ctypes.c_char_p
+    base.ggml_backend_dev_description.restype = ctypes.c_char_p
+
+    gpus = []
+    for index in range(libggml.ggml_backend_dev_count()):
+        device = ctypes.c_void_p(libggml.ggml_backend_dev_get(index))
+        free = ctypes.c_size_t()
+        total = ctypes.c_size_t()
+        base.ggml_backend_dev_memory(device, ctypes.byref(free), ctypes.byref(total))
+        if base.ggml_backend_dev_type(device) in (_DISCRETE_GPU, _INTEGRATED_GPU):
+            name = base.ggml_backend_dev_name(device).decode()
+            description = base.ggml_backend_dev_description(device).decode()
+            gpus.append(Gpu(f"{name} ({description})", free.value))
+    return gpus
+
+
+def _base_library() -> ctypes.CDLL:
+    """The library with the functions that describe a device."""
+    base: ctypes.CDLL = libggml
+    # Windows does not look for a function in a library's dependencies.
+    if not hasattr(base, "ggml_backend_dev_type"):
+        base = api._ctypes_extensions.load_shared_library("ggml-base", api._ggml.libggml_base_path)
+    return base
