@@ -1,24 +1,46 @@
 """The local model's state, as people read it."""
 
-from cachepin.engine.protocol import EngineState
+from cachepin.engine.protocol import EngineState, Phase
 
-
-def _size(count: int) -> str:
-    return f"{count / 2**30:.1f} GB" if count >= 2**30 else f"{count / 2**20:.0f} MB"
+_MB = 2**20
+_GB = 2**30
 
 
 def describe_model(state: EngineState) -> list[str]:
-    if state.phase != "ready":
-        return [state.problem or {"loading": f"Loading {state.name}…"}.get(state.phase, "No model is loaded.")]
-    on_gpu = f", and {_size(state.gpu_bytes)} on the GPU" if state.gpu_bytes else ""
+    if state.phase == Phase.READY:
+        return _describe_loaded_model(state)
+    if state.problem:
+        return [state.problem]
+    if state.phase == Phase.LOADING:
+        return [f"Loading {state.name}…"]
+    return ["No model is loaded."]
+
+
+def _describe_loaded_model(state: EngineState) -> list[str]:
+    memory = _size(state.memory_bytes)
+    if state.gpu_bytes:
+        memory += f", and {_size(state.gpu_bytes)} on the GPU"
     lines = [
         f"{state.name} on {state.backend}, window {state.window:,} tokens",
-        f"Memory: {_size(state.memory_bytes)}{on_gpu}",
+        f"Memory: {memory}",
         f"Saved prefixes: {_size(state.cache_ram_bytes)} in RAM, {_size(state.cache_disk_bytes)} on disk",
     ]
-    speeds = {"prefill": state.prefill_speed, "reply": state.decode_speed}
-    if known := [f"{name} {speed:,.0f}" for name, speed in speeds.items() if speed]:
-        lines.append(f"Tokens per second: {', '.join(known)}")
+
+    speeds = []
+    if state.prefill_speed:
+        speeds.append(f"prefill {state.prefill_speed:,.0f}")
+    if state.decode_speed:
+        speeds.append(f"reply {state.decode_speed:,.0f}")
+    if speeds:
+        lines.append(f"Tokens per second: {', '.join(speeds)}")
+
     if state.prefill:
-        lines.append(f"Reading a prompt: {state.prefill[0]:,} of {state.prefill[1]:,} tokens")
+        done, total = state.prefill
+        lines.append(f"Reading a prompt: {done:,} of {total:,} tokens")
     return lines
+
+
+def _size(byte_count: int) -> str:
+    if byte_count >= _GB:
+        return f"{byte_count / _GB:.1f} GB"
+    return f"{byte_count / _MB:.0f} MB"

@@ -1,7 +1,8 @@
-"""`model`."""
+"""The command `model`: shows the local model, or downloads, loads, uses or unloads one."""
 
 import sys
 from argparse import Namespace
+from enum import StrEnum
 from pathlib import Path
 
 from cachepin.actions.local_model import choose_model, load_model, use_local_model
@@ -15,34 +16,64 @@ from cachepin.engine.download import SUGGESTIONS, download_model
 from cachepin.engine.protocol import EngineState
 from cachepin.errors import CachepinError
 
+_MB = 2**20
+
+
+class _Action(StrEnum):
+    DOWNLOAD = "download"
+    LOAD = "load"
+    USE = "use"
+    UNLOAD = "unload"
+
 
 def model(home: Home, arguments: Namespace) -> None:
-    action, name, client = arguments.action, arguments.name, ServiceClient.find(home)
-    if action == "download":
-        _download(home, name)
+    if arguments.action == _Action.DOWNLOAD:
+        _download(home, arguments.name)
         return
-    if name:
-        choose_model(home, Path(name))
-    if action == "use":
-        show_plan(use_local_model(home, Path.cwd()), arguments)
-        return
-    if action == "load":
-        state = load_model(home)
-    else:
-        state = (client.engine(action) if action else client.status()).engine if client else EngineState()
+    if arguments.name:
+        choose_model(home, Path(arguments.name))
+    match arguments.action:
+        case _Action.USE:
+            show_plan(use_local_model(home, Path.cwd()), arguments)
+        case _Action.LOAD:
+            _show(load_model(home), arguments)
+        case _Action.UNLOAD:
+            _show(_unload(home), arguments)
+        case _:
+            _show(_current_state(home), arguments)
+
+
+def _current_state(home: Home) -> EngineState:
+    client = ServiceClient.find(home)
+    if client is None:
+        return EngineState()
+    return client.status().engine
+
+
+def _unload(home: Home) -> EngineState:
+    client = ServiceClient.find(home)
+    if client is None:
+        return EngineState()
+    return client.engine("unload").engine
+
+
+def _show(state: EngineState, arguments: Namespace) -> None:
     if arguments.json:
         print_json(state)
-    else:
-        say(*describe_model(state), *state.warnings, *([] if install.is_installed() else [install.missing_engine()]))
+        return
+    say(*describe_model(state), *state.warnings)
+    if not install.is_installed():
+        say(install.missing_engine())
 
 
 def _download(home: Home, name: str | None) -> None:
     if not name:
         raise CachepinError(f"Name a model on Hugging Face, such as {', '.join(SUGGESTIONS)}.")
-
-    def progress(done: int, total: int) -> None:
-        if sys.stderr.isatty():
-            print(f"{done / 2**20:,.0f} of {total / 2**20:,.0f} MB", end="\r", file=sys.stderr)
-
-    choose_model(home, path := download_model(name, home.models, progress))
+    path = download_model(name, home.models, _show_progress)
+    choose_model(home, path)
     say(f"Saved as {path}. `cachepin model use` sets Claude Code up for it.")
+
+
+def _show_progress(done: int, total: int) -> None:
+    if sys.stderr.isatty():
+        print(f"{done / _MB:,.0f} of {total / _MB:,.0f} MB", end="\r", file=sys.stderr)
