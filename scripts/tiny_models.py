@@ -2,12 +2,15 @@
 
 tiny-llama (plain attention), tiny-qwen35 (hybrid recurrent) and tiny-gemma3 (sliding window) have
 random F32 weights, SmolLM2's vocabulary, a 128K window and the given chat template. They only ever
-emit plain words. smollm2-q8 is HuggingFaceTB/SmolLM2-135M-Instruct (Apache-2.0) as Q8_0.
+write plain words. smollm2-q8 is HuggingFaceTB/SmolLM2-135M-Instruct (Apache-2.0) as Q8_0.
 """
 
 import json
-import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
+from typing import Any
 
 import gguf
 import numpy as np
@@ -15,53 +18,83 @@ from huggingface_hub import hf_hub_download
 
 SOURCE = "HuggingFaceTB/SmolLM2-135M-Instruct"
 WIDTH = 32
-LAYERS = 2
+"""Of the random models. It is the least that a quantised KV cache can hold."""
 
 
-def source_json(name: str) -> dict:
-    return json.loads(Path(hf_hub_download(SOURCE, name)).read_bytes())
+class Architecture(StrEnum):
+    LLAMA = "llama"
+    QWEN35 = "qwen35"
+    GEMMA3 = "gemma3"
+
+
+LAYER_NORMS = {
+    Architecture.LLAMA: ["attn_norm", "ffn_norm"],
+    Architecture.QWEN35: ["attn_norm", "post_attention_norm"],
+    Architecture.GEMMA3: ["attn_norm", "ffn_norm", "post_attention_norm", "post_ffw_norm"],
+}
+
+
+@dataclass(frozen=True)
+class Shape:
+    window: int
+    width: int
+    layers: int
+    feed_forward_width: int
+    heads: int
+    kv_heads: int
+    rope_base: float
+
+
+TINY = Shape(window=131072, width=WIDTH, layers=2, feed_forward_width=2 * WIDTH, heads=1, kv_heads=1, rope_base=1e6)
+
+
+def source_file(name: str) -> bytes:
+    return Path(hf_hub_download(SOURCE, name)).read_bytes()
+
+
+def source_json(name: str) -> Any:
+    return json.loads(source_file(name))
+
+
+def add_shape(writer: gguf.GGUFWriter, shape: Shape) -> None:
+    head_width = shape.width // shape.heads
+    writer.add_context_length(shape.window)
+    writer.add_embedding_length(shape.width)
+    writer.add_block_count(shape.layers)
+    writer.add_feed_forward_length(shape.feed_forward_width)
+    writer.add_head_count(shape.heads)
+    writer.add_head_count_kv(shape.kv_heads)
+    writer.add_key_length(head_width)
+    writer.add_value_length(head_width)
+    writer.add_rope_dimension_count(head_width)
+    writer.add_rope_freq_base(shape.rope_base)
+    writer.add_layer_norm_rms_eps(1e-5)
 
 
 def add_vocabulary(writer: gguf.GGUFWriter, template: str) -> list[str]:
+    """Returns the text of each token."""
     tokenizer = source_json("tokenizer.json")
     ids = tokenizer["model"]["vocab"]
     tokens = sorted(ids, key=ids.get)
-    control = {token["id"] for token in tokenizer["added_tokens"] if token["special"]}
-    kinds = gguf.TokenType
+
+    types = [gguf.TokenType.NORMAL] * len(tokens)
+    for added in tokenizer["added_tokens"]:
+        if added["special"]:
+            types[added["id"]] = gguf.TokenType.CONTROL
+
+    # Depending on its version, the file gives a merge as "a b" or as ["a", "b"].
+    merges = [merge if isinstance(merge, str) else " ".join(merge) for merge in tokenizer["model"]["merges"]]
+
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("smollm")
     writer.add_token_list(tokens)
-    writer.add_token_types([kinds.CONTROL if i in control else kinds.NORMAL for i in range(len(tokens))])
-    writer.add_token_merges([m if isinstance(m, str) else " ".join(m) for m in tokenizer["model"]["merges"]])
+    writer.add_token_types(types)
+    writer.add_token_merges(merges)
     writer.add_bos_token_id(1)
     writer.add_eos_token_id(2)
     writer.add_add_bos_token(False)
     writer.add_chat_template(template)
     return tokens
-
-
-def add_shape(
-    writer: gguf.GGUFWriter,
-    *,
-    window: int,
-    width: int,
-    layers: int,
-    hidden: int,
-    heads: int,
-    kv_heads: int,
-    rope: float,
-) -> None:
-    writer.add_context_length(window)
-    writer.add_embedding_length(width)
-    writer.add_block_count(layers)
-    writer.add_feed_forward_length(hidden)
-    writer.add_head_count(heads)
-    writer.add_head_count_kv(kv_heads)
-    writer.add_key_length(width // heads)
-    writer.add_value_length(width // heads)
-    writer.add_rope_dimension_count(width // heads)
-    writer.add_rope_freq_base(rope)
-    writer.add_layer_norm_rms_eps(1e-5)
 
 
 def finish(writer: gguf.GGUFWriter) -> None:
@@ -71,19 +104,53 @@ def finish(writer: gguf.GGUFWriter) -> None:
     writer.close()
 
 
-def write_random(path: Path, arch: str, template: str) -> None:
-    random = np.random.default_rng(0)
-    writer = gguf.GGUFWriter(path, arch)
-    add_shape(writer, window=131072, width=WIDTH, layers=LAYERS, hidden=2 * WIDTH, heads=1, kv_heads=1, rope=1e6)
-    tokens = add_vocabulary(writer, template)
+class RandomTensors:
+    """Adds tensors to a model. They are the same on every run."""
 
-    def weights(name: str, *shape: int, gain: float | np.ndarray = 1) -> None:
-        writer.add_tensor(name, (random.standard_normal(shape) * gain / shape[-1] ** 0.5).astype("f4"))
+    def __init__(self, writer: gguf.GGUFWriter) -> None:
+        self._writer = writer
+        self._random = np.random.default_rng(0)
 
-    def norm(name: str) -> None:
-        writer.add_tensor(f"{name}.weight", np.ones(WIDTH, "f4"))
+    def weights(self, name: str, *shape: int, gain: float | np.ndarray = 1) -> None:
+        inputs = shape[-1]
+        values = self._random.standard_normal(shape) * gain / inputs**0.5
+        self._writer.add_tensor(name, values.astype(np.float32))
 
-    if arch == "qwen35":
+    def norm(self, name: str) -> None:
+        self._writer.add_tensor(f"{name}.weight", np.ones(WIDTH, np.float32))
+
+    def recurrence(self, block: str) -> None:
+        self.weights(f"{block}.attn_qkv.weight", 3 * WIDTH, WIDTH)
+        self.weights(f"{block}.attn_gate.weight", WIDTH, WIDTH)
+        self.weights(f"{block}.ssm_conv1d.weight", 3 * WIDTH, 4)
+        self.weights(f"{block}.ssm_dt.bias", 1)
+        # Slow decay, so that a wrongly restored state still shows in the logits.
+        self._writer.add_tensor(f"{block}.ssm_a", np.full(1, -0.01, np.float32))
+        self.weights(f"{block}.ssm_beta.weight", 1, WIDTH)
+        self.weights(f"{block}.ssm_alpha.weight", 1, WIDTH)
+        self.norm(f"{block}.ssm_norm")
+        self.weights(f"{block}.ssm_out.weight", WIDTH, WIDTH)
+
+    def attention(self, block: str, architecture: Architecture) -> None:
+        # Qwen 3.5 computes a gate along with the query.
+        query_width = 2 * WIDTH if architecture is Architecture.QWEN35 else WIDTH
+        self.weights(f"{block}.attn_q.weight", query_width, WIDTH, gain=2)
+        self.weights(f"{block}.attn_k.weight", WIDTH, WIDTH)
+        self.weights(f"{block}.attn_v.weight", WIDTH, WIDTH)
+        self.weights(f"{block}.attn_output.weight", WIDTH, WIDTH)
+        if architecture is not Architecture.LLAMA:
+            self.norm(f"{block}.attn_q_norm")
+            self.norm(f"{block}.attn_k_norm")
+
+    def feed_forward(self, block: str) -> None:
+        self.weights(f"{block}.ffn_gate.weight", TINY.feed_forward_width, WIDTH)
+        self.weights(f"{block}.ffn_up.weight", TINY.feed_forward_width, WIDTH)
+        self.weights(f"{block}.ffn_down.weight", WIDTH, TINY.feed_forward_width)
+
+
+def add_memory_settings(writer: gguf.GGUFWriter, architecture: Architecture) -> None:
+    """Makes every second layer a recurrent or a sliding-window one."""
+    if architecture is Architecture.QWEN35:
         writer.add_rope_dimension_sections([6, 5, 5, 0])
         writer.add_ssm_conv_kernel(4)
         writer.add_ssm_inner_size(WIDTH)
@@ -91,78 +158,88 @@ def write_random(path: Path, arch: str, template: str) -> None:
         writer.add_ssm_time_step_rank(1)
         writer.add_ssm_group_count(1)
         writer.add_uint32("qwen35.full_attention_interval", 2)
-    if arch == "gemma3":
+    if architecture is Architecture.GEMMA3:
         writer.add_sliding_window(128)
         writer.add_uint32("gemma3.attention.sliding_window_pattern", 2)
 
-    is_word = np.array([[token.lstrip("Ġ").isascii() and token.lstrip("Ġ").isalpha()] for token in tokens])
-    weights("token_embd.weight", len(tokens), WIDTH)
-    weights("output.weight", len(tokens), WIDTH, gain=is_word)
-    norm("output_norm")
-    norms = {
-        "llama": ["attn_norm", "ffn_norm"],
-        "qwen35": ["attn_norm", "post_attention_norm"],
-        "gemma3": ["attn_norm", "ffn_norm", "post_attention_norm", "post_ffw_norm"],
-    }[arch]
-    for layer in range(LAYERS):
+
+def is_plain_word(token: str) -> bool:
+    letters = token.lstrip("Ġ")  # the vocabulary's sign for a space
+    return letters.isascii() and letters.isalpha()
+
+
+def write_random(path: Path, architecture: Architecture, template: str) -> None:
+    writer = gguf.GGUFWriter(path, architecture.value)
+    add_shape(writer, TINY)
+    tokens = add_vocabulary(writer, template)
+    add_memory_settings(writer, architecture)
+
+    tensors = RandomTensors(writer)
+    tensors.weights("token_embd.weight", len(tokens), WIDTH)
+    # Any other token gets a logit of 0, and so is never among the likeliest.
+    only_words = np.array([[is_plain_word(token)] for token in tokens])
+    tensors.weights("output.weight", len(tokens), WIDTH, gain=only_words)
+    tensors.norm("output_norm")
+
+    for layer in range(TINY.layers):
         block = f"blk.{layer}"
-        for name in norms:
-            norm(f"{block}.{name}")
-        if arch == "qwen35" and layer % 2 == 0:
-            weights(f"{block}.attn_qkv.weight", 3 * WIDTH, WIDTH)
-            weights(f"{block}.attn_gate.weight", WIDTH, WIDTH)
-            weights(f"{block}.ssm_conv1d.weight", 3 * WIDTH, 4)
-            weights(f"{block}.ssm_dt.bias", 1)
-            # Slow decay, so that a wrongly restored state still shows in the logits.
-            writer.add_tensor(f"{block}.ssm_a", np.full(1, -0.01, "f4"))
-            weights(f"{block}.ssm_beta.weight", 1, WIDTH)
-            weights(f"{block}.ssm_alpha.weight", 1, WIDTH)
-            norm(f"{block}.ssm_norm")
-            weights(f"{block}.ssm_out.weight", WIDTH, WIDTH)
+        for name in LAYER_NORMS[architecture]:
+            tensors.norm(f"{block}.{name}")
+        if architecture is Architecture.QWEN35 and layer % 2 == 0:
+            tensors.recurrence(block)
         else:
-            weights(f"{block}.attn_q.weight", WIDTH * (2 if arch == "qwen35" else 1), WIDTH, gain=2)
-            for name in ("attn_k", "attn_v", "attn_output"):
-                weights(f"{block}.{name}.weight", WIDTH, WIDTH)
-            if arch != "llama":
-                norm(f"{block}.attn_q_norm")
-                norm(f"{block}.attn_k_norm")
-        weights(f"{block}.ffn_gate.weight", 2 * WIDTH, WIDTH)
-        weights(f"{block}.ffn_up.weight", 2 * WIDTH, WIDTH)
-        weights(f"{block}.ffn_down.weight", WIDTH, 2 * WIDTH)
+            tensors.attention(block, architecture)
+        tensors.feed_forward(block)
     finish(writer)
+
+
+def source_tensors() -> Iterator[tuple[str, np.ndarray]]:
+    """Reads the safetensors file itself, because numpy, and so the usual loader, has no bfloat16."""
+    raw = source_file("model.safetensors")
+    index_start = 8
+    index_length = int.from_bytes(raw[:index_start], "little")
+    data_start = index_start + index_length
+    index = json.loads(raw[index_start:data_start])
+    index.pop("__metadata__", None)
+
+    for name, entry in index.items():
+        start, end = entry["data_offsets"]
+        # A bfloat16 is the upper half of a float32.
+        upper_halves = np.frombuffer(raw[data_start + start : data_start + end], "<u2")
+        values = (upper_halves.astype("<u4") << 16).view("<f4")
+        yield name, values.reshape(entry["shape"])
+
+
+def interleave_halves(tensor: np.ndarray, heads: int) -> np.ndarray:
+    """The source's RoPE pairs a head's first half with its second, whereas llama.cpp pairs neighbours."""
+    _, columns = tensor.shape
+    by_half = tensor.reshape(heads, 2, -1, columns)
+    return by_half.swapaxes(1, 2).reshape(tensor.shape)
 
 
 def write_real(path: Path) -> None:
     config = source_json("config.json")
-    heads, kv_heads, layers = (config[f"num_{key}"] for key in ("attention_heads", "key_value_heads", "hidden_layers"))
-    writer = gguf.GGUFWriter(path, "llama")
-    add_shape(
-        writer,
+    shape = Shape(
         window=config["max_position_embeddings"],
         width=config["hidden_size"],
-        layers=layers,
-        hidden=config["intermediate_size"],
-        heads=heads,
-        kv_heads=kv_heads,
-        rope=config["rope_theta"],
+        layers=config["num_hidden_layers"],
+        feed_forward_width=config["intermediate_size"],
+        heads=config["num_attention_heads"],
+        kv_heads=config["num_key_value_heads"],
+        rope_base=config["rope_theta"],
     )
+    writer = gguf.GGUFWriter(path, Architecture.LLAMA.value)
+    add_shape(writer, shape)
     add_vocabulary(writer, source_json("tokenizer_config.json")["chat_template"])
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, layers)
-    q8 = gguf.GGMLQuantizationType.Q8_0
 
-    # Read by hand because numpy, and so safetensors' numpy loader, has no bfloat16.
-    raw = Path(hf_hub_download(SOURCE, "model.safetensors")).read_bytes()
-    data_start = 8 + struct.unpack("<Q", raw[:8])[0]
-    index = json.loads(raw[8:data_start])
-    index.pop("__metadata__", None)
-    for key, entry in index.items():
-        start, end = entry["data_offsets"]
-        halves = np.frombuffer(raw, "<u2", (end - start) // 2, data_start + start)
-        tensor = (halves.astype("<u4") << 16).view("<f4").reshape(entry["shape"])
-        if rotated := heads if "q_proj" in key else kv_heads if "k_proj" in key else 0:
-            # llama.cpp rotates adjacent pairs; the source rotates the two halves of a head.
-            tensor = tensor.reshape(rotated, 2, -1, tensor.shape[1]).swapaxes(1, 2).reshape(tensor.shape)
-        name = names.get_name(key, try_suffixes=(".weight",))
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, shape.layers)
+    q8 = gguf.GGMLQuantizationType.Q8_0
+    for source_name, tensor in source_tensors():
+        if "q_proj" in source_name:
+            tensor = interleave_halves(tensor, shape.heads)
+        if "k_proj" in source_name:
+            tensor = interleave_halves(tensor, shape.kv_heads)
+        name = names.get_name(source_name, try_suffixes=(".weight",))
         if tensor.ndim == 2:
             writer.add_tensor(name, gguf.quantize(tensor, q8), raw_dtype=q8)
         else:
@@ -171,6 +248,6 @@ def write_real(path: Path) -> None:
 
 
 def write_models(folder: Path, template: str) -> None:
-    for architecture in ("llama", "qwen35", "gemma3"):
+    for architecture in Architecture:
         write_random(folder / f"tiny-{architecture}.gguf", architecture, template)
     write_real(folder / "smollm2-q8.gguf")
