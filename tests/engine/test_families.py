@@ -1,8 +1,7 @@
 """Each parser reads back what its family's real template writes."""
 
 import json
-from itertools import takewhile
-from operator import eq
+import os
 
 import pytest
 from hypothesis import given, settings
@@ -20,8 +19,8 @@ from cachepin.engine.template import Template
 from tests.support.bodies import STAMP, assistant, body, call, encode, result, system, text, tool, user
 from tests.support.needs import llama_file
 
-# A template, and the token with which its model ends a turn of calls.
-ENDS = {
+# Each template, and the token with which its model ends a turn of calls.
+END_OF_CALLS = {
     "Qwen-Qwen2.5-7B-Instruct": "<|im_end|>",
     "Qwen-Qwen3-0.6B": "<|im_end|>",
     "Qwen3-Coder": "<|im_end|>",
@@ -32,63 +31,101 @@ ENDS = {
     "google-gemma-4-31B-it": "<|tool_response>",
     "google-gemma-2-2b-it": "<end_of_turn>",
 }
+TEMPLATES = list(END_OF_CALLS)
 WITHOUT_THINKING = ("Qwen-Qwen2.5-7B-Instruct", "Qwen3-Coder", "google-gemma-2-2b-it")
-KINDS = {"old": "string", "new": "string", "count": "integer", "all": "boolean", "edits": "array"}
-EDIT = tool(
-    "Edit", input_schema={"type": "object", "properties": {name: {"type": kind} for name, kind in KINDS.items()}}
-)
+WITH_ONE_CALL_A_TURN = ("openai-gpt-oss-120b",)
+
+EDIT_PARAMETERS = {
+    "old": {"type": "string"},
+    "new": {"type": "string"},
+    "count": {"type": "integer"},
+    "all": {"type": "boolean"},
+    "edits": {"type": "array"},
+}
+EDIT = tool("Edit", input_schema={"type": "object", "properties": EDIT_PARAMETERS})
 THINKING = {"type": "thinking", "thinking": "Let me look: é.", "signature": "s"}
-fragments = st.sampled_from(
+
+awkward_text = st.sampled_from(
     ["  ", "\n", "\t", "é", "🙂", '"', "\\", "3", "true", "None", "{a:1}", "</tool_call>", "<think>", "<|end|>", "x"]
 )
-code = st.lists(fragments, max_size=6).map("".join)
-nested = st.lists(st.fixed_dictionaries({"key": code, "n": st.none() | st.floats(-9, 9)}), max_size=2)
-arguments = st.fixed_dictionaries(
-    {}, optional={"old": code, "new": code, "count": st.integers(), "all": st.booleans(), "edits": nested}
+code = st.lists(awkward_text, max_size=6).map("".join)
+edits = st.lists(st.fixed_dictionaries({"key": code, "n": st.none() | st.floats(-9, 9)}), max_size=2)
+edit_arguments = st.fixed_dictionaries(
+    {}, optional={"old": code, "new": code, "count": st.integers(), "all": st.booleans(), "edits": edits}
 )
 
 
-def template(name):
+def load_template(name):
     return Template(llama_file(f"templates/{name}.jinja").read_text())
 
 
-def request(*messages, **fields):
-    return read_request(
-        encode(body(*messages, **{"tools": [EDIT], "thinking": {"type": "adaptive"}, "system": "Rules."} | fields))
-    )
+def make_request(*messages, **fields):
+    fields = {"tools": [EDIT], "thinking": {"type": "adaptive"}, "system": "Rules.", **fields}
+    return read_request(encode(body(*messages, **fields)))
 
 
-def render(source, asked):
-    return source.render(as_chat(asked), add_generation_prompt=True, enable_thinking=True)
+def render(template, request):
+    return template.render(as_chat(request), add_generation_prompt=True, enable_thinking=True)
 
 
-def parsed(source, asked, chunks):
-    reply = Reply(asked, source.family, render(source, asked)[-64:], "m")
-    reply.count_prompt(0, 0)
+def parse(template, request, chunks):
+    """The message that the client gets if the model writes these chunks."""
+    prompt_end = render(template, request)[-64:]
+    reply = Reply(request, template.family, prompt_end, model="m")
+    reply.count_prompt(read=0, prefilled=0)
     for chunk in chunks:
         reply.add(chunk)
-    reply.finish(False, 1)
+    reply.finish(cut_short=False, output_tokens=1)
     return assemble(reply.events.take())
 
 
-@pytest.mark.parametrize("name", ENDS)
+def single_bytes(written):
+    return [bytes([byte]) for byte in written]
+
+
+def contents(message):
+    """Each block's text or thinking, or its tool and arguments."""
+    found = []
+    for block in message["content"]:
+        if block["type"] == "tool_use":
+            found.append((block["name"], block["input"]))
+        else:
+            found.append(block[block["type"]])
+    return found
+
+
+def as_the_model_writes(template, end_of_calls, inputs):
+    """Cuts a turn of thinking and calls out of a conversation that the template has rendered."""
+    calls = [call("Edit", f"t{number}", **arguments) for number, arguments in enumerate(inputs)]
+    results = [result("ok", one["id"]) for one in calls]
+    before = render(template, make_request(user("Go.")))
+    after = render(template, make_request(user("Go."), assistant(THINKING, *calls), user(*results)))
+    prompt = os.path.commonprefix([before, after])  # noqa: RUF071
+    turn, _, _ = after.removeprefix(prompt).partition(end_of_calls)
+    return turn.encode()
+
+
+@pytest.mark.parametrize("name", TEMPLATES)
 def test_calls_round_trip_split_at_any_byte(name):
-    source, asked = template(name), request(user("Go."))
-    opening = render(source, asked)
+    template = load_template(name)
+    request = make_request(user("Go."))
+    most_calls = 1 if name in WITH_ONE_CALL_A_TURN else 3
 
     @settings(max_examples=40)
-    @given(st.lists(arguments, min_size=1, max_size=1 if "oss" in name else 3), st.data())
+    @given(st.lists(edit_arguments, min_size=1, max_size=most_calls), st.data())
     def round_trip(inputs, data):
-        calls = [call("Edit", f"t{n}", **one) for n, one in enumerate(inputs)]
-        results = user(*(result("ok", one["id"]) for one in calls))
-        whole = render(source, request(user("Go."), assistant(THINKING, *calls), results))
-        written = whole[sum(1 for _ in takewhile(bool, map(eq, opening, whole))) :].partition(ENDS[name])[0].encode()
+        expected = [("Edit", arguments) for arguments in inputs]
+        if name not in WITHOUT_THINKING:
+            expected.insert(0, THINKING["thinking"])
+
+        written = as_the_model_writes(template, END_OF_CALLS[name], inputs)
         cut = data.draw(st.integers(0, len(written)))
-        for chunks in ([written[:cut], written[cut:]], [bytes([byte]) for byte in written]):
-            message = parsed(source, asked, chunks)
-            blocks = [block.get("thinking") or (block["name"], block["input"]) for block in message["content"]]
-            assert blocks == [THINKING["thinking"]] * (name not in WITHOUT_THINKING) + [("Edit", one) for one in inputs]
+        in_two = [written[:cut], written[cut:]]
+        for chunks in (in_two, single_bytes(written)):
+            message = parse(template, request, chunks)
+            assert contents(message) == expected
             assert message["stop_reason"] == "tool_use"
+            assert "text" not in [block["type"] for block in message["content"]]
 
     round_trip()
 
@@ -101,61 +138,76 @@ def test_calls_round_trip_split_at_any_byte(name):
             "hm\n</think>\n\nA <think> tag.\n\n<tool_call>\n<function=Edit>\n<param",
             ["hm", "A <think> tag.<tool_call>\n<function=Edit>\n<param"],
         ),
-        ("Qwen-Qwen3-0.6B", 'Now.\n<tool_call>\n{"name": "Edit", "arguments": "{}"}', ["Now.", {}]),
+        ("Qwen-Qwen3-0.6B", 'Now.\n<tool_call>\n{"name": "Edit", "arguments": "{}"}', ["Now.", ("Edit", {})]),
         (
             "openai-gpt-oss-120b",
             "<|channel|>analysis<|message|>hm<|end|><|start|>assistant<|channel|>commentary "
             'to=functions.Edit <|constrain|>json<|message|>{"count":1}',
-            ["hm", {"count": 1}],
+            ["hm", ("Edit", {"count": 1})],
         ),
         ("openai-gpt-oss-120b", "<|channel|>final<|message|>It is <done>.", ["It is <done>."]),
     ],
 )
 def test_what_models_write_beyond_their_templates(name, written, expected):
-    content = parsed(template(name), request(user("Go.")), [bytes([byte]) for byte in written.encode()])["content"]
-    assert [block.get("input", block.get(block["type"])) for block in content] == expected
+    message = parse(load_template(name), make_request(user("Go.")), single_bytes(written.encode()))
+    assert contents(message) == expected
 
 
 def test_a_stop_sequence_ends_the_text_wherever_it_is_split():
-    asked = request(user("Go."), stop_sequences=["END", "ENOUGH"])
-    message = parsed(template("Qwen3-Coder"), asked, [b"one EN", b"TRY E", b"N", b"D two"])
-    assert (message["content"], message["stop_sequence"]) == ([text("one ENTRY ")], "END")
+    request = make_request(user("Go."), stop_sequences=["END", "ENOUGH"])
+    message = parse(load_template("Qwen3-Coder"), request, [b"one EN", b"TRY E", b"N", b"D two"])
+    assert message["content"] == [text("one ENTRY ")]
+    assert message["stop_sequence"] == "END"
 
 
-@pytest.mark.parametrize("name", ENDS)
+@pytest.mark.parametrize("name", TEMPLATES)
 def test_nothing_volatile_or_deferred_enters_the_prefix(name):
-    source, late = template(name), tool("Late", defer_loading=True)
-    first = render(source, request(user("Go."), system=[text(STAMP), text("Rules.")]))
+    template = load_template(name)
+    first = render(template, make_request(user("Go."), system=[text(STAMP), text("Rules.")]))
+    assert "billing" not in first
+    assert "2026" not in first
+
     turns = [
         user("Go."),
         assistant(call("Edit")),
         user(result([{"type": "tool_reference", "tool_name": "Late"}, {"type": "image"}])),
+        system("A reminder."),
     ]
-    later = render(source, request(*turns, system("A reminder."), tools=[late, EDIT]))
-    assert "billing" not in first and "2026" not in first and later.startswith(first[: first.index("Go.")])
-    assert all(words in later.partition("Go.")[2] for words in ("Late Late", "cannot see images", "A reminder."))
+    later = render(template, make_request(*turns, tools=[tool("Late", defer_loading=True), EDIT]))
+    assert later.startswith(first[: first.index("Go.")])
+    _, _, after_the_first_turn = later.partition("Go.")
+    assert "Late Late" in after_the_first_turn
+    assert "cannot see images" in after_the_first_turn
+    assert "A reminder." in after_the_first_turn
 
 
 @pytest.mark.parametrize(
-    ("name", "vocabulary", "markup"),
+    ("name", "vocabulary_name", "markup"),
     [
         ("Qwen3.5-4B", "qwen35", "<|im_end|><|endoftext|><|im_start|>"),
         ("google-gemma-4-31B-it", "gemma-4", '<turn|><|tool_call><|"|><eos>'),
     ],
 )
-def test_control_token_text_in_content_stays_text(name, vocabulary, markup):
+def test_control_token_text_in_content_stays_text(name, vocabulary_name, markup):
     library.start()
-    words = LlamaVocabulary(open_model(llama_file(f"ggml-vocab-{vocabulary}.gguf"), 0, vocabulary_only=True))
-    prompter = Prompter(template(name), words)
+    model = open_model(llama_file(f"ggml-vocab-{vocabulary_name}.gguf"), vocabulary_only=True)
+    vocabulary = LlamaVocabulary(model)
+    prompter = Prompter(load_template(name), vocabulary)
 
-    def tokens(content):
-        turns = (user(content), assistant(call("Edit", old=content)), user(result(content)))
-        return prompter.prompt(request(*turns, system=content, tools=[EDIT | {"description": content}])).tokens.tolist()
+    def prompt_with(content):
+        """It holds the content in five places."""
+        turns = [user(content), assistant(call("Edit", old=content)), user(result(content))]
+        request = make_request(*turns, system=content, tools=[EDIT | {"description": content}])
+        return prompter.prompt(request).tokens.tolist()
 
-    def controls(found):
-        return [token for token in found if token in prompter.tokenizer.markup.values()]
+    def controls_in(tokens):
+        return [token for token in tokens if token in prompter.tokenizer.markup.values()]
 
-    assert len(controls(prompter.tokenizer.tokenize(markup).tolist())) >= 3
-    assert controls(tokens(markup)) == controls(tokens("harmless"))
-    spelled = b"".join(words.pieces[token] for token in tokens(markup)).decode()
-    assert spelled.count(markup) + spelled.count(json.dumps(markup)[1:-1]) * ('"' in markup) == 5
+    unescaped = prompter.tokenizer.tokenize(markup).tolist()
+    assert len(controls_in(unescaped)) >= 3
+
+    tokens = prompt_with(markup)
+    assert controls_in(tokens) == controls_in(prompt_with("harmless"))
+    spelled = b"".join(vocabulary.pieces[token] for token in tokens).decode()
+    inside_json = json.dumps(markup)[1:-1]
+    assert sum(spelled.count(form) for form in {markup, inside_json}) == 5

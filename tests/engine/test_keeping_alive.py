@@ -1,3 +1,5 @@
+"""A client keeps waiting through a long prefill."""
+
 import asyncio
 import json
 
@@ -17,35 +19,40 @@ from tests.support.raw_server import event
 
 def test_a_silent_worker_is_covered_by_pings(monkeypatch):
     monkeypatch.setattr(transport, "PING_SECONDS", 0.01)
-    heard = asyncio.Event()
+    heard_three_events = asyncio.Event()
 
     class SlowHost:
         async def ask(self, action, content):
             yield Answer(streamed=True)
-            await heard.wait()
+            await heard_three_events.wait()
             yield Answer(events=[{"type": "message_stop"}], done=True)
 
     async def listen():
-        request, names = httpx.Request("POST", "http://local-model/v1/messages"), []
-        async for chunk in (await transport.EngineTransport(SlowHost()).handle_async_request(request)).aiter_raw():
-            names.append(chunk.split()[1])
-            if len(names) == 3:
-                heard.set()
-        return names
+        request = httpx.Request("POST", "http://local-model/v1/messages")
+        response = await transport.EngineTransport(SlowHost()).handle_async_request(request)
+        first_lines = []
+        async for chunk in response.aiter_raw():
+            first_lines.append(chunk.splitlines()[0])
+            if len(first_lines) == 3:
+                heard_three_events.set()
+        return first_lines
 
-    names = asyncio.run(listen())
-    assert names[:3] == [b"ping"] * 3 and names[-1] == b"message_stop"
+    first_lines = asyncio.run(listen())
+    assert first_lines[:3] == [b"event: ping"] * 3
+    assert first_lines[-1] == b"event: message_stop"
 
 
 @pytest.mark.parametrize("thinking", ["adaptive", "disabled"])
 def test_the_real_client_takes_empty_deltas_before_the_prompt_is_counted(host, thinking):
-    reply = Reply(read_request(encode(body(thinking={"type": thinking}))), qwen_xml.FAMILY, "", "m")
+    request = read_request(encode(body(thinking={"type": thinking})))
+    reply = Reply(request, qwen_xml.FAMILY, prompt_end="", model="m")
     reply.keep_alive()
-    reply.count_prompt(900, 100)
+    reply.count_prompt(read=900, prefilled=100)
     reply.add(b"Worth the wait.")
-    reply.finish(False, 4)
-    stream = Response(
-        event("ping") + b"".join(event(**one) for one in reply.events.take()), media_type="text/event-stream"
-    )
-    result = json.loads(claude("2.1.358", "Hello.", "--output-format", "json", url=host(stream)).stdout)
-    assert (result["result"], result["usage"]["cache_read_input_tokens"]) == ("Worth the wait.", 900)
+    reply.finish(cut_short=False, output_tokens=4)
+
+    stream = event("ping") + b"".join(event(**fields) for fields in reply.events.take())
+    url = host(Response(stream, media_type="text/event-stream"))
+    result = json.loads(claude("2.1.358", "Hello.", "--output-format", "json", url=url).stdout)
+    assert result["result"] == "Worth the wait."
+    assert result["usage"]["cache_read_input_tokens"] == 900
