@@ -1,16 +1,11 @@
 """Downloads a GGUF from Hugging Face, when the user asks for one."""
 
 import hashlib
-import os
-import re
-import ssl
 from collections.abc import Callable
 from pathlib import Path
 
-import httpx
-import msgspec
-import truststore
-
+from cachepin.engine import hub
+from cachepin.engine.model_choice import ModelChoice, RemoteFile
 from cachepin.errors import CachepinError
 
 SUGGESTIONS = {
@@ -19,74 +14,48 @@ SUGGESTIONS = {
     "unsloth/GLM-4.7-Flash-GGUF:Q4_K_M": "For about 24 GB. Thinks between tool calls.",
     "unsloth/Qwen3.5-4B-GGUF:Q4_K_M": "For about 8 GB. Little memory per token; for small tasks.",
 }
-_NAME = re.compile(r"(?:https://huggingface\.co/)?(\w[\w.-]*/\w[\w.-]*)(?:(?:/(?:blob|resolve)/main)?[/:](.+))?")
-_PART = re.compile(r"-\d{5}-of-\d{5}(?=\.gguf$)")
+
 Progress = Callable[[int, int], object]
-"""Takes the bytes done and in all. It may raise, to stop; the next download goes on from there."""
-
-
-class _Large(msgspec.Struct):
-    oid: str
-
-
-class _File(msgspec.Struct):
-    path: str
-    size: int = 0
-    lfs: _Large | None = None
+"""Takes the bytes done and the bytes in all. It may raise, to pause. The next download goes on from there."""
 
 
 def download_model(name: str, folder: Path, progress: Progress) -> Path:
-    """`name` is owner/repository, perhaps with /file.gguf or :quantisation."""
-    if not (match := _NAME.fullmatch(name.strip())):
-        raise CachepinError(f"{name!r} is no Hugging Face name such as owner/repository:Q4_K_M.")
-    repository, endpoint = match[1], os.environ.get("HF_ENDPOINT", "https://huggingface.co")
-    token = {"authorization": f"Bearer {os.environ['HF_TOKEN']}"} if os.environ.get("HF_TOKEN") else {}
-    trusted = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    try:
-        with httpx.Client(base_url=endpoint, headers=token, verify=trusted, follow_redirects=True, timeout=60) as hub:
-            listing = hub.get(f"/api/models/{repository}/tree/main?recursive=true").raise_for_status()
-            files = _chosen(msgspec.json.decode(listing.content, type=list[_File]), match[2], repository)
-            targets = [folder / repository / Path(file.path.replace("\\", "/")).name for file in files]
-            for index, (file, target) in enumerate(zip(files, targets, strict=True)):
-                sizes = (sum(one.size for one in files[:index]), sum(one.size for one in files))
-                _fetch(hub, f"/{repository}/resolve/main/{file.path}", file, target, progress, *sizes)
-            return targets[0]
-    except httpx.HTTPStatusError as error:
-        status = error.response.status_code
-        raise CachepinError(
-            f"Hugging Face answered {status} for {repository}. Check the name, or set HF_TOKEN."
-        ) from None
-    except (httpx.HTTPError, msgspec.MsgspecError) as error:
-        raise CachepinError(f"The download broke off ({error}). Start it again to go on from there.") from None
+    """Returns the file to load. `name` is owner/repository, perhaps with /file.gguf or :quantisation."""
+    choice = ModelChoice.parse(name)
+    parts = choice.pick(hub.list_files(choice.repository))
+    model_folder = folder / choice.repository
+    total = sum(part.size for part in parts)
+    in_earlier_parts = 0
+
+    def report(in_this_part: int) -> None:
+        progress(in_earlier_parts + in_this_part, total)
+
+    for part in parts:
+        target = model_folder / part.name
+        if not _has_size(target, part.size):
+            # Only a file that has been checked gets the real name.
+            partial = target.with_suffix(".partial")
+            hub.fetch_rest(part, partial, report)
+            _check(part, partial)
+            partial.replace(target)
+        in_earlier_parts += part.size
+    return model_folder / parts[0].name
 
 
-def _chosen(files: list[_File], wanted: str | None, repository: str) -> list[_File]:
-    models: dict[str, list[_File]] = {}
-    for file in sorted(files, key=lambda file: file.path):
-        if file.path.endswith(".gguf") and "mmproj" not in file.path:
-            models.setdefault(_PART.sub("", file.path), []).append(file)
-    pattern = _PART.sub("", wanted or ("" if len(models) == 1 else "Q4_K_M")).lower()
-    if fitting := [name for name in models if pattern in name.lower()]:
-        return models[min(fitting, key=len)]
-    raise CachepinError(f"{repository} has no such GGUF. It has: {', '.join(models) or 'none'}.")
+def _has_size(path: Path, size: int) -> bool:
+    return path.exists() and path.stat().st_size == size
 
 
-def _fetch(hub: httpx.Client, url: str, file: _File, target: Path, progress: Progress, before: int, total: int) -> None:
-    if target.exists() and target.stat().st_size == file.size:
-        return
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with (partial := target.with_suffix(".partial")).open("a+b") as output:
-        if output.tell() < file.size:
-            with hub.stream("GET", url, headers={"range": f"bytes={output.tell()}-"}) as response:
-                if response.raise_for_status().status_code != 206:
-                    output.seek(output.truncate(0))
-                for chunk in response.iter_bytes():
-                    output.write(chunk)
-                    progress(before + output.tell(), total)
-        whole = output.tell() == file.size
-        output.seek(0)
-        sound = whole and (file.lfs is None or hashlib.file_digest(output, "sha256").hexdigest() == file.lfs.oid)
-    if not sound:
+def _check(file: RemoteFile, partial: Path) -> None:
+    if not _is_intact(file, partial):
         partial.unlink()
-        raise CachepinError(f"{target.name} arrived damaged, and was dropped. Start the download again.")
-    partial.replace(target)
+        raise CachepinError(f"{file.name} arrived damaged, and was dropped. Start the download again.")
+
+
+def _is_intact(file: RemoteFile, path: Path) -> bool:
+    if not _has_size(path, file.size):
+        return False
+    if file.sha256 is None:
+        return True
+    with path.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest() == file.sha256
