@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Callable
 from pathlib import Path
 
-from cachepin.engine import hub
 from cachepin.engine.model_choice import ModelChoice, RemoteFile
 from cachepin.errors import CachepinError
 
@@ -21,6 +20,9 @@ Progress = Callable[[int, int], object]
 
 def download_model(name: str, folder: Path, progress: Progress) -> Path:
     """Returns the file to load. `name` is owner/repository, perhaps with /file.gguf or :quantisation."""
+    # Not at the top, because the tray would then hold huggingface_hub in memory all day.
+    from cachepin.engine import hub
+
     choice = ModelChoice.parse(name)
     parts = choice.pick(hub.list_files(choice.repository))
     model_folder = folder / choice.repository
@@ -34,10 +36,10 @@ def download_model(name: str, folder: Path, progress: Progress) -> Path:
         target = model_folder / part.name
         if not _has_size(target, part.size):
             # Only a file that has been checked gets the real name.
-            partial = target.with_suffix(".partial")
-            hub.fetch_rest(part, partial, report)
-            _check(part, partial)
-            partial.replace(target)
+            unfinished = target.with_suffix(".partial")
+            hub.fetch_rest(part, unfinished, report)
+            _check(part, unfinished)
+            unfinished.replace(target)
         in_earlier_parts += part.size
     return model_folder / parts[0].name
 
@@ -46,9 +48,9 @@ def _has_size(path: Path, size: int) -> bool:
     return path.exists() and path.stat().st_size == size
 
 
-def _check(file: RemoteFile, partial: Path) -> None:
-    if not _is_intact(file, partial):
-        partial.unlink()
+def _check(file: RemoteFile, unfinished: Path) -> None:
+    if not _is_intact(file, unfinished):
+        unfinished.unlink()
         raise CachepinError(f"{file.name} arrived damaged, and was dropped. Start the download again.")
 
 
