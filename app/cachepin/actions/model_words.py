@@ -37,6 +37,8 @@ def _describe_loaded_model(state: EngineState) -> list[str]:
     if state.prefill:
         done, total = state.prefill
         lines.append(f"Reading a prompt: {done:,} of {total:,} tokens")
+    if state.problem:
+        lines.append(state.problem)
     return lines
 
 

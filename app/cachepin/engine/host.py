@@ -11,6 +11,7 @@ from contextlib import suppress
 import msgspec
 
 from cachepin.engine import install
+from cachepin.engine.error_log import ErrorLog
 from cachepin.engine.protocol import (
     SAVING_SECONDS,
     WORKER_FLAG,
@@ -31,6 +32,10 @@ _LONGEST_ANSWER = 2**26
 _EARLY_CRASH_SECONDS = 10
 _MOST_EARLY_CRASHES = 3
 """After so many in a row, each soon after its start, another restart is unlikely to help."""
+_WORKER_ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",  # numpy's threads would only compete with the model's
+    "GGML_NO_BACKTRACE": "1",  # it would start a debugger, and bury the message that names the cause
+}
 
 _answer_decoder = msgspec.json.Decoder(Answer)
 
@@ -47,6 +52,7 @@ class EngineHost:
         self._process: asyncio.subprocess.Process | None = None
         self._watcher: asyncio.Task[None] | None = None
         self._loaded_with: EngineSettings | None = None
+        self._error_log: ErrorLog | None = None
         self._lock = asyncio.Lock()
         """Held while a worker is started or stopped."""
         self._not_loading = asyncio.Event()
@@ -55,6 +61,8 @@ class EngineHost:
         self._order_ids = itertools.count(1)
         self._last_used = time.monotonic()
         self._early_crashes = 0
+        self._restart_notice: str | None = None
+        """Shown for as long as the worker that replaced a crashed one runs."""
 
     @property
     def idle_seconds(self) -> float:
@@ -83,6 +91,8 @@ class EngineHost:
     async def ask(self, action: Action, body: bytes) -> AsyncGenerator[Answer]:
         """Yields the worker's answers. Closing it early cancels the order."""
         await self.load()
+        if self._error_log:
+            self._error_log.expect_prompts()
         order_id = next(self._order_ids)
         answers = asyncio.Queue[Answer]()
         self._orders[order_id] = answers
@@ -110,6 +120,8 @@ class EngineHost:
             self._not_loading.clear()
         else:
             self._not_loading.set()
+        if state.phase in (Phase.UNLOADED, Phase.FAILED):
+            self._restart_notice = None
         self._changed()
 
     def _fail(self, name: str, problem: str) -> None:
@@ -128,14 +140,15 @@ class EngineHost:
             WORKER_FLAG,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
+            stderr=subprocess.PIPE,
             limit=_LONGEST_ANSWER,
-            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # numpy's threads would only compete with the model's
+            env=os.environ | _WORKER_ENVIRONMENT,
             start_new_session=True,  # Ctrl-C must not reach it before it has saved its cache
         )
         self._loaded_with = settings
+        self._error_log = ErrorLog(settings)
         self._send(settings)
-        self._watcher = asyncio.create_task(self._watch(self._process))
+        self._watcher = asyncio.create_task(self._watch(self._process, self._error_log))
 
     async def _stop_worker(self) -> None:
         process = self._process
@@ -150,37 +163,49 @@ class EngineHost:
             await watcher
         self._set_state(EngineState())
 
-    async def _watch(self, process: asyncio.subprocess.Process) -> None:
+    async def _watch(self, process: asyncio.subprocess.Process, log: ErrorLog) -> None:
+        assert process.stdout and process.stderr
         started = time.monotonic()
-        await self._pass_on_answers(process)
+        await asyncio.gather(self._read_answers(process.stdout, log), log.follow(process.stderr))
         exit_code = await process.wait()
-        if self._process is process:
-            await self._recover_from_crash(exit_code, seconds_alive=time.monotonic() - started)
-        else:
-            self._fail_orders("The local model was unloaded. Try again.")
+        was_stopped = self._process is not process
+        if not was_stopped:
+            self._process = None
 
-    async def _pass_on_answers(self, process: asyncio.subprocess.Process) -> None:
-        assert process.stdout
+        if self.state.phase is Phase.FAILED:  # the worker has said why it could not load the model
+            log.save(self.state.problem or "")
+        elif was_stopped:
+            self._fail_orders("The local model was unloaded. Try again.")
+        else:
+            crash = log.describe_crash(exit_code)
+            log.save(crash)
+            await self._recover_from_crash(crash, seconds_alive=time.monotonic() - started)
+
+    async def _read_answers(self, stdout: asyncio.StreamReader, log: ErrorLog) -> None:
         with suppress(ValueError):  # a crash can cut the last line short
-            async for line in process.stdout:
+            async for line in stdout:
                 answer = _answer_decoder.decode(line)
                 if answer.state:
-                    self._set_state(answer.state)
+                    self._take_state(answer.state)
+                elif answer.crash:
+                    log.add_crash(answer.crash)
                 elif answer.id in self._orders:
                     self._orders[answer.id].put_nowait(answer)
 
-    async def _recover_from_crash(self, exit_code: int, seconds_alive: float) -> None:
-        self._process = None
-        crash = f"The local model's worker crashed (exit code {exit_code})."
+    def _take_state(self, state: EngineState) -> None:
+        if state.phase is Phase.READY:
+            state = msgspec.structs.replace(state, problem=self._restart_notice)
+        self._set_state(state)
+
+    async def _recover_from_crash(self, crash: str, seconds_alive: float) -> None:
         self._fail_orders(f"{crash} Try again.")
         if seconds_alive < _EARLY_CRASH_SECONDS:
             self._early_crashes += 1
         else:
             self._early_crashes = 0
 
-        if self.state.phase is Phase.FAILED:
-            return  # the worker has said why it could not load the model
         if self.state.phase is Phase.READY and self._early_crashes < _MOST_EARLY_CRASHES:
+            self._restart_notice = f"{crash} It was restarted."
             await self._start_worker(self.settings())
         else:
             advice = "The model may be damaged, or too large: try a smaller one, or a smaller context."

@@ -69,6 +69,7 @@ class EngineState(msgspec.Struct, frozen=True, kw_only=True):
     phase: Phase = Phase.UNLOADED
     name: str = ""
     problem: str | None = None
+    """Why it failed. If it is ready: why the worker before this one crashed."""
     warnings: list[str] = []
     pid: int | None = None
     backend: str = ""
@@ -90,8 +91,15 @@ class Failure(NamedTuple):
     message: str
 
 
+class Crash(msgspec.Struct):
+    """A worker's last words. They hold no prompt text."""
+
+    cause: str
+    frames: list[str] = []
+
+
 class Answer(msgspec.Struct, omit_defaults=True):
-    """Either the worker's state, or an answer to the order `id`. An order's first answer accepts or refuses it."""
+    """The worker's state, its crash, or an answer to the order `id`. An order's first one accepts or refuses it."""
 
     id: int = 0
     events: list[Event] = []
@@ -100,3 +108,4 @@ class Answer(msgspec.Struct, omit_defaults=True):
     streamed: bool = False
     done: bool = False
     state: EngineState | None = None
+    crash: Crash | None = None

@@ -13,6 +13,7 @@ import msgspec
 import psutil
 from filelock import FileLock
 
+from cachepin.engine.crash_report import report_crashes
 from cachepin.engine.loading import LoadedModel, load
 from cachepin.engine.orders import Accepted, Cancelled, EndOfOrders, Inbox, OrderReader
 from cachepin.engine.pipe import Pipe
@@ -139,5 +140,6 @@ def run_worker() -> None:
             state = EngineState(phase=Phase.FAILED, name=settings.model_name, problem=str(error))
             pipe.send(Answer(state=state))
             return
+        report_crashes(pipe)
         worker.run()
     os._exit(0)  # freeing the model piece by piece would only delay the next worker

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from llama_cpp._ggml import libggml
 
-from cachepin.engine.llama.library import api
+from cachepin.engine.llama.library import base_library
 
 _DISCRETE_GPU = 1  # GGML_BACKEND_DEVICE_TYPE_GPU
 _INTEGRATED_GPU = 2  # GGML_BACKEND_DEVICE_TYPE_IGPU
@@ -17,7 +17,7 @@ class Gpu(NamedTuple):
 
 
 def find_gpus() -> list[Gpu]:
-    base = _base_library()
+    base = base_library()
     libggml.ggml_backend_dev_get.restype = ctypes.c_void_p
     base.ggml_backend_dev_name.restype = ctypes.c_char_p
     base.ggml_backend_dev_description.restype = ctypes.c_char_p
@@ -33,12 +33,3 @@ def find_gpus() -> list[Gpu]:
             description = base.ggml_backend_dev_description(device).decode()
             gpus.append(Gpu(f"{name} ({description})", free.value))
     return gpus
-
-
-def _base_library() -> ctypes.CDLL:
-    """The library with the functions that describe a device."""
-    base: ctypes.CDLL = libggml
-    # Windows does not look for a function in a library's dependencies.
-    if not hasattr(base, "ggml_backend_dev_type"):
-        base = api._ctypes_extensions.load_shared_library("ggml-base", api._ggml.libggml_base_path)
-    return base

@@ -1,8 +1,12 @@
-"""Starts llama.cpp, and collects the errors that it logs."""
+"""Starts llama.cpp, and passes on its errors."""
 
+import ctypes
+import sys
+from collections.abc import Callable
 from typing import Any
 
 import llama_cpp
+from llama_cpp._ggml import libggml
 
 api: Any = llama_cpp
 """The bindings. Their types describe ctypes too loosely to be checked."""
@@ -12,12 +16,19 @@ errors: list[str] = []
 _ERROR_LEVEL = 4  # GGML_LOG_LEVEL_ERROR
 _MOST_ERRORS = 8
 """The first error names the cause. Later ones only follow from it."""
+_AbortCallback = ctypes.CFUNCTYPE(None, ctypes.c_char_p)
+_abort_callbacks: list[object] = []
+"""ctypes frees a callback that Python no longer refers to."""
 
 
 @api.llama_log_callback  # type: ignore[untyped-decorator]
 def _log(level: int, text: bytes, _: object) -> None:
-    if level == _ERROR_LEVEL and len(errors) < _MOST_ERRORS:
-        errors.append(text.decode(errors="replace").strip())
+    if level != _ERROR_LEVEL:
+        return
+    message = text.decode(errors="replace").strip()
+    print(message, file=sys.stderr)
+    if len(errors) < _MOST_ERRORS:
+        errors.append(message)
 
 
 def start() -> None:
@@ -25,5 +36,27 @@ def start() -> None:
     api.llama_backend_init()
 
 
+def call_before_abort(listener: Callable[[str], object]) -> None:
+    """`listener` gets the message with which llama.cpp is about to abort the process."""
+
+    def on_abort(text: bytes) -> None:
+        message = text.decode(errors="replace")
+        print(message, file=sys.stderr)  # as llama.cpp does when it has no callback
+        listener(message)
+
+    callback = _AbortCallback(on_abort)
+    _abort_callbacks.append(callback)
+    base_library().ggml_set_abort_callback(callback)
+
+
 def describe_build() -> str:
     return f"{api.__version__} {api.llama_print_system_info().decode()}"
+
+
+def base_library() -> ctypes.CDLL:
+    """ggml's base library, for the functions that the bindings lack."""
+    base: ctypes.CDLL = libggml
+    # Windows does not look for a function in a library's dependencies.
+    if not hasattr(base, "ggml_backend_dev_type"):
+        base = api._ctypes_extensions.load_shared_library("ggml-base", api._ggml.libggml_base_path)
+    return base
