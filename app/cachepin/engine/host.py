@@ -206,7 +206,9 @@ class EngineHost:
 
         if self.state.phase is Phase.READY and self._early_crashes < _MOST_EARLY_CRASHES:
             self._restart_notice = f"{crash} It was restarted."
-            await self._start_worker(self.settings())
+            async with self._lock:  # or a client's retry would start a second worker
+                if self._process is None:
+                    await self._start_worker(self.settings())
         else:
             advice = "The model may be damaged, or too large: try a smaller one, or a smaller context."
             self._fail(self.state.name, f"{crash} {advice}")
