@@ -9,18 +9,29 @@ from typing import Any
 import uvicorn
 from starlette.types import ASGIApp
 
+_BACKLOG = 2048  # the load benchmark opens hundreds of connections at once
+
 
 @contextmanager
 def hosted(app: ASGIApp, **options: Any) -> Iterator[str]:
     """Gives the base URL. `options` go to uvicorn."""
-    quiet: dict[str, Any] = {"log_config": None, "access_log": False, "lifespan": "off", "ws": "none"}
-    server = uvicorn.Server(uvicorn.Config(app, timeout_graceful_shutdown=1, timeout_keep_alive=60, **quiet, **options))
-    with socket.create_server(("127.0.0.1", 0), backlog=2048) as listener:
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+    configuration = uvicorn.Config(
+        app,
+        timeout_graceful_shutdown=1,
+        timeout_keep_alive=60,
+        log_config=None,
+        access_log=False,
+        lifespan="off",
+        ws="none",
+        **options,
+    )
+    server = uvicorn.Server(configuration)
+    with socket.create_server(("127.0.0.1", 0), backlog=_BACKLOG) as listener:
+        host, port = listener.getsockname()
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()
         try:
-            yield url
+            yield f"http://{host}:{port}"
         finally:
             server.should_exit = True
             thread.join()

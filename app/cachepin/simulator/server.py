@@ -2,10 +2,9 @@
 
 import asyncio
 import json
-import secrets
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from starlette.applications import Starlette
@@ -16,21 +15,16 @@ from starlette.routing import Route
 from cachepin.simulator.breakpoints import BreakpointCache
 from cachepin.simulator.longest_prefix import PrefixCache
 from cachepin.simulator.prompt import Json, RefusalError, count_tokens, parts_of
+from cachepin.simulator.replies import new_id, say, stream_events, think, use_tool
+
+__all__ = ["Call", "Script", "Simulator", "say", "stream_events", "think", "use_tool"]
 
 Script = Callable[[Json], list[Json]]
 """Gives the reply's content blocks for a request body."""
 
-
-def say(text: str) -> Json:
-    return {"type": "text", "text": text}
-
-
-def think(text: str) -> Json:
-    return {"type": "thinking", "thinking": text, "signature": "simulated"}
-
-
-def use_tool(name: str, /, **arguments: object) -> Json:
-    return {"type": "tool_use", "id": f"toolu_{secrets.token_hex(12)}", "name": name, "input": arguments}
+_CALLS_KEPT = 500
+# A malformed body raises one of the last three while it is read.
+_BAD_REQUEST_ERRORS = (RefusalError, ValueError, LookupError, TypeError)
 
 
 @dataclass(frozen=True)
@@ -45,16 +39,20 @@ class Call:
         return dict(json.loads(self.raw))
 
 
+def _say_done(body: Json) -> list[Json]:
+    return [say("Done.")]
+
+
 @dataclass
 class Simulator:
     cache: BreakpointCache | PrefixCache = field(default_factory=BreakpointCache)
-    script: Script = lambda body: [say("Done.")]
+    script: Script = _say_done
     clock: Callable[[], float] = time.time
     seconds_per_token: float = 0
     """Delays the reply for each token that was not read from the cache."""
     unreported: tuple[str, ...] = ()
     """Usage fields to leave out, as some servers do."""
-    calls: deque[Call] = field(default_factory=lambda: deque(maxlen=500))
+    calls: deque[Call] = field(default_factory=lambda: deque(maxlen=_CALLS_KEPT))
 
     def app(self) -> Starlette:
         return Starlette(
@@ -63,63 +61,70 @@ class Simulator:
                 Route("/v1/messages/count_tokens", self._count_tokens, methods=["POST"]),
                 Route("/{path:path}", lambda request: Response(), methods=["HEAD"]),
             ],
-            exception_handlers=dict.fromkeys((RefusalError, ValueError, LookupError, TypeError), _refuse),
+            exception_handlers=dict.fromkeys(_BAD_REQUEST_ERRORS, _refuse),
         )
 
     async def _count_tokens(self, request: Request) -> Response:
         parts = parts_of(await request.json(), strip_stamp=True)
-        return JSONResponse({"input_tokens": sum(count_tokens(len(part.text)) for part in parts)})
+        return JSONResponse({"input_tokens": sum(count_tokens(part.text) for part in parts)})
 
     async def _messages(self, request: Request) -> Response:
         raw = await request.body()
         body = json.loads(raw)
-        warming = body.get("max_tokens") == 0
-        if warming and body.get("stream"):
+        if _only_warms_the_cache(body) and body.get("stream"):
             raise RefusalError("max_tokens cannot be 0 on a streamed request")
-        betas = [token.strip() for token in request.headers.get("anthropic-beta", "").split(",")]
-        usage, make_readable = self.cache.look_up(body, betas, self.clock())
-        if delay := self.seconds_per_token * (usage["input_tokens"] + usage["cache_creation_input_tokens"]):
-            await asyncio.sleep(delay)  # even sleep(0) would let a parallel request miss by chance
-        make_readable()
-        content = [] if warming else await asyncio.to_thread(self.script, body)
-        usage["output_tokens"] = sum(count_tokens(len(json.dumps(block))) for block in content)
-        calls_tool = any(block["type"] == "tool_use" for block in content)
+
+        usage = await self._read_prompt(body, request.headers.get("anthropic-beta", ""))
+        content: list[Json] = []
+        if not _only_warms_the_cache(body):
+            content = await asyncio.to_thread(self.script, body)
+        usage["output_tokens"] = sum(count_tokens(json.dumps(block)) for block in content)
+
         message: Json = {
-            "id": f"msg_{secrets.token_hex(12)}",
+            "id": new_id("msg"),
             "type": "message",
             "role": "assistant",
             "model": body["model"],
             "content": content,
-            "stop_reason": "max_tokens" if warming else "tool_use" if calls_tool else "end_turn",
+            "stop_reason": _stop_reason(body, content),
             "stop_sequence": None,
             "usage": {name: value for name, value in usage.items() if name not in self.unreported},
         }
         self.calls.append(Call(raw, request.headers, usage, message["id"]))
-        headers = {"request-id": f"req_{secrets.token_hex(12)}"}
-        if not body.get("stream"):
-            return JSONResponse(message, headers=headers)
-        stream = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in stream_events(message))
-        return Response(stream, headers=headers, media_type="text/event-stream")
+
+        headers = {"request-id": new_id("req")}
+        if body.get("stream"):
+            return Response(_as_stream(message), headers=headers, media_type="text/event-stream")
+        return JSONResponse(message, headers=headers)
+
+    async def _read_prompt(self, body: Json, beta_header: str) -> Json:
+        """Gives the usage. What the request writes to the cache is readable only after the delay."""
+        betas = [token.strip() for token in beta_header.split(",")]
+        usage, make_readable = self.cache.look_up(body, betas, self.clock())
+        tokens_not_read = usage["input_tokens"] + usage["cache_creation_input_tokens"]
+        delay = self.seconds_per_token * tokens_not_read
+        if delay:  # even sleep(0) would let a parallel request rebuild by chance
+            await asyncio.sleep(delay)
+        make_readable()
+        return usage
+
+
+def _only_warms_the_cache(body: Json) -> bool:
+    return body.get("max_tokens") == 0
+
+
+def _stop_reason(body: Json, content: list[Json]) -> str:
+    if _only_warms_the_cache(body):
+        return "max_tokens"
+    if any(block["type"] == "tool_use" for block in content):
+        return "tool_use"
+    return "end_turn"
+
+
+def _as_stream(message: Json) -> str:
+    return "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in stream_events(message))
 
 
 def _refuse(request: Request, error: Exception) -> Response:
     details = {"type": "invalid_request_error", "message": f"{type(error).__name__}: {error}"}
     return JSONResponse({"type": "error", "error": details}, 400)
-
-
-def stream_events(message: Json) -> Iterator[Json]:
-    opening: Json = message | {"content": [], "stop_reason": None, "usage": message["usage"] | {"output_tokens": 1}}
-    yield {"type": "message_start", "message": opening}
-    for index, block in enumerate(message["content"]):
-        if block["type"] == "tool_use":
-            empty: Json = {"input": {}}
-            deltas = [{"type": "input_json_delta", "partial_json": json.dumps(block["input"])}]
-        else:
-            empty = {name: "" for name in block if name != "type"}
-            deltas = [{"type": f"{name}_delta", name: block[name]} for name in empty]
-        yield {"type": "content_block_start", "index": index, "content_block": block | empty}
-        yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
-        yield {"type": "content_block_stop", "index": index}
-    totals = {name: value for name, value in message["usage"].items() if name != "cache_creation"}
-    yield {"type": "message_delta", "delta": {"stop_reason": message["stop_reason"]}, "usage": totals}
-    yield {"type": "message_stop"}
