@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
-_CARRIED = ("CACHEPIN_HOME", "CLAUDE_CONFIG_DIR")
+# These are often set in a shell's profile, which a program that starts at login never reads.
+_VARIABLES_TO_CARRY = ("CACHEPIN_HOME", "CLAUDE_CONFIG_DIR")
 
 
 class LoginItem(Protocol):
@@ -27,8 +28,15 @@ def login_item() -> LoginItem:
 
 def start_at_login(on: bool, command: Sequence[str]) -> None:
     if on:
-        login_item().add(
-            command, {name: str(Path(os.environ[name]).absolute()) for name in _CARRIED if os.environ.get(name)}
-        )
+        login_item().add(command, _carried_variables())
     else:
         login_item().remove()
+
+
+def _carried_variables() -> dict[str, str]:
+    variables = {}
+    for name in _VARIABLES_TO_CARRY:
+        folder = os.environ.get(name)
+        if folder:
+            variables[name] = str(Path(folder).absolute())
+    return variables

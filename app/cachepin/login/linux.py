@@ -15,8 +15,10 @@ def _entry() -> Path:
 
 def _quoted(argument: str) -> str:
     """The format escapes twice: once inside quotes, and once more as a string value."""
-    inner = re.sub(r'["`$\\]', r"\\\g<0>", argument)
-    return '"' + inner.replace("\\", "\\\\").replace("\n", "\\n").replace("%", "%%") + '"'
+    escaped_once = re.sub(r'["`$\\]', r"\\\g<0>", argument)
+    escaped_twice = escaped_once.replace("\\", "\\\\").replace("\n", "\\n")
+    literal = escaped_twice.replace("%", "%%")  # a single % starts a placeholder, such as %f
+    return f'"{literal}"'
 
 
 def is_on() -> bool:
@@ -24,8 +26,11 @@ def is_on() -> bool:
 
 
 def add(command: Sequence[str], variables: Mapping[str, str]) -> None:
-    line = " ".join(map(_quoted, ["env", *(f"{name}={value}" for name, value in variables.items()), *command]))
-    write_atomically(_entry(), f"[Desktop Entry]\nType=Application\nName=cachepin\nExec={line}\n".encode())
+    assignments = [f"{name}={value}" for name, value in variables.items()]
+    arguments = ["env", *assignments, *command]
+    line = " ".join(_quoted(argument) for argument in arguments)
+    text = f"[Desktop Entry]\nType=Application\nName=cachepin\nExec={line}\n"
+    write_atomically(_entry(), text.encode())
 
 
 def remove() -> None:

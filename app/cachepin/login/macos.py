@@ -18,8 +18,14 @@ def is_on() -> bool:
 
 
 def add(command: Sequence[str], variables: Mapping[str, str]) -> None:
-    agent = {"Label": _LABEL, "ProgramArguments": list(command), "EnvironmentVariables": dict(variables)}
-    write_atomically(_agent(), plistlib.dumps(agent | {"RunAtLoad": True, "AbandonProcessGroup": True}))
+    agent = {
+        "Label": _LABEL,
+        "ProgramArguments": list(command),
+        "EnvironmentVariables": dict(variables),
+        "RunAtLoad": True,
+        "AbandonProcessGroup": True,  # so that the service keeps running when the tray quits
+    }
+    write_atomically(_agent(), plistlib.dumps(agent))
 
 
 def remove() -> None:

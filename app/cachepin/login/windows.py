@@ -1,4 +1,4 @@
-"""A value under the user's Run key. It cannot carry variables; at login the user's own apply."""
+"""A value under the user's Run key. It cannot set variables, so the user's own apply at login."""
 
 import subprocess
 import sys
@@ -10,19 +10,26 @@ assert sys.platform == "win32"
 
 import winreg  # noqa: E402
 
-_KEY, _NAME = r"Software\Microsoft\Windows\CurrentVersion\Run", "cachepin"
+_KEY = r"Software\Microsoft\Windows\CurrentVersion\Run"
+_NAME = "cachepin"
+
+
+def _without_a_console(program: Path) -> Path:
+    """pythonw.exe and cachepinw.exe open no console window."""
+    windowless = program.with_stem(f"{program.stem}w")
+    return windowless if windowless.exists() else program
 
 
 def is_on() -> bool:
     with suppress(FileNotFoundError), winreg.OpenKey(winreg.HKEY_CURRENT_USER, _KEY) as key:
-        return bool(winreg.QueryValueEx(key, _NAME)[0])
+        line, _ = winreg.QueryValueEx(key, _NAME)
+        return bool(line)
     return False
 
 
 def add(command: Sequence[str], variables: Mapping[str, str]) -> None:
-    program = Path(command[0])
-    windowless = program.with_stem(f"{program.stem}w")
-    line = subprocess.list2cmdline([str(windowless if windowless.exists() else program), *command[1:]])
+    program, *arguments = command
+    line = subprocess.list2cmdline([_without_a_console(Path(program)), *arguments])
     with winreg.CreateKey(winreg.HKEY_CURRENT_USER, _KEY) as key:
         winreg.SetValueEx(key, _NAME, 0, winreg.REG_SZ, line)
 
