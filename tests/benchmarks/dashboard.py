@@ -68,7 +68,7 @@ def with_a_dashboard(home, work, pipe):
 
 
 def all_time(desktop, until, pipe):
-    desktop.dashboard.period.setCurrentText("All time")
+    desktop.dashboard.top_bar.period.setCurrentText("All time")
     return until(lambda: desktop.dashboard.summary.report.totals.requests == 10**6)
 
 

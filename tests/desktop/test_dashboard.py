@@ -9,6 +9,8 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QLabel
 
 from cachepin.config.configuration import Configuration
 from cachepin.desktop import theme
+from cachepin.desktop.dashboard.query import Order
+from cachepin.desktop.pages import Page
 from cachepin.simulator.server import Simulator
 from tests.support.bodies import MARKER, body, filler, session, text
 from tests.support.processes import cachepin, cachepin_json
@@ -35,7 +37,7 @@ def test_an_empty_dashboard_says_what_to_do_and_then_fills_live(dashboard, until
     until(lambda: "Use Claude Code" in window.sessions.message.text())
     write(prompt("So <b>Mend</b> it", start=time.time()), reply(0, 0, 100_000, start=time.time()))
     write(reply(start=time.time()), name="s1/subagents/agent-a.jsonl")
-    until(lambda: len(window.sessions.chart.item.lanes) == 2 and window.summary.report.totals.requests == 2)
+    until(lambda: len(window.sessions.chart.timeline.lanes) == 2 and window.summary.report.totals.requests == 2)
     table = window.sessions.list.table
     assert column(table) == ["So <b>Mend</b> it"] and "&lt;b&gt;" in table.topLevelItem(0).toolTip(0)
     assert table.topLevelItem(0).child(0).childCount() == 1
@@ -45,18 +47,19 @@ def test_an_empty_dashboard_says_what_to_do_and_then_fills_live(dashboard, until
 def test_real_history_is_shown_sorted_filtered_and_searched(dashboard, until):
     copy_real_transcripts()
     window = dashboard(440)
-    sessions, tiles = window.sessions.list, window.headline.tiles
-    assert (tiles["Hit ratio"].figure.text(), tiles["Spent"].figure.text()) == ("92.9%", "$18.54")
-    assert window.period.currentText() == "All time" and "side requests" in window.caveats.text()
+    sessions = window.sessions.list
+    headline = window.headline
+    assert (headline.hit_ratio.figure.text(), headline.spent.figure.text()) == ("92.9%", "$18.54")
+    assert window.top_bar.period.currentText() == "All time" and "side requests" in window.caveats.text()
     sessions.order.setCurrentText("By requests")
-    until(lambda: window.summary.query.order == "Requests")
+    until(lambda: window.summary.query.order is Order.REQUESTS)
     counts = list(map(int, column(sessions.table, 2)))
     assert counts == sorted(counts, reverse=True) and sum(counts) == 440
     sessions.search.setText("WORKTREES general")
     until(lambda: column(sessions.table, 1) == ["worktrees"])
     sessions.only.setCurrentText("Live")
     until(lambda: "No session matches" in sessions.note.text())
-    window.bring_up("Trend")
+    window.bring_up(Page.TREND)
     assert sum(map(int, column(window.trend.days, 1))) == 440
 
 
@@ -72,7 +75,7 @@ def test_a_click_on_a_rebuild_shows_its_cause_cost_advice_and_text(serve, host, 
     chart = page.chart
     chart.grab()
     place = QPoint(
-        round(chart.getViewBox().mapViewToScene(QPointF(3, 0)).x()), round(chart.item.lanes[0].pixels[1]) - 9
+        round(chart.getViewBox().mapViewToScene(QPointF(3, 0)).x()), round(chart.timeline.lanes[0].baseline) - 9
     )
     qtbot.mouseClick(chart.viewport(), Qt.MouseButton.LeftButton, pos=place)
     until(lambda: "+It is Tuesday." in page.detail.text.toPlainText())
@@ -84,13 +87,14 @@ def test_the_chart_is_painted_to_scale_and_works_by_keyboard(dashboard, until, q
     write(*turns([20] * 40 + [900] + [20] * 9))
     page = dashboard(50).sessions
     chart = page.chart
-    picture, (top, bottom) = chart.grab().toImage(), chart.item.lanes[0].pixels
+    picture = chart.grab().toImage()
+    lane = chart.timeline.lanes[0]
 
     def height(request, colour):
         x = round(chart.getViewBox().mapViewToScene(QPointF(request, 0)).x())
-        return sum(picture.pixelColor(x, y).name() == colour for y in range(round(top), round(bottom)))
+        return sum(picture.pixelColor(x, y).name() == colour for y in range(round(lane.top), round(lane.baseline)))
 
-    assert height(41, theme.LIGHT.read) == 0 and len(chart.item.gaps) == 1
+    assert height(41, theme.LIGHT.read) == 0 and len(chart.timeline.gaps) == 1
     assert height(41, theme.LIGHT.creation) / height(2, theme.LIGHT.read) == pytest.approx(60_000 / 40_000, rel=0.03)
     qtbot.keyClick(chart, Qt.Key.Key_N)
     assert "Cache expired" in page.detail.title.text() and "not certain" in page.detail.sentence.text()
@@ -108,7 +112,7 @@ def test_the_chart_is_painted_to_scale_and_works_by_keyboard(dashboard, until, q
 def test_losses_are_ranked_and_lead_to_their_session(dashboard, until, qtbot):
     write(*turns([20, 900, 900]), reply(1830, 39_000, 3000))
     window = dashboard(4)
-    window.bring_up("Losses")
+    window.bring_up(Page.LOSSES)
     assert column(window.losses.causes) == ["Cache expired", "Unknown cause"]
     window.losses.rebuilds.setCurrentItem(window.losses.rebuilds.topLevelItem(0))
     qtbot.keyClick(window.losses.rebuilds, Qt.Key.Key_Return)
@@ -119,7 +123,7 @@ def test_exports(dashboard, monkeypatch, tmp_path):
     write(*turns([20, 900]))
     window = dashboard(2)
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda parent, title, name, kinds: (str(tmp_path / name), ""))
-    for action in window.exports.actions():
+    for action in window.top_bar.exports.actions():
         action.trigger()
     tables = [
         list(csv.DictReader((tmp_path / f"cachepin-{name}.csv").read_text("utf-8-sig").splitlines()))
@@ -132,7 +136,7 @@ def test_exports(dashboard, monkeypatch, tmp_path):
 
 def test_the_settings_page_covers_every_option(dashboard, until):
     window = dashboard(0)
-    fields = window.pages["Settings"].fields
+    fields = window.pages[Page.SETTINGS].fields
     assert fields.keys() == Configuration().options().keys()
     fields["parallel"].setValue(7)
     fields["drop_1m"].click()

@@ -4,13 +4,14 @@ import signal
 import socket
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QSocketNotifier
+from PySide6.QtCore import QSocketNotifier, Qt
 from PySide6.QtWidgets import QApplication, QSystemTrayIcon
 
 from cachepin.config.paths import Home
 from cachepin.desktop.actions import Actions
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.icons import app_icon
+from cachepin.desktop.pages import Page
 from cachepin.desktop.single import FirstLaunch
 from cachepin.desktop.theme import apply_theme
 from cachepin.desktop.tray import Tray
@@ -24,22 +25,30 @@ class Desktop:
         self.controller = Controller(home, demo=demo)
         self.actions = Actions(self.controller)
         self.dashboard: Dashboard | None = None
-        self._theme: object = None
+
+        self._chosen_theme: str | None = None
+        self._system_scheme: Qt.ColorScheme | None = None
         self._follow_theme()
         self.controller.changed.connect(self._follow_theme)
         QApplication.styleHints().colorSchemeChanged.connect(self._follow_theme)
+
         self.tray = Tray(self.controller, self.actions, self.open_dashboard)
 
     def _follow_theme(self) -> None:
-        chosen = self.controller.options["theme"]
-        if self._theme != (wanted := (chosen, QApplication.styleHints().colorScheme())):
-            self._theme = wanted
-            apply_theme(chosen)
+        chosen_theme = self.controller.options["theme"]
+        system_scheme = QApplication.styleHints().colorScheme()
+        if chosen_theme == self._chosen_theme and system_scheme == self._system_scheme:
+            return
+        self._chosen_theme = chosen_theme
+        self._system_scheme = system_scheme
+        apply_theme(chosen_theme)
 
-    def open_dashboard(self, page: str | None = None, session: str | None = None) -> "Dashboard":
-        from cachepin.desktop.dashboard.window import Dashboard  # pyqtgraph and numpy would double the tray's memory
+    def open_dashboard(self, page: Page | None = None, session: str | None = None) -> "Dashboard":
+        # Imported late, because pyqtgraph and numpy would double the tray's memory.
+        from cachepin.desktop.dashboard.window import Dashboard
 
-        self.dashboard = self.dashboard or Dashboard(self.controller, self.actions)
+        if self.dashboard is None:
+            self.dashboard = Dashboard(self.controller, self.actions)
         self.dashboard.bring_up(page, session)
         return self.dashboard
 
@@ -48,16 +57,19 @@ def run_desktop(home: Home, *, demo: bool) -> int:
     app = QApplication(["cachepin"])
     app.setDesktopFileName("cachepin")
     app.setWindowIcon(app_icon())
-    first = FirstLaunch(home)
-    if not first.claim():
+    first_launch = FirstLaunch(home)
+    if not first_launch.claim():
         return 0
+
     desktop = Desktop(home, demo=demo)
-    first.called.connect(desktop.open_dashboard)
+    first_launch.launched_again.connect(desktop.open_dashboard)
     desktop.tray.show()
     window_only = demo or not QSystemTrayIcon.isSystemTrayAvailable()
     app.setQuitOnLastWindowClosed(window_only)
-    if window_only or not home.ledger.exists():  # a first start shows that something has started
+    first_start = not home.ledger.exists()  # a new user might not notice the icon
+    if window_only or first_start:
         desktop.open_dashboard()
+
     desktop.controller.start()
     code = _run_until_signalled(app)
     desktop.controller.end()
@@ -65,7 +77,7 @@ def run_desktop(home: Home, *, demo: bool) -> int:
 
 
 def _run_until_signalled(app: QApplication) -> int:
-    """Python handles a signal only once it runs again, so the signal wakes Qt through a socket."""
+    """Python cannot handle a signal while Qt waits for events, so the signal wakes Qt through a socket."""
     reader, writer = socket.socketpair()
     with reader, writer:
         writer.setblocking(False)

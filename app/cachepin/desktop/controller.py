@@ -2,34 +2,25 @@
 
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from cachepin.actions.overview import Overview, read_overview
-from cachepin.analysis.alerts import Alerts, next_expiry_warning
-from cachepin.analysis.health import Health, LiveCache, judge_health
-from cachepin.analysis.rebuilds import Rebuild
-from cachepin.analysis.totals import Totals
+from cachepin.analysis.alerts import Alert, Alerts, next_expiry_warning
+from cachepin.analysis.health import Health, judge_health
 from cachepin.config.configuration import Configuration, load_configuration
 from cachepin.config.paths import Home
 from cachepin.control.status import Status
 from cachepin.control.supervisor import Supervisor
-from cachepin.desktop.jobs import Jobs, Refresher
+from cachepin.desktop.jobs import Jobs
+from cachepin.desktop.pulse import Pulse, read_pulse
+from cachepin.desktop.refresher import Refresher
+from cachepin.engine.protocol import EngineState
 from cachepin.errors import CachepinError
-from cachepin.ledger.habits import recent_projects
-from cachepin.ledger.live import live_caches
-from cachepin.ledger.reader import read_ledger
 
-
-@dataclass(frozen=True)
-class Pulse:
-    last_hour: Totals = field(default_factory=Totals)
-    rebuilds: list[Rebuild] = field(default_factory=list)
-    caches: list[LiveCache] = field(default_factory=list)
-    overview: Overview | None = None
-    fault: str | None = None
+_LONGEST_WAIT_SECONDS = 3600  # no cache lives longer, and a wrong clock could overflow the timer
+_TIMER_SLACK_SECONDS = 0.5  # a timer may fire early, when the warning is not due yet
 
 
 class Controller(QObject):
@@ -39,21 +30,22 @@ class Controller(QObject):
 
     def __init__(self, home: Home, *, demo: bool = False) -> None:
         super().__init__()
-        self.home, self.demo = home, demo
+        self.home = home
+        self.demo = demo
         self.status: Status | None = None
         self.trouble: str | None = None
+        """Why the service gives no status."""
         self.pulse = Pulse()
         self.options: dict[str, Any] = Configuration().options()
-        with suppress(CachepinError, OSError):  # the service will tell
+        with suppress(CachepinError, OSError):  # the service reports a broken configuration
             self.options = load_configuration(home).options()
+
         self.jobs = Jobs(self)
-        self.refresh = Refresher(
-            self.jobs, self._read_pulse, self._show_pulse, lambda why: self._show_pulse(Pulse(fault=why))
-        )
-        self._supervisor = Supervisor(home, lambda status: self.jobs.on_gui_thread(self._show_status, status))
+        self.refresh = Refresher(self.jobs, partial(read_pulse, home), self._show_pulse, self._show_fault)
+        self._supervisor = Supervisor(home, partial(self.jobs.on_gui_thread, self._show_status))
         self._alerts = Alerts(time.time())
-        self._expiry = QTimer(self, singleShot=True)
-        self._expiry.timeout.connect(self._alert)
+        self._expiry_timer = QTimer(self, singleShot=True)
+        self._expiry_timer.timeout.connect(self._raise_alerts)
 
     def start(self) -> None:
         self._supervisor.start()
@@ -62,63 +54,92 @@ class Controller(QObject):
         self._supervisor.end()
 
     @property
+    def engine(self) -> EngineState:
+        return self.status.engine if self.status else EngineState()
+
+    @property
     def problems(self) -> list[str]:
-        overview = self.pulse.overview
-        known = [self.trouble, *(self.status.faults if self.status else ()), self.pulse.fault]
-        return list(dict.fromkeys(filter(None, [*known, *(overview.warnings if overview else ())])))
+        found = []
+        if self.trouble:
+            found.append(self.trouble)
+        if self.status:
+            found += self.status.faults
+        if self.pulse.fault:
+            found.append(self.pulse.fault)
+        if self.pulse.overview:
+            found += self.pulse.overview.warnings
+        return list(dict.fromkeys(found))
 
     @property
     def health(self) -> tuple[Health, str]:
         if self.status is None:
-            return (Health.FAULT, "The service is not running") if self.trouble else (Health.QUIET, "Starting…")
+            if self.trouble:
+                return Health.FAULT, "The service is not running"
+            return Health.QUIET, "Starting…"
         if self.status.importing is not None:
             return Health.QUIET, f"Importing your history: {self.status.importing:.0%}"
+
         health, sentence = judge_health(self.pulse.last_hour)
-        return (
-            (Health.FAULT, f"Needs attention: {sentence.rpartition(': ')[2].lower()}")
-            if self.problems
-            else (health, sentence)
-        )
+        if self.problems:
+            _, _, without_verdict = sentence.rpartition(": ")
+            return Health.FAULT, f"Needs attention: {without_verdict.lower()}"
+        return health, sentence
 
     @property
     def claude_answers(self) -> bool:
-        """Then the stamp is only ever switched off in the client, and never pinned."""
-        rewriting = self.demo or (self.status is not None and self.status.bare_kind in ("compatible", "engine"))
-        return self.pulse.overview is not None and self.pulse.overview.claude_answers and not rewriting
+        """If so, we never pin the stamp. It can only be switched off in Claude Code."""
+        if self.demo:
+            return False
+        if self.status and self.status.bare_kind in ("compatible", "engine"):
+            return False
+        return self.pulse.overview is not None and self.pulse.overview.claude_answers
 
     @property
     def relaying(self) -> bool:
-        return bool((self.status and self.status.bare_kind) or (self.pulse.overview and self.pulse.overview.routed))
+        """Whether Claude Code's requests pass through the service."""
+        if self.status and self.status.bare_kind:
+            return True
+        return self.pulse.overview is not None and self.pulse.overview.routed
 
     def is_on(self, option: str) -> bool:
         if option == "pin_stamp" and self.claude_answers and self.pulse.overview:
             return self.pulse.overview.stamp_removed
-        return self.options[option] in (True, "hold")
+        if option == "betas":
+            return bool(self.options[option] == "hold")
+        return bool(self.options[option])
 
     def _show_status(self, status: Status | str) -> None:
-        self.status, self.trouble = (None, status) if isinstance(status, str) else (status, None)
-        self.options |= self.status.options if self.status else {}
+        if isinstance(status, str):
+            self.status = None
+            self.trouble = status
+        else:
+            self.status = status
+            self.trouble = None
+            self.options |= status.options
         self.ledger_changed.emit()
         self.changed.emit()
         self.refresh()
 
-    def _read_pulse(self) -> Pulse:
-        with read_ledger(self.home, priced=False) as ledger:  # the price tables would stay in the tray's memory
-            hour = ledger.report(time.time() - 3600)
-            return Pulse(
-                hour.totals, hour.rebuilds, live_caches(ledger), read_overview(self.home, recent_projects(ledger), None)
-            )
-
     def _show_pulse(self, pulse: Pulse) -> None:
         self.pulse = pulse
         self.changed.emit()
-        self._alert()
+        self._raise_alerts()
 
-    def _alert(self) -> None:
-        now, pulse = time.time(), self.pulse
-        rebuild = self._alerts.about_rebuilds(pulse.rebuilds, now) if self.options["notify_rebuilds"] else None
-        expiry = self._alerts.about_expiry(pulse.caches, now) if self.options["notify_expiry"] else None
-        for alert in filter(None, (rebuild, expiry)):
+    def _show_fault(self, why: str) -> None:
+        self._show_pulse(Pulse(fault=why))
+
+    def _raise_alerts(self) -> None:
+        now = time.time()
+        if self.options["notify_rebuilds"]:
+            self._raise(self._alerts.about_rebuilds(self.pulse.rebuilds, now))
+        if self.options["notify_expiry"]:
+            self._raise(self._alerts.about_expiry(self.pulse.caches, now))
+
+        wait = next_expiry_warning(self.pulse.caches, now)
+        if wait is not None:
+            seconds = min(wait, _LONGEST_WAIT_SECONDS) + _TIMER_SLACK_SECONDS
+            self._expiry_timer.start(int(seconds * 1000))
+
+    def _raise(self, alert: Alert | None) -> None:
+        if alert:
             self.alerted.emit(alert)
-        if (wait := next_expiry_warning(pulse.caches, now)) is not None:
-            self._expiry.start(int(min(wait, 3600) * 1000) + 500)

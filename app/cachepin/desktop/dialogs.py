@@ -1,66 +1,78 @@
-"""Messages and questions. None of them blocks, so the chart goes on behind them."""
+"""Messages and questions. None of them blocks, so the chart keeps moving behind them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QLineEdit, QPushButton
+from PySide6.QtCore import QMargins, Qt
+from PySide6.QtWidgets import QDialog, QFrame, QLineEdit, QPushButton
 
-from cachepin.claude_code.plan import Plan
-from cachepin.desktop.widgets import Part, button, card, column, holding, label, named, row
+from cachepin.claude_code.plan import Change, Plan
+from cachepin.desktop.layouts import SPACE, Part, card, column, holding, row
+from cachepin.desktop.widgets import button, label, named
 
 Choices = Mapping[str, Callable[[], object]]
+"""Each button's text, and what it does."""
+
 open_dialogs: list[QDialog] = []
+"""A dialog has no parent, so without this list Python would free it while it is open."""
+
 _WIDTH = 620
+_MARGINS = QMargins(18, 16, 18, 14)
 
 
-def _show(headline: str, parts: list[Part], choices: Choices, dismissal: str) -> QDialog:
+def tell(headline: str, text: str = "", choices: Choices | None = None) -> QDialog:
+    if choices:
+        return _show(headline, [label(text)], choices, "Cancel")
+    return _show(headline, [label(text)], {}, "Close")
+
+
+def ask_text(headline: str, text: str, answered: Callable[[str], object], otherwise: Choices) -> QDialog:
+    field = named(QLineEdit(placeholderText="http://127.0.0.1:8080"), headline)
+    choices = {"Go on": lambda: answered(field.text()), **otherwise}
+    dialog = _show(headline, [label(text), field], choices, "Cancel")
+    go_on = dialog.findChildren(QPushButton)[0]
+    go_on.setDefault(True)
+    field.setFocus()
+    return dialog
+
+
+def show_plan(plan: Plan, undo: Callable[[], object]) -> QDialog:
+    notes = [label(note) for note in plan.notes]
+    if not plan.changes:
+        reason = label("No setting would gain you anything, so none was changed.")
+        return _show("Nothing to change", [reason, *notes], {}, "Close")
+    cards = [_change_card(change) for change in plan.changes]
+    return _show("Done", [*cards, *notes], {"Undo": undo}, "Close")
+
+
+def _change_card(change: Change) -> QFrame:
+    lines = [label(change.title, role="strong"), label(change.reason), label(f"Gain: {change.gain}")]
+    paths = dict.fromkeys(edit.path for edit in change.edits)
+    for path in paths:
+        lines.append(label(f"In {path}", role="muted"))
+    return card(*lines, spacing=3)
+
+
+def _show(headline: str, parts: Sequence[Part], choices: Choices, dismissal: str) -> QDialog:
     dialog = named(QDialog(), headline)
+    dialog.setWindowTitle("cachepin")
+    dialog.setAttribute(Qt.WidgetAttribute.WA_QuitOnClose, False)
 
     def choose(action: Callable[[], object]) -> None:
         dialog.accept()
         action()
 
     buttons = [button(text, partial(choose, action)) for text, action in choices.items()]
-    buttons.append(button(dismissal, dialog.reject))
-    buttons[-1].setDefault(True)
-    layout = column(label(headline, role="title"), *parts, None, row(None, *buttons), spacing=10)
-    holding(dialog, layout, (18, 16, 18, 14)).setWindowTitle("cachepin")
-    dialog.setAttribute(Qt.WidgetAttribute.WA_QuitOnClose, False)
-    buttons[-1].setFocus()  # so that a stray key undoes nothing
-    dialog.ensurePolished()
+    dismiss = button(dismissal, dialog.reject)
+    dismiss.setDefault(True)
+    layout = column(label(headline, role="title"), *parts, SPACE, row(SPACE, *buttons, dismiss), spacing=10)
+    holding(dialog, layout, _MARGINS)
+    dismiss.setFocus()  # so that a stray key press changes nothing
+
+    dialog.ensurePolished()  # the height depends on the theme's fonts
     dialog.resize(_WIDTH, layout.totalHeightForWidth(_WIDTH))
     open_dialogs.append(dialog)
     dialog.finished.connect(lambda: open_dialogs.remove(dialog), Qt.ConnectionType.QueuedConnection)
     dialog.show()
     dialog.activateWindow()
     return dialog
-
-
-def tell(headline: str, text: str = "", choices: Choices | None = None) -> QDialog:
-    return _show(headline, [label(text)], choices or {}, "Cancel" if choices else "Close")
-
-
-def ask_text(headline: str, text: str, answered: Callable[[str], object], otherwise: Choices) -> QDialog:
-    field = named(QLineEdit(placeholderText="http://127.0.0.1:8080"), headline)
-    dialog = _show(headline, [label(text), field], {"Go on": lambda: answered(field.text()), **otherwise}, "Cancel")
-    dialog.findChildren(QPushButton)[0].setDefault(True)
-    field.setFocus()
-    return dialog
-
-
-def show_plan(plan: Plan, undo: Callable[[], object]) -> QDialog:
-    parts: list[Part] = [
-        card(
-            label(change.title, role="strong"),
-            label(change.reason),
-            label(f"Gain: {change.gain}"),
-            *(label(f"In {path}", role="muted") for path in dict.fromkeys(edit.path for edit in change.edits)),
-            spacing=3,
-        )
-        for change in plan.changes
-    ]
-    if not plan.changes:
-        parts.append(label("No setting would gain you anything, so none was changed."))
-    headline, choices = ("Done", {"Undo": undo}) if plan.changes else ("Nothing to change", {})
-    return _show(headline, [*parts, *map(label, plan.notes)], choices, "Close")

@@ -1,24 +1,48 @@
 """The app's icon, and the tray's, whose badge shows health by shape as well as by colour."""
 
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 
-from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QColor, QIcon, QPainter, QPen, QPixmap
 
 from cachepin.analysis.health import Health
 
-_BADGES: dict[Health, tuple[str, list[list[tuple[int, int]]]]] = {
-    Health.GOOD: ("#009e73", [[(-8, 0), (-2, 6), (8, -6)]]),
-    Health.POOR: ("#d55e00", [[(0, -9), (0, 1)], [(0, 8), (0, 9)]]),
-    Health.FAULT: ("#c4262e", [[(-6, -6), (6, 6)], [(6, -6), (-6, 6)]]),
+_ICON_PIXELS = 128
+# A badge is drawn on a grid of 64 by 64, in its bottom right corner.
+_GRID = 64
+_BADGE_CENTRE = QPointF(46, 46)
+_BADGE_RADIUS = 17
+
+Stroke = list[tuple[int, int]]
+"""The corners of a line, measured from the badge's centre."""
+
+_TICK: list[Stroke] = [[(-8, 0), (-2, 6), (8, -6)]]
+_EXCLAMATION_MARK: list[Stroke] = [[(0, -9), (0, 1)], [(0, 8), (0, 9)]]
+_CROSS: list[Stroke] = [[(-6, -6), (6, 6)], [(6, -6), (-6, 6)]]
+
+
+@dataclass(frozen=True)
+class _Badge:
+    colour: str
+    strokes: list[Stroke]
+
+
+_BADGES = {
+    Health.GOOD: _Badge("#009e73", _TICK),
+    Health.POOR: _Badge("#d55e00", _EXCLAMATION_MARK),
+    Health.FAULT: _Badge("#c4262e", _CROSS),
 }
 
 
 def resource(name: str) -> Path:
-    """In the package when installed from a wheel, and beside `app/` in a checkout."""
     package = Path(__file__).parent.parent
-    return (package if (package / "resources").is_dir() else package.parent.parent) / "resources" / name
+    installed = package / "resources"
+    if installed.is_dir():
+        return installed / name
+    checkout = package.parent.parent
+    return checkout / "resources" / name
 
 
 def app_icon() -> QIcon:
@@ -26,24 +50,32 @@ def app_icon() -> QIcon:
 
 
 def health_icon(health: Health, *, mask: bool = sys.platform == "darwin") -> QIcon:
-    """A panel's colour cannot be known, so the pin has its own background. macOS tints a mask itself."""
-    pixmap = QPixmap(128, 128)
+    """We cannot know a panel's colour, so the pin has its own background. macOS gets a mask, and tints it."""
+    pin = QIcon(str(resource("tray.svg"))) if mask else app_icon()
+    pixmap = QPixmap(_ICON_PIXELS, _ICON_PIXELS)
     pixmap.fill(Qt.GlobalColor.transparent)
     with QPainter(pixmap) as painter:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        QIcon(str(resource("tray.svg" if mask else "cachepin.svg"))).paint(painter, pixmap.rect())
+        pin.paint(painter, pixmap.rect())
         if health in _BADGES:
-            colour, strokes = _BADGES[health]
-            painter.scale(2, 2)
-            painter.translate(46, 46)
-            painter.setBrush(QColor(colour))
-            painter.setPen(QPen(QColor("white"), 2))
-            painter.drawEllipse(QRectF(-17, -17, 34, 34))
-            if mask:
-                painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_Clear)
-            painter.setPen(QPen(QColor("white"), 5, c=Qt.PenCapStyle.RoundCap, j=Qt.PenJoinStyle.RoundJoin))
-            for stroke in strokes:
-                painter.drawPolyline([QPointF(*point) for point in stroke])
+            _paint_badge(painter, _BADGES[health], mask)
     icon = QIcon(pixmap)
     icon.setIsMask(mask)
     return icon
+
+
+def _paint_badge(painter: QPainter, badge: _Badge, mask: bool) -> None:
+    painter.scale(_ICON_PIXELS / _GRID, _ICON_PIXELS / _GRID)
+    painter.translate(_BADGE_CENTRE)
+    painter.setBrush(QColor(badge.colour))
+    painter.setPen(QPen(QColor("white"), 2))
+    painter.drawEllipse(QPointF(0, 0), _BADGE_RADIUS, _BADGE_RADIUS)
+
+    if mask:  # a mask has one colour, so the symbol is cut out of it
+        painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_Clear)
+    pen = QPen(QColor("white"), 5)
+    pen.setCapStyle(Qt.PenCapStyle.RoundCap)
+    pen.setJoinStyle(Qt.PenJoinStyle.RoundJoin)
+    painter.setPen(pen)
+    for stroke in badge.strokes:
+        painter.drawPolyline([QPointF(x, y) for x, y in stroke])

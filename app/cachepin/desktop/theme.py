@@ -1,6 +1,6 @@
 """Light and dark. The chart's colours are Okabe and Ito's, which colour-blind people can tell apart."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QPalette
@@ -27,15 +27,37 @@ class Colours:
 
 
 LIGHT = Colours(
-    window="#f3f5f7", card="#ffffff", line="#d5dae0", text="#1b2129", muted="#59636f", accent="#0b6fb8",
-    selection="#d7e9f7", warning="#fdf0d5", read="#0072b2", creation="#e69f00", uncached="#8c939b", loss="#b84a00",
+    window="#f3f5f7",
+    card="#ffffff",
+    line="#d5dae0",
+    text="#1b2129",
+    muted="#59636f",
+    accent="#0b6fb8",
+    selection="#d7e9f7",
+    warning="#fdf0d5",
+    read="#0072b2",
+    creation="#e69f00",
+    uncached="#8c939b",
+    loss="#b84a00",
     good="#007a59",
-)  # fmt: skip
+)
 DARK = Colours(
-    window="#15181d", card="#1e232a", line="#363e49", text="#e6eaef", muted="#9ea8b5", accent="#1673b9",
-    selection="#274660", warning="#46381a", read="#4aa3d8", creation="#f0b429", uncached="#7d858f", loss="#ff8a4d",
+    window="#15181d",
+    card="#1e232a",
+    line="#363e49",
+    text="#e6eaef",
+    muted="#9ea8b5",
+    accent="#1673b9",
+    selection="#274660",
+    warning="#46381a",
+    read="#4aa3d8",
+    creation="#f0b429",
+    uncached="#7d858f",
+    loss="#ff8a4d",
     good="#35c79c",
-)  # fmt: skip
+)
+
+_MIDDLE_LIGHTNESS = 128  # of 255
 
 _STYLE = """
 QLabel[role="title"] {{ font-size: {large}pt; font-weight: 600; }}
@@ -65,30 +87,52 @@ QTabBar::tab:focus {{ background: {selection}; }}
 
 
 def colours() -> Colours:
-    return DARK if QApplication.palette().window().color().lightness() < 128 else LIGHT
+    """Those of the theme that is in use."""
+    background = QApplication.palette().window().color()
+    return DARK if background.lightness() < _MIDDLE_LIGHTNESS else LIGHT
 
 
 def apply_theme(chosen: str) -> None:
+    """`chosen` is the value of the option `theme`."""
     app = QApplication.instance()
     assert isinstance(app, QApplication)
-    system_is_dark = app.styleHints().colorScheme() == Qt.ColorScheme.Dark
-    used = DARK if chosen == "dark" or (chosen == "system" and system_is_dark) else LIGHT
-    palette, role = QPalette(QColor(used.card), QColor(used.window)), QPalette.ColorRole
-    roles = {
-        used.card: (role.Base, role.ToolTipBase),
-        used.text: (role.Text, role.WindowText, role.ButtonText, role.HighlightedText, role.ToolTipText),
-        used.muted: (role.PlaceholderText,),
-        used.selection: (role.Highlight,),
-        used.accent: (role.Accent,),
-    }
-    for colour, users in roles.items():
-        for user in users:
-            palette.setColor(user, QColor(colour))
-    for user in (role.Text, role.WindowText, role.ButtonText):
-        palette.setColor(QPalette.ColorGroup.Disabled, user, QColor(used.muted))
-    size = app.font().pointSize()
+    theme = _colours_for(chosen)
+    style_sheet = _style_sheet(theme)
     app.setStyle("Fusion")
-    app.setPalette(palette)
-    app.setStyleSheet(
-        _STYLE.format(**vars(used), large=size + 4, huge=size + 8, check=resource("check.svg").as_posix())
-    )
+    app.setPalette(_palette(theme))
+    app.setStyleSheet(style_sheet)
+
+
+def _colours_for(chosen: str) -> Colours:
+    if chosen == "system":
+        system_is_dark = QApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
+        return DARK if system_is_dark else LIGHT
+    return DARK if chosen == "dark" else LIGHT
+
+
+def _palette(theme: Colours) -> QPalette:
+    role = QPalette.ColorRole
+    colour_by_role = {
+        role.Base: theme.card,
+        role.ToolTipBase: theme.card,
+        role.Text: theme.text,
+        role.WindowText: theme.text,
+        role.ButtonText: theme.text,
+        role.HighlightedText: theme.text,
+        role.ToolTipText: theme.text,
+        role.PlaceholderText: theme.muted,
+        role.Highlight: theme.selection,
+        role.Accent: theme.accent,
+    }
+    palette = QPalette(QColor(theme.card), QColor(theme.window))
+    for one_role, colour in colour_by_role.items():
+        palette.setColor(one_role, QColor(colour))
+    for text_role in (role.Text, role.WindowText, role.ButtonText):
+        palette.setColor(QPalette.ColorGroup.Disabled, text_role, QColor(theme.muted))
+    return palette
+
+
+def _style_sheet(theme: Colours) -> str:
+    points = QApplication.font().pointSize()
+    check = resource("check.svg").as_posix()
+    return _STYLE.format(**asdict(theme), large=points + 4, huge=points + 8, check=check)

@@ -1,1 +1,6 @@
-"""The window. `data` reads the ledger off the GUI thread; the `window` hands that to the headline and the pages."""
+"""The window.
+
+A `Query` is what the user has asked to see. A `Summary` answers it, and a `SessionView` holds the calls of one
+session; both are read from the ledger off the GUI thread. The `window` hands them to the headline and the pages.
+The chart of a session is laid out by `timeline`, painted by `lanes`, and moved about by `chart`.
+"""

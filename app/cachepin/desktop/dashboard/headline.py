@@ -1,85 +1,125 @@
 """The figures for the chosen period."""
 
+from dataclasses import dataclass
+
 from PySide6.QtWidgets import QWidget
 
 from cachepin.analysis import words
 from cachepin.analysis.totals import Totals
-from cachepin.desktop.dashboard.data import Summary
-from cachepin.desktop.widgets import card, holding, label, named, row, tooltip
+from cachepin.desktop.dashboard.summary import Summary
+from cachepin.desktop.layouts import Stretch, card, holding, row
+from cachepin.desktop.widgets import label, named, tooltip
+from cachepin.messages.exchange import PlanUse
 
-NOTHING = "—"
+_NOTHING = "—"
+_NARROWEST_TILE = 130
+
+
+@dataclass(frozen=True)
+class Figure:
+    value: str
+    detail: str
 
 
 class Tile:
     def __init__(self, title: str) -> None:
-        self.title, self.figure, self.detail = (
-            label(title, role="muted", wrap=False),
-            label("…", role="figure", wrap=False),
-            label(role="muted", wrap=False),
-        )
-        self.frame = named(card(self.title, self.figure, self.detail, spacing=1), title)
-        self.frame.setMinimumWidth(130)
+        self.figure = label("…", role="figure", wrap=False)
+        self.detail = label(role="muted", wrap=False)
+        heading = label(title, role="muted", wrap=False)
+        self.frame = named(card(heading, self.figure, self.detail, spacing=1), title)
+        self.frame.setMinimumWidth(_NARROWEST_TILE)
 
-    def show(self, figure: str, detail: str) -> None:
-        self.figure.setText(figure)
-        self.detail.setText(detail)
-        self.frame.setAccessibleDescription(f"{figure}, {detail}")
-        self.frame.setToolTip(tooltip(f"{figure}, {detail}"))
+    def show(self, figure: Figure) -> None:
+        self.figure.setText(figure.value)
+        self.detail.setText(figure.detail)
+        description = f"{figure.value}, {figure.detail}"
+        self.frame.setAccessibleDescription(description)
+        self.frame.setToolTip(tooltip(description))
 
 
 class Headline(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.tiles = {
-            title: Tile(title) for title in ("Hit ratio", "Spent", "Saved by caching", "Lost to rebuilds", "Plan use")
-        }
-        self.proof = label()
-        self._proof_card = named(card(self.proof), "Before and after the fix")
-        holding(self, row(*((tile.frame, 3) for tile in self.tiles.values()), (self._proof_card, 7)))
-        for optional in (self.tiles["Plan use"].frame, self._proof_card):
-            optional.hide()
+        self.hit_ratio = Tile("Hit ratio")
+        self.spent = Tile("Spent")
+        self.saved = Tile("Saved by caching")
+        self.lost = Tile("Lost to rebuilds")
+        self.plan_use = Tile("Plan use")
+        self.comparison = label()
+        self._comparison_card = named(card(self.comparison), "Before and after the fix")
+
+        tiles = (self.hit_ratio, self.spent, self.saved, self.lost, self.plan_use)
+        frames = [Stretch(tile.frame, 3) for tile in tiles]
+        holding(self, row(*frames, Stretch(self._comparison_card, 7)))
+        self.plan_use.frame.hide()
+        self._comparison_card.hide()
 
     def show_summary(self, summary: Summary) -> None:
-        totals, use = summary.report.totals, summary.plan_use
-        figures = (
-            _figures(totals, summary.subscriber or use is not None)
-            if totals.requests
-            else [(NOTHING, "no requests")] * 4
-        )
-        for tile, texts in zip(self.tiles.values(), figures, strict=False):
-            tile.show(*texts)
-        self.tiles["Plan use"].frame.setVisible(use is not None)
-        if use:
-            five_hour, seven_day = (
-                NOTHING if share is None else f"{share:.0%}" for share in (use.five_hour, use.seven_day)
-            )
-            self.tiles["Plan use"].show(five_hour, f"of 5 hours; {seven_day} of 7 days")
-        self._proof_card.setVisible(summary.proof is not None)
-        self.proof.setText("\n".join(summary.proof.lines) if summary.proof else "")
+        on_a_plan = summary.subscriber or summary.plan_use is not None
+        self._show_totals(summary.report.totals, on_a_plan)
+
+        self.plan_use.frame.setVisible(summary.plan_use is not None)
+        if summary.plan_use:
+            self.plan_use.show(_plan_use(summary.plan_use))
+
+        self._comparison_card.setVisible(summary.before_and_after is not None)
+        if summary.before_and_after:
+            self.comparison.setText("\n".join(summary.before_and_after.lines))
+
+    def _show_totals(self, totals: Totals, on_a_plan: bool) -> None:
+        if not totals.requests:
+            for tile in (self.hit_ratio, self.spent, self.saved, self.lost):
+                tile.show(Figure(_NOTHING, "no requests"))
+            return
+        self.hit_ratio.show(_hit_ratio(totals))
+        self.spent.show(_spent(totals, on_a_plan))
+        self.saved.show(_saved(totals, on_a_plan))
+        self.lost.show(_lost(totals, on_a_plan))
 
 
-def _figures(totals: Totals, subscriber: bool) -> list[tuple[str, str]]:
-    """Dollars lead only for those who pay them."""
+def _hit_ratio(totals: Totals) -> Figure:
+    requests = words.counted(totals.requests, "request")
+    if totals.hit_ratio is None:
+        return Figure(_NOTHING, f"{words.NOT_REPORTED}, {requests}")
+    return Figure(words.percent(totals.hit_ratio), requests)
+
+
+def _spent(totals: Totals, on_a_plan: bool) -> Figure:
     counts = (totals.input_tokens, totals.cache_read_tokens, totals.cache_creation_tokens, totals.output_tokens)
-    measured = totals.hit_ratio is not None
-    used = None if counts == (None,) * 4 else sum(filter(None, counts))
-    requests, rebuilds = words.counted(totals.requests, "request"), words.counted(totals.rebuilds, "rebuild")
-    tiles = [(words.percent(totals.hit_ratio), requests) if measured else (NOTHING, f"not reported, {requests}")]
-    for tokens, usd, otherwise in (
-        (used, totals.cost_usd, "on a local server" if totals.local_requests else "(unpriced)"),
-        (totals.cache_read_tokens, totals.saved_usd, "not read again"),
-        (
-            totals.lost_tokens if measured else None,
-            totals.lost_usd,
-            f"in {rebuilds}" if totals.lost_seconds is None else f"({totals.lost} of waiting)",
-        ),
-    ):
-        amount = words.short_tokens(tokens or 0)
-        if tokens is None:
-            tiles.append((NOTHING, words.NOT_REPORTED))
-        elif usd is None:
-            tiles.append((amount, f"tokens {otherwise}"))
-        else:
-            dollars = words.dollars(usd)
-            tiles.append((amount, f"tokens, {dollars} at list price") if subscriber else (dollars, f"{amount} tokens"))
-    return tiles
+    reported = [count for count in counts if count is not None]
+    tokens = sum(reported) if reported else None
+    without_price = "on a local server" if totals.local_requests else "(unpriced)"
+    return _amount(tokens, totals.cost_usd, on_a_plan, without_price)
+
+
+def _saved(totals: Totals, on_a_plan: bool) -> Figure:
+    return _amount(totals.cache_read_tokens, totals.saved_usd, on_a_plan, without_price="not read again")
+
+
+def _lost(totals: Totals, on_a_plan: bool) -> Figure:
+    tokens = None if totals.hit_ratio is None else totals.lost_tokens
+    if totals.lost_seconds is None:
+        without_price = f"in {words.counted(totals.rebuilds, 'rebuild')}"
+    else:
+        without_price = f"({totals.lost} of waiting)"
+    return _amount(tokens, totals.lost_usd, on_a_plan, without_price)
+
+
+def _amount(tokens: int | None, usd: float | None, on_a_plan: bool, without_price: str) -> Figure:
+    """Dollars lead only for those who pay by the token."""
+    if tokens is None:
+        return Figure(_NOTHING, words.NOT_REPORTED)
+    count = words.short_tokens(tokens)
+    if usd is None:
+        return Figure(count, f"tokens {without_price}")
+    if on_a_plan:
+        return Figure(count, f"tokens, {words.dollars(usd)} at list price")
+    return Figure(words.dollars(usd), f"{count} tokens")
+
+
+def _plan_use(use: PlanUse) -> Figure:
+    return Figure(_share(use.five_hour), f"of 5 hours; {_share(use.seven_day)} of 7 days")
+
+
+def _share(share: float | None) -> str:
+    return _NOTHING if share is None else f"{share:.0%}"

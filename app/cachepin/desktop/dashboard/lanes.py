@@ -1,92 +1,38 @@
-"""Lays a session's calls out in lanes, and paints them."""
-
-import math
-from dataclasses import dataclass
+"""Paints the lanes of a timeline."""
 
 import numpy as np
 import pyqtgraph as pg
-from numpy.typing import NDArray
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QBrush, QColor, QPainter, QPen
 
 from cachepin.analysis import words
-from cachepin.analysis.causes import Cause
-from cachepin.analysis.observed import FIVE_MINUTES
-from cachepin.desktop.dashboard.data import SessionView
+from cachepin.desktop.dashboard.timeline import Floats, Integers, Lane, Mark, Segment, Timeline
 from cachepin.desktop.theme import colours
-from cachepin.ledger.reader import CallPoint
 
-LANE_PIXELS = 44
-LABEL_PIXELS = 26
-_PLAIN, _REBUILD, _COMPACTION = range(3)
-Floats = NDArray[np.float64]
+# Sizes are in pixels.
+_HEADING_HEIGHT = 26  # above a lane's bars: its title, and room for a mark on the tallest bar
+_TITLE_HEIGHT = 16
+_SCALE_TEXT_WIDTH = 150
+_WIDEST_BAR = 36
+_BAR_SHARE_OF_STEP = 0.8  # the rest is the space between bars
+_THINNEST_SEGMENT = 0.05  # anything less would not show
 
+# Closer than this, they would run together, so only one is drawn.
+_MARK_DISTANCE = 5
+_GAP_DISTANCE = 8
 
-@dataclass
-class Lane:
-    name: str
-    calls: list[CallPoint]
-    x: Floats
-    stacks: Floats
-    """For each call: read, estimated as reusable, created, uncached."""
-    marks: NDArray[np.int64]
-    top: float
-    weight: float = 1
-    pixels: tuple[float, float] = (0, 0)
-    """Where it was last painted, from its top to its baseline."""
-
-
-def _stack(call: CallPoint) -> tuple[int, int, int, int]:
-    reusable = (call.reusable or 0) if call.read is None else 0
-    return call.read or 0, reusable, call.creation or 0, max(0, (call.input or 0) - reusable)
-
-
-def _round_up(value: float) -> float:
-    unit: float = 10 ** math.floor(math.log10(max(value, 10))) / 2
-    return math.ceil(max(value, 10) / unit) * unit
-
-
-def lay_out(
-    view: SessionView, agent: str | None, by_time: bool, most_lanes: int
-) -> tuple[list[Lane], list[tuple[float, float, float]]]:
-    """The lanes, and each idle gap's start, end and seconds."""
-    calls = [call for call in view.calls if agent in (None, call.agent)]
-    times = np.array([call.started for call in calls])
-    xs = times if by_time else np.arange(1.0, len(calls) + 1)
-    agents = [one for one in view.lanes if agent in (None, one)]
-    own = agents if len(agents) <= most_lanes else agents[: most_lanes - 1]
-    names = [view.lanes[one] for one in own] + [f"{len(agents) - len(own)} more subagents"]
-    numbers = {one: number for number, one in enumerate(own)}
-    lane_of = np.array([numbers.get(call.agent, len(own)) for call in calls])
-    marks = {
-        rebuild.id: _REBUILD if rebuild.lost_tokens else _COMPACTION * (rebuild.cause == Cause.COMPACTION)
-        for rebuild in view.rebuilds.values()
-    }
-    lanes = []
-    for number in np.unique(lane_of):
-        members = [calls[index] for index in np.flatnonzero(lane_of == number)]
-        stacks, marked = (
-            np.array(list(map(_stack, members)), float),
-            np.array([marks.get(call.id, _PLAIN) for call in members]),
-        )
-        lanes.append(
-            Lane(names[number], members, xs[lane_of == number], stacks, marked, _round_up(stacks.sum(axis=1).max()))
-        )
-    if lanes:
-        lanes[0].weight = max(2.5, len(lanes) * 0.8)
-    idle = np.diff(times)
-    return lanes, [(xs[index], xs[index + 1], idle[index]) for index in np.flatnonzero(idle > FIVE_MINUTES)]
+# Corners, measured from the top of the bar.
+_TRIANGLE = ((-5, -10), (5, -10), (0, -2))
+_DIAMOND = ((0, -12), (5, -7), (0, -2), (-5, -7))
 
 
 class LanesItem(pg.GraphicsObject):  # type: ignore[misc]
-    """Paints in pixels, and at most one call to a pixel, so that its speed does not depend on the session's length."""
+    """Paints at most one call on each pixel, so that a long session is about as fast as a short one."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.lanes: list[Lane] = []
-        self.gaps: list[tuple[float, float, float]] = []
-        self.spacing = 1.0
-        self.selected: int | None = None
+        self.timeline = Timeline()
+        self.chosen_id: int | None = None
 
     def boundingRect(self) -> QRectF:
         return QRectF(self.viewRect() or QRectF())
@@ -95,78 +41,147 @@ class LanesItem(pg.GraphicsObject):  # type: ignore[misc]
         self.prepareGeometryChange()
 
     def paint(self, painter: QPainter, *_: object) -> None:
-        view = self.viewRect()
-        area = painter.transform().mapRect(view)
+        canvas = _Canvas(painter, self.viewRect(), self.timeline)
+        canvas.place_lanes()
+        canvas.paint_gaps()
+        for lane in self.timeline.lanes:
+            canvas.paint_calls(lane, self.chosen_id)
+            canvas.paint_heading(lane)
+
+
+class _Canvas:
+    """One painting of a timeline. It works in pixels, so that zooming does not stretch the text and the marks."""
+
+    def __init__(self, painter: QPainter, in_view: QRectF, timeline: Timeline) -> None:
+        self._painter = painter
+        self._timeline = timeline
+        self._theme = colours()
+        self._area = painter.transform().mapRect(in_view)
         painter.resetTransform()
-        scale = area.width() / view.width()
+        self._first_x = in_view.left()
+        self._pixels_per_x = self._area.width() / in_view.width()
+        bar_width = timeline.step * self._pixels_per_x * _BAR_SHARE_OF_STEP
+        self._bar_width = min(max(bar_width, 1), _WIDEST_BAR)
 
-        def pixel(x: Floats) -> Floats:
-            return np.asarray(area.left() + (x - view.left()) * scale)
+    def _to_pixels(self, x: Floats) -> Floats:
+        return self._area.left() + (x - self._first_x) * self._pixels_per_x
 
-        self._paint_gaps(painter, area, pixel(np.array([gap[:2] for gap in self.gaps]).reshape(-1, 2)))
-        room, top = max(area.height() - LABEL_PIXELS * len(self.lanes), 0), area.top()
-        for lane in self.lanes:
-            bottom = top + LABEL_PIXELS + room * lane.weight / sum(one.weight for one in self.lanes)
-            lane.pixels, top = (top, bottom), bottom
-            self._paint_lane(painter, area, lane, pixel(lane.x), min(max(self.spacing * scale * 0.8, 1), 36))
+    def place_lanes(self) -> None:
+        lanes = self._timeline.lanes
+        room_for_bars = max(self._area.height() - _HEADING_HEIGHT * len(lanes), 0)
+        total_weight = sum(lane.weight for lane in lanes)
+        top = self._area.top()
+        for lane in lanes:
+            lane.top = top
+            lane.baseline = top + _HEADING_HEIGHT + room_for_bars * lane.weight / total_weight
+            top = lane.baseline
 
-    def _paint_gaps(self, painter: QPainter, area: QRectF, spans: Floats) -> None:
-        used, free_from = colours(), area.left()
-        middles = spans.mean(axis=1)
-        visible = np.flatnonzero((middles >= area.left()) & (middles <= area.right()))
-        for index in visible[np.unique(middles[visible] // 8, return_index=True)[1]]:
-            middle, text = middles[index], f"idle {words.duration(self.gaps[index][2])}"
-            painter.setPen(QPen(QColor(used.uncached), 1, Qt.PenStyle.DashLine))
-            painter.drawLine(QLineF(middle, area.top() + LABEL_PIXELS - 8, middle, area.bottom()))
-            if free_from <= middle <= area.right() - (width := painter.fontMetrics().horizontalAdvance(text) + 8):
-                painter.setPen(QColor(used.muted))
-                painter.drawText(QPointF(middle + 4, area.top() + LABEL_PIXELS + 3), text)
-                free_from = middle + width
+    def paint_gaps(self) -> None:
+        painter = self._painter
+        area = self._area
+        gaps = self._timeline.gaps
+        pixels = self._to_pixels(np.array([gap.x for gap in gaps]))
+        visible = np.flatnonzero((pixels >= area.left()) & (pixels <= area.right()))
+        line_top = area.top() + _HEADING_HEIGHT - 8
+        text_baseline = area.top() + _HEADING_HEIGHT + 3
 
-    def _paint_lane(self, painter: QPainter, area: QRectF, lane: Lane, x: Floats, width: float) -> None:
-        used, (top, bottom) = colours(), lane.pixels
-        shown = np.flatnonzero((x > area.left() - width) & (x < area.right() + width))
-        # Of the calls on one pixel, the one that says most: a rebuild, or else the one that wrote most.
-        shown = shown[np.lexsort((-lane.stacks[shown, 2:].sum(axis=1), lane.marks[shown] == _PLAIN))]
-        shown = shown[np.unique(x[shown].astype(int), return_index=True)[1]]
-        heights = lane.stacks[shown] * (bottom - top - LABEL_PIXELS) / lane.top
-        tops, lefts = bottom - heights.cumsum(axis=1), np.round(x[shown] - width / 2)
-        estimate = QBrush(QColor(used.read), Qt.BrushStyle.Dense4Pattern)
-        painter.setPen(Qt.PenStyle.NoPen)
-        for part, brush in enumerate((QColor(used.read), estimate, QColor(used.creation), QColor(used.uncached))):
-            painter.setBrush(brush)
-            bars = np.column_stack((lefts, tops[:, part], np.full(len(shown), round(width)), heights[:, part]))
-            if rectangles := [QRectF(*bar) for bar in bars[heights[:, part] > 0.05].tolist()]:
-                painter.drawRects(rectangles)
-        self._paint_marks(painter, lane.marks[shown], x[shown], tops[:, -1])
-        for index in (index for index in shown if lane.calls[index].id == self.selected):
-            painter.setPen(QPen(QColor(used.text), 1.5))
-            painter.setBrush(Qt.BrushStyle.NoBrush)
-            peak = tops[shown == index][0, -1]
-            painter.drawRect(QRectF(x[index] - width / 2 - 1, peak - 1, width + 2, bottom - peak + 1))
-        painter.setPen(QColor(used.line))
-        painter.drawLine(QLineF(area.left(), bottom, area.right(), bottom))
-        painter.setPen(QColor(used.muted))
-        title, scale = (
-            QRectF(area.left() + 2, top + 1, area.width() - 4, 16),
-            f"0 to {words.short_tokens(lane.top)} tokens",
-        )
-        painter.drawText(title, Qt.AlignmentFlag.AlignRight, scale)
-        painter.setPen(QColor(used.text))
-        painter.drawText(
-            title, 0, painter.fontMetrics().elidedText(lane.name, Qt.TextElideMode.ElideRight, int(area.width()) - 150)
-        )
+        end_of_last_text = area.left()
+        for index in _thin_out(visible, pixels, _GAP_DISTANCE):
+            x = pixels[index]
+            painter.setPen(QPen(QColor(self._theme.uncached), 1, Qt.PenStyle.DashLine))
+            painter.drawLine(QLineF(x, line_top, x, area.bottom()))
 
-    def _paint_marks(self, painter: QPainter, marks: NDArray[np.int64], x: Floats, peaks: Floats) -> None:
-        used = colours()
-        shapes = {
-            _REBUILD: (used.loss, ((-5, -10), (5, -10), (0, -2))),
-            _COMPACTION: (used.good, ((0, -12), (5, -7), (0, -2), (-5, -7))),
-        }
+            text = f"idle {words.duration(gaps[index].seconds)}"
+            end_of_text = x + painter.fontMetrics().horizontalAdvance(text) + 8
+            if x >= end_of_last_text and end_of_text <= area.right():
+                painter.setPen(QColor(self._theme.muted))
+                painter.drawText(QPointF(x + 4, text_baseline), text)
+                end_of_last_text = end_of_text
+
+    def paint_calls(self, lane: Lane, chosen_id: int | None) -> None:
+        pixels = self._to_pixels(lane.x)
+        shown = self._calls_to_show(lane, pixels)
+        centres = pixels[shown]
+        room = lane.baseline - lane.top - _HEADING_HEIGHT
+        heights = lane.tokens[shown] * room / lane.scale
+        tops = lane.baseline - heights.cumsum(axis=1)
+        peaks = tops[:, Segment.UNCACHED]
+        marks = lane.marks[shown]
+
+        self._painter.setPen(Qt.PenStyle.NoPen)
+        for segment in Segment:
+            self._paint_bars(self._brush(segment), centres, tops[:, segment], heights[:, segment])
+        self._paint_marks(self._theme.loss, _TRIANGLE, centres, peaks, np.flatnonzero(marks == Mark.REBUILD))
+        self._paint_marks(self._theme.good, _DIAMOND, centres, peaks, np.flatnonzero(marks == Mark.COMPACTION))
+        for place, index in enumerate(shown):
+            if lane.calls[index].id == chosen_id:
+                self._paint_outline(centres[place], peaks[place], lane.baseline)
+
+    def _calls_to_show(self, lane: Lane, pixels: Floats) -> Integers:
+        """Where calls share a pixel, a marked one wins, and after that the one with the most tokens not read."""
+        left = self._area.left() - self._bar_width
+        right = self._area.right() + self._bar_width
+        visible = np.flatnonzero((pixels > left) & (pixels < right))
+        not_read = lane.tokens[visible, Segment.CREATED] + lane.tokens[visible, Segment.UNCACHED]
+        unmarked = lane.marks[visible] == Mark.NONE
+        winners_first = visible[np.lexsort((-not_read, unmarked))]  # the last key is compared first
+        return _thin_out(winners_first, pixels, distance=1)
+
+    def _brush(self, segment: Segment) -> QBrush:
+        match segment:
+            case Segment.READ:
+                return QBrush(QColor(self._theme.read))
+            case Segment.REUSABLE:
+                return QBrush(QColor(self._theme.read), Qt.BrushStyle.Dense4Pattern)
+            case Segment.CREATED:
+                return QBrush(QColor(self._theme.creation))
+            case Segment.UNCACHED:
+                return QBrush(QColor(self._theme.uncached))
+
+    def _paint_bars(self, brush: QBrush, centres: Floats, tops: Floats, heights: Floats) -> None:
+        lefts = np.round(centres - self._bar_width / 2)
+        widths = np.full(len(centres), round(self._bar_width))
+        bars = np.column_stack((lefts, tops, widths, heights))
+        visible_bars = bars[heights > _THINNEST_SEGMENT].tolist()
+        if visible_bars:
+            self._painter.setBrush(brush)
+            self._painter.drawRects([QRectF(*bar) for bar in visible_bars])
+
+    def _paint_marks(
+        self, colour: str, corners: tuple[tuple[int, int], ...], centres: Floats, peaks: Floats, marked: Integers
+    ) -> None:
+        painter = self._painter
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        for mark, (colour, corners) in shapes.items():
-            painter.setBrush(QColor(colour))
-            marked = np.flatnonzero(marks == mark)
-            for index in marked[np.unique(x[marked] // 5, return_index=True)[1]]:
-                painter.drawPolygon([QPointF(x[index] + across, peaks[index] + up) for across, up in corners])
+        painter.setBrush(QColor(colour))
+        for index in _thin_out(marked, centres, _MARK_DISTANCE):
+            painter.drawPolygon([QPointF(centres[index] + dx, peaks[index] + dy) for dx, dy in corners])
         painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
+
+    def _paint_outline(self, centre: float, peak: float, baseline: float) -> None:
+        bar = QRectF(centre - self._bar_width / 2, peak, self._bar_width, baseline - peak)
+        self._painter.setPen(QPen(QColor(self._theme.text), 1.5))
+        self._painter.setBrush(Qt.BrushStyle.NoBrush)
+        self._painter.drawRect(bar.adjusted(-1, -1, 1, 0))
+
+    def paint_heading(self, lane: Lane) -> None:
+        """The lane's baseline, scale and title."""
+        painter = self._painter
+        area = self._area
+        painter.setPen(QColor(self._theme.line))
+        painter.drawLine(QLineF(area.left(), lane.baseline, area.right(), lane.baseline))
+
+        heading = QRectF(area.left() + 2, lane.top + 1, area.width() - 4, _TITLE_HEIGHT)
+        painter.setPen(QColor(self._theme.muted))
+        painter.drawText(heading, Qt.AlignmentFlag.AlignRight, f"0 to {words.short_tokens(lane.scale)} tokens")
+
+        room_for_title = int(area.width()) - _SCALE_TEXT_WIDTH
+        title = painter.fontMetrics().elidedText(lane.title, Qt.TextElideMode.ElideRight, room_for_title)
+        painter.setPen(QColor(self._theme.text))
+        painter.drawText(heading, Qt.AlignmentFlag.AlignLeft, title)
+
+
+def _thin_out(indices: Integers, pixels: Floats, distance: int) -> Integers:
+    """Of the indices that fall in each stretch of `distance` pixels, keeps the first."""
+    stretches = pixels[indices] // distance
+    _, firsts = np.unique(stretches, return_index=True)
+    return indices[firsts]

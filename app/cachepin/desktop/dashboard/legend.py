@@ -1,24 +1,42 @@
-"""A row of marks with their meanings."""
+"""A row of symbols with their meanings."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QLabel
 
-from cachepin.desktop.theme import colours
+from cachepin.desktop.theme import Colours, colours
+
+_NARROWEST = 100  # a narrow window cuts the legend off, and is not held open by it
+
+
+@dataclass(frozen=True)
+class LegendEntry:
+    """Its text is shown as HTML, so it must be our own."""
+
+    symbol: str
+    meaning: str
+    colour: Callable[[Colours], str]
 
 
 class Legend(QLabel):
-    def __init__(self, *entries: tuple[str, str, str]) -> None:
-        """Each entry is a mark, the name of its colour in the theme, and its meaning: all our own words."""
-        super().__init__(textFormat=Qt.TextFormat.RichText)
-        self.setMinimumWidth(100)
-        self.show_entries(*entries)
+    _entries: Sequence[LegendEntry] = ()  # Qt may send an event before the constructor has ended
 
-    def show_entries(self, *entries: tuple[str, str, str]) -> None:
+    def __init__(self, entries: Sequence[LegendEntry] = ()) -> None:
+        super().__init__(textFormat=Qt.TextFormat.RichText)
+        self.setMinimumWidth(_NARROWEST)
+        self.show_entries(entries)
+
+    def show_entries(self, entries: Sequence[LegendEntry]) -> None:
         self._entries = entries
-        marks = (f'<span style="color:{getattr(colours(), name)}">{mark}</span> {text}' for mark, name, text in entries)
-        self.setText("&nbsp;&nbsp; ".join(marks))
+        theme = colours()
+        parts = []
+        for entry in entries:
+            parts.append(f'<span style="color:{entry.colour(theme)}">{entry.symbol}</span> {entry.meaning}')
+        self.setText("&nbsp;&nbsp; ".join(parts))
 
     def changeEvent(self, event: QEvent) -> None:
         super().changeEvent(event)
         if event.type() == QEvent.Type.PaletteChange:
-            self.show_entries(*self.__dict__.get("_entries", ()))
+            self.show_entries(self._entries)

@@ -1,104 +1,90 @@
-"""The sessions, with their subagents under them."""
+"""The list of sessions, with its search, filter and order."""
 
 import time
-from collections.abc import Callable, Iterator
 
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QLineEdit, QWidget
 
-from cachepin.analysis import words
-from cachepin.analysis.health import LiveCache
-from cachepin.analysis.report import SessionReport
-from cachepin.analysis.totals import Totals
-from cachepin.desktop.dashboard.data import FILTERS, LIVE_SECONDS, Query, SessionView, Summary
-from cachepin.desktop.dashboard.table import Row, Table
-from cachepin.desktop.widgets import choice, column, holding, label, named, row, show_text, tooltip
-from cachepin.messages.caller import MAIN
+from cachepin.desktop.dashboard.query import Order, Period, Query
+from cachepin.desktop.dashboard.session_rows import COLUMNS, session_rows
+from cachepin.desktop.dashboard.session_view import SessionView
+from cachepin.desktop.dashboard.summary import Summary
+from cachepin.desktop.dashboard.table import Table
+from cachepin.desktop.layouts import Stretch, column, holding, row
+from cachepin.desktop.widgets import Choice, label, named, show_text, tooltip
 
-COLUMNS = {"Session": 0, "Project": 8, "Requests": -7, "Hit": -6, "Lost": -6, "Last": -12}
-_ORDERS = ("By title", "By project", "By requests", "By hit ratio", "By loss", "By last use")
+_COLUMN_ORDERS = list(COLUMNS)
+_LAST_USE_HELP = "When it was last used. While its cache lives: the time left, and the cost of letting it lapse."
 
 
 class SessionList(QWidget):
-    def __init__(self, asked: Callable[[], object]) -> None:
+    query_changed = Signal()
+
+    def __init__(self, initial: Query) -> None:
         super().__init__()
-        self.search = named(QLineEdit(placeholderText="Search", clearButtonEnabled=True), "Search")
-        self.only = choice("Which sessions", FILTERS, asked)
-        self.table = Table("Sessions", COLUMNS, nested=True)
-        self.note = label(role="muted")
         self._summary: Summary | None = None
-        self._view: SessionView | None = None
-        header = self.table.header()
-        header.setSectionsClickable(True)
-        header.setSortIndicator(len(COLUMNS) - 1, Qt.SortOrder.DescendingOrder)
-        header.sortIndicatorChanged.connect(lambda: asked())
-        self.order = choice("Sort by", _ORDERS, self._sort)
-        self.order.setCurrentIndex(len(COLUMNS) - 1)
-        last = "When it was last used. While its cache lives: the time left, and the cost of letting it lapse."
-        self.table.headerItem().setToolTip(len(COLUMNS) - 1, tooltip(last))
-        self.search.textChanged.connect(lambda: asked())
-        holding(self, column(row((self.search, 1), self.only, self.order), (self.table, 1), self.note))
-        self._ticks = QTimer(self, interval=1000)
-        self._ticks.timeout.connect(self._draw)
+        self._charted: SessionView | None = None
+        self.search = named(QLineEdit(placeholderText="Search", clearButtonEnabled=True), "Search")
+        self.only = Choice("Which sessions", initial.only)
+        self.order = Choice("Sort by", initial.order)
+        self.table = Table("Sessions", COLUMNS.values(), nested=True)
+        self.table.header().setSectionsClickable(True)
+        self.table.headerItem().setToolTip(_COLUMN_ORDERS.index(Order.LAST_USE), tooltip(_LAST_USE_HELP))
+        self.note = label(role="muted")
+        self._sort_by_choice()
 
-    def _sort(self) -> None:
-        by_name = self.order.currentIndex() < 2
-        self.table.header().setSortIndicator(
-            self.order.currentIndex(), Qt.SortOrder.AscendingOrder if by_name else Qt.SortOrder.DescendingOrder
-        )
+        controls = row(Stretch(self.search), self.only, self.order)
+        holding(self, column(controls, Stretch(self.table), self.note))
+        self.search.textChanged.connect(self.query_changed)
+        self.only.currentIndexChanged.connect(self.query_changed)
+        self.order.currentIndexChanged.connect(self._sort_by_choice)
+        self.table.header().sortIndicatorChanged.connect(self.query_changed)
 
-    def query(self, period: str) -> Query:
+        self._countdown = QTimer(self, interval=1000)
+        self._countdown.timeout.connect(self._draw)
+
+    def _sort_by_choice(self) -> None:
+        """The table's header holds the order, since a click on it sorts too."""
+        order = self.order.chosen
+        direction = Qt.SortOrder.AscendingOrder if order.is_alphabetical else Qt.SortOrder.DescendingOrder
+        self.table.header().setSortIndicator(_COLUMN_ORDERS.index(order), direction)
+
+    def query(self, period: Period) -> Query:
         header = self.table.header()
-        order = (
-            list(COLUMNS)[header.sortIndicatorSection()],
-            header.sortIndicatorOrder() == Qt.SortOrder.DescendingOrder,
+        return Query(
+            period=period,
+            search=self.search.text(),
+            only=self.only.chosen,
+            order=_COLUMN_ORDERS[header.sortIndicatorSection()],
+            descending=header.sortIndicatorOrder() == Qt.SortOrder.DescendingOrder,
         )
-        return Query(period, self.search.text(), self.only.currentText(), *order)
 
     def show_summary(self, summary: Summary) -> None:
-        self._summary, listed = summary, len(summary.listed)
-        more = f"The first {listed} of {summary.matching:,} sessions. Search to find others." * (
-            listed < summary.matching
-        )
-        empty = "No session matches. Try a longer period, or another search." * (summary.has_history and not listed)
-        show_text(self.note, more or empty)
-        self.order.setCurrentIndex(list(COLUMNS).index(summary.query.order))
+        self._summary = summary
+        show_text(self.note, _note(summary))
+        self.order.choose(summary.query.order)
         self._draw()
 
-    def show_view(self, view: SessionView | None) -> None:
-        self._view = view
+    def show_charted(self, view: SessionView) -> None:
+        self._charted = view
         self._draw()
 
     def _draw(self) -> None:
-        summary, now = self._summary, time.time()
-        if summary:
-            self.table.show_rows(
-                [one for session, title in summary.listed for one in self._rows(summary, session, title, now)]
-            )
-            ticking = self.isVisible() and any(cache.expires > now for cache in summary.caches.values())
-            self._ticks.start() if ticking else self._ticks.stop()
-
-    def _rows(self, summary: Summary, session: SessionReport, title: str, now: float) -> Iterator[Row]:
-        last = _last(session.last, summary.caches.get((session.id, MAIN)), now)
-        yield Row((session.id, None), (title, session.project_name, *_figures(session.totals), last))
-        names = self._view.lanes if self._view and self._view.id == session.id else {}
-        parents: list[str | None] = [None]
-        for depth, agent in session.nested() if len(session.agents) > 1 else ():
-            parents[depth + 1 :] = [agent.id]
-            cells = (*_figures(agent.totals), _last(agent.last, summary.caches.get((session.id, agent.id)), now))
-            yield Row(
-                (session.id, agent.id), (names.get(agent.id, agent.label), "", *cells), (session.id, parents[depth])
-            )
+        if self._summary is None:
+            return
+        now = time.time()
+        self.table.show_rows(session_rows(self._summary, self._charted, now))
+        any_cache_lives = any(cache.expires > now for cache in self._summary.caches.values())
+        if any_cache_lives and self.isVisible():
+            self._countdown.start()
+        else:
+            self._countdown.stop()
 
 
-def _figures(totals: Totals) -> tuple[str, str, str]:
-    lost = words.short_tokens(totals.lost_tokens) if totals.unpriced_rebuilds else totals.lost
-    return f"{totals.requests:,}", "n/a" if totals.hit_ratio is None else words.percent(totals.hit_ratio), lost
-
-
-def _last(moment: float, cache: LiveCache | None, now: float) -> str:
-    if cache and cache.expires > now:
-        return f"● {cache.countdown(now)} · {cache.stake.removesuffix(' tokens')}"
-    if now - moment < LIVE_SECONDS:
-        return "● live"
-    return time.strftime("%a %H:%M" if now - moment < 6 * 86400 else "%Y-%m-%d", time.localtime(moment))
+def _note(summary: Summary) -> str:
+    listed = len(summary.listed)
+    if listed < summary.matching:
+        return f"The first {listed} of {summary.matching:,} sessions. Search to find others."
+    if summary.has_history and not listed:
+        return "No session matches. Try a longer period, or another search."
+    return ""

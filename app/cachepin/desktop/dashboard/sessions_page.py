@@ -1,120 +1,174 @@
 """The list of sessions beside the chart of the chosen one."""
 
-from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtWidgets import QCheckBox, QSizePolicy, QSplitter, QStackedWidget, QWidget
+from PySide6.QtWidgets import QCheckBox, QFrame, QSizePolicy, QSplitter, QStackedWidget, QWidget
 
 from cachepin.actions.changed_text import find_changed_text
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.dashboard.chart import Chart
-from cachepin.desktop.dashboard.data import SessionView, Summary, load_session
 from cachepin.desktop.dashboard.detail import RebuildDetail, describe_call
-from cachepin.desktop.dashboard.legend import Legend
+from cachepin.desktop.dashboard.legend import Legend, LegendEntry
+from cachepin.desktop.dashboard.query import Query
 from cachepin.desktop.dashboard.session_list import SessionList
-from cachepin.desktop.jobs import Refresher
-from cachepin.desktop.widgets import button, card, choice, column, holding, label, row
+from cachepin.desktop.dashboard.session_rows import RowKey
+from cachepin.desktop.dashboard.session_view import SessionView, load_session
+from cachepin.desktop.dashboard.summary import Summary
+from cachepin.desktop.dashboard.timeline import Axis, Mark
+from cachepin.desktop.layouts import SPACE, Stretch, card, column, holding, row
+from cachepin.desktop.refresher import Refresher
+from cachepin.desktop.widgets import Choice, button, label
 from cachepin.ledger.reader import CallPoint
 
+_LIST_WIDTH = 580
+_CHART_WIDTH = 670
 _HINT = "Point at a bar for its figures, and click a mark for the cause. Scroll to zoom, drag to pan."
-_EMPTY = (
-    "No requests yet.\n\nUse Claude Code, and its sessions appear here within a second. No set-up is needed.\n\n"
+_NO_REQUESTS = (
+    "No requests yet.\n\n"
+    "Use Claude Code, and its sessions appear here within a second. No set-up is needed.\n\n"
     "For simulated traffic, run: cachepin demo"
 )
-_LEGEND = [("■", "read", "Read"), ("■", "creation", "Created"), ("■", "uncached", "Uncached")]
-_MARKS = [("▼", "loss", "Rebuild"), ("◆", "good", "Compaction"), ("┆", "muted", "Idle")]
 
 
 class SessionsPage(QSplitter):
-    def __init__(self, controller: Controller, asked: Callable[[], object]) -> None:
+    def __init__(self, controller: Controller, query: Query) -> None:
         super().__init__(childrenCollapsible=False, handleWidth=8)
         self._controller = controller
-        self._session: str | None = None
+        self._session_id: str | None = None
         """None follows whichever session is the latest."""
-        self._agent: str | None = None
-        self._wanted_call: int | None = None
-        self._chosen: CallPoint | None = None
-        self._marked: object = None
-        self.reload = Refresher(
-            controller.jobs, lambda: load_session(controller.home, self._session), self._show, self._fail
-        )
-        self.list, self.chart, self.detail = SessionList(asked), Chart(), RebuildDetail()
-        self.title, self.readout, self.message = (
-            label(role="strong", wrap=False),
-            label(_HINT, role="muted", wrap=False),
-            label("Loading…"),
-        )
-        for line in (self.title, self.readout):
-            line.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        self.axis = choice("Horizontal axis", ("By request", "By time"), lambda: self._show(self.chart.view))
-        self.follow, self.legend = QCheckBox("Follow live"), Legend()
-        controls = row((self.title, 1), self.axis, self.follow, button("Show all", self.chart.show_all))
-        self.figure = card(controls, self.legend, (self.chart, 1), self.readout, spacing=4)
-        self._states = QStackedWidget()
-        self._states.addWidget(card(None, row(None, (self.message, 3), None), None))
-        self._states.addWidget(self.figure)
+        self._only_agent: str | None = None
+        self._call_to_choose: int | None = None
+        """Chosen as soon as its session has loaded."""
+        self._chosen_call: CallPoint | None = None
+        self._selected_row: RowKey | None = None
+        self.reload = Refresher(controller.jobs, self._load, self._show_session, self._show_message)
+
+        self.list = SessionList(query)
+        self.chart = Chart()
+        self.detail = RebuildDetail()
+        self.message = label("Loading…")
+        self._message_card = card(SPACE, row(SPACE, Stretch(self.message, 3), SPACE), SPACE)
+        self._chart_card = self._make_chart_card()
+        self._cards = QStackedWidget()
+        self._cards.addWidget(self._message_card)
+        self._cards.addWidget(self._chart_card)
         self.addWidget(self.list)
-        self.addWidget(holding(QWidget(), column((self._states, 1), self.detail)))
-        self.setSizes([580, 670])
-        self.list.table.picked.connect(lambda key: self.open_session(*key) if key else None)
+        self.addWidget(holding(QWidget(), column(Stretch(self._cards), self.detail)))
+        self.setSizes([_LIST_WIDTH, _CHART_WIDTH])
+
+        self.list.table.picked.connect(self._open_row)
+        self.axis.currentIndexChanged.connect(lambda: self._show_session(self.chart.view))
         self.follow.clicked.connect(self.chart.follow)
         self.chart.following_changed.connect(self.follow.setChecked)
         self.chart.hovered.connect(self._read_out)
-        self.chart.chosen.connect(self._choose)
+        self.chart.chosen.connect(self._show_call)
+
+    def _make_chart_card(self) -> QFrame:
+        self.title = label(role="strong", wrap=False)
+        self.axis = Choice("Horizontal axis", Axis.REQUESTS)
+        self.follow = QCheckBox("Follow live")
+        self.legend = Legend()
+        self.readout = label(_HINT, role="muted", wrap=False)
+        for line in (self.title, self.readout):  # long text must not widen the window
+            line.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        controls = row(Stretch(self.title), self.axis, self.follow, button("Show all", self.chart.show_all))
+        return card(controls, self.legend, Stretch(self.chart), self.readout, spacing=4)
 
     def open_session(self, session: str, agent: str | None = None, call: int | None = None) -> None:
-        self._session, self._agent, self._wanted_call = session, agent, call
+        self._session_id = session
+        self._only_agent = agent
+        self._call_to_choose = call
         self.chart.choose(None)
         self.reload(at_once=True)
 
+    def _open_row(self, key: RowKey | None) -> None:
+        if key:
+            self.open_session(key.session, key.agent)
+
     def show_summary(self, summary: Summary) -> None:
         self.list.show_summary(summary)
-        self._mark()
+        self._select_charted_row()
 
-    def _fail(self, why: str) -> None:
-        self.message.setText(why)
-        self._states.setCurrentIndex(0)
+    def _load(self) -> SessionView | None:
+        return load_session(self._controller.home, self._session_id)
 
-    def _show(self, view: SessionView | None) -> None:
+    def _show_message(self, text: str) -> None:
+        self.message.setText(text)
+        self._cards.setCurrentWidget(self._message_card)
+
+    def _show_session(self, view: SessionView | None) -> None:
         if view is None:
-            self._fail(_EMPTY)
+            self._show_message(_NO_REQUESTS)
             return
         if self.chart.view and self.chart.view.id != view.id:
             self.chart.choose(None)
-        self._states.setCurrentIndex(1)
+        self._cards.setCurrentWidget(self._chart_card)
         self.title.setText(view.title)
-        estimated = any(call.read is None for call in view.calls)
-        self.legend.show_entries(*_LEGEND, *[("▒", "read", "Reusable (estimate)")] * estimated, *_MARKS)
-        self.chart.show_session(view, self._agent if self._agent in view.lanes else None, self.axis.currentIndex() == 1)
-        self.list.show_view(view)
-        self._mark()
-        for call in (call for call in view.calls if call.id == self._wanted_call):
-            self._wanted_call = None
-            self.chart.choose(call)
+        self.legend.show_entries(_legend_entries(view))
+        only_agent = self._only_agent if self._only_agent in view.agent_titles else None
+        self.chart.show_session(view, only_agent, self.axis.chosen)
+        self.list.show_charted(view)
+        self._select_charted_row()
 
-    def _mark(self) -> None:
-        table, key = self.list.table, (self.chart.view and self.chart.view.id, self._agent)
-        if key != self._marked and key in table.items_by_key and self._session in (None, key[0]):
-            self._marked = key
-            table.mark(key)
+        for call in view.calls:
+            if call.id == self._call_to_choose:
+                self._call_to_choose = None
+                self.chart.choose(call)
+
+    def _select_charted_row(self) -> None:
+        view = self.chart.view
+        if view is None:
+            return
+        if self._session_id is not None and self._session_id != view.id:
+            return  # the user has picked another session, which is still loading
+        key = RowKey(view.id, self._only_agent)
+        table = self.list.table
+        if key != self._selected_row and key in table.items_by_key:
+            self._selected_row = key
+            table.select_quietly(key)
             table.items_by_key[key].setExpanded(True)
 
-    def _read_out(self, call: CallPoint | None) -> None:
-        call = call or self._chosen
+    def _read_out(self, hovered: CallPoint | None) -> None:
+        call = hovered or self._chosen_call
         self.readout.setText(describe_call(call) if call else _HINT)
 
-    def _choose(self, call: CallPoint | None) -> None:
-        view, self._chosen = self.chart.view, call
-        rebuild = view.rebuilds.get(call.id) if view and call else None
+    def _show_call(self, call: CallPoint | None) -> None:
+        self._chosen_call = call
         self._read_out(call)
+        view = self.chart.view
+        if call is None or view is None:
+            self.detail.show_rebuild(None)
+            return
+
+        self._session_id = view.id  # so that a newer session does not replace the one that is being read
+        rebuild = view.rebuilds.get(call.id)
         self.detail.show_rebuild(rebuild)
-        if call and view:
-            self._session = view.id  # another session must not take over while this one is being read
-            self.chart.setAccessibleDescription(describe_call(call) + (f". {rebuild.sentence}" if rebuild else ""))
-        if call and rebuild and rebuild.location:
+        description = describe_call(call)
+        if rebuild:
+            description += f". {rebuild.sentence}"
+        self.chart.setAccessibleDescription(description)
+
+        if rebuild and rebuild.location:
+            find = partial(find_changed_text, self._controller.home, rebuild.id)
             show = partial(self._show_changed_text, call)
-            self._controller.jobs.run(partial(find_changed_text, self._controller.home, rebuild.id), show, show)
+            self._controller.jobs.run(find, done=show, failed=show)
 
     def _show_changed_text(self, call: CallPoint, text: str) -> None:
-        if call is self._chosen:
+        if call is self._chosen_call:
             self.detail.text.setPlainText(text)
+
+
+def _legend_entries(view: SessionView) -> list[LegendEntry]:
+    entries = [
+        LegendEntry("■", "Read", lambda theme: theme.read),
+        LegendEntry("■", "Created", lambda theme: theme.creation),
+        LegendEntry("■", "Uncached", lambda theme: theme.uncached),
+    ]
+    if any(call.read is None for call in view.calls):
+        entries.append(LegendEntry("▒", "Reusable (estimate)", lambda theme: theme.read))
+    entries += [
+        LegendEntry("▼", Mark.REBUILD.label, lambda theme: theme.loss),
+        LegendEntry("◆", Mark.COMPACTION.label, lambda theme: theme.good),
+        LegendEntry("┆", "Idle", lambda theme: theme.muted),
+    ]
+    return entries

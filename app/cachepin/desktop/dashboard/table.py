@@ -1,6 +1,7 @@
 """A tree of rows that is updated in place, so that selection, scrolling and open branches stay."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
@@ -9,70 +10,106 @@ from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
 from cachepin.desktop.widgets import tooltip
 
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+_INDENT_PIXELS = 14
+_CELL_PADDING_PIXELS = 12
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    characters: int | None = None
+    """Its width. With None, it takes the room that the others leave."""
+    figures: bool = False
+    """Figures are aligned to the right. Text may be cut off, so it gets a tooltip."""
 
 
 class Row(NamedTuple):
     key: Hashable
     cells: tuple[str, ...]
     parent: Hashable | None = None
+    """The key of an earlier row."""
 
 
 class Table(QTreeWidget):
     picked = Signal(object)
+    """Gives the key of the row that the user has selected."""
 
-    def __init__(self, name: str, columns: dict[str, int], *, nested: bool = False) -> None:
-        """A column's width is in characters: 0 stretches, and below 0 is a column of figures."""
+    def __init__(self, name: str, columns: Iterable[Column], *, nested: bool = False) -> None:
         super().__init__()
         self.items_by_key: dict[Hashable, QTreeWidgetItem] = {}
-        self._rows: dict[Hashable, Row] = {}
-        self._figures = [index for index, width in enumerate(columns.values()) if width < 0]
+        self._columns = list(columns)
+        self._shown: dict[Hashable, Row] = {}
         self.setAccessibleName(name)
-        self.setHeaderLabels(list(columns))
         self.setRootIsDecorated(nested)
         self.setUniformRowHeights(True)
-        self.setIndentation(14)
-        self.header().setStretchLastSection(False)
-        for index, width in enumerate(columns.values()):
-            self.setColumnWidth(index, abs(width) * self.fontMetrics().horizontalAdvance("0") + 12)
-            if width == 0:
-                self.header().setSectionResizeMode(index, QHeaderView.ResizeMode.Stretch)
-        for index in self._figures:
-            self.headerItem().setTextAlignment(index, _RIGHT)
+        self.setIndentation(_INDENT_PIXELS)
+        self._set_up_header()
         self.currentItemChanged.connect(lambda: self.picked.emit(self.current_key))
+
+    def _set_up_header(self) -> None:
+        self.setHeaderLabels([column.title for column in self._columns])
+        self.header().setStretchLastSection(False)
+        digit_width = self.fontMetrics().horizontalAdvance("0")
+        for index, column in enumerate(self._columns):
+            if column.characters is None:
+                self.header().setSectionResizeMode(index, QHeaderView.ResizeMode.Stretch)
+            else:
+                self.setColumnWidth(index, column.characters * digit_width + _CELL_PADDING_PIXELS)
+        self._align_figures(self.headerItem())
+
+    def _align_figures(self, item: QTreeWidgetItem) -> None:
+        for index, column in enumerate(self._columns):
+            if column.figures:
+                item.setTextAlignment(index, _RIGHT)
 
     @property
     def current_key(self) -> Hashable | None:
         current = self.currentItem()
-        return next((key for key, item in self.items_by_key.items() if item is current), None)
+        for key, item in self.items_by_key.items():
+            if item is current:
+                return key
+        return None
 
-    def mark(self, key: Hashable) -> None:
-        """Selects a row without telling anyone."""
+    def select_quietly(self, key: Hashable) -> None:
+        """Selects a row without sending `picked`."""
         if key in self.items_by_key:
             with QSignalBlocker(self):
                 self.setCurrentItem(self.items_by_key[key])
 
     def show_rows(self, rows: Sequence[Row]) -> None:
-        if [(row.key, row.parent) for row in rows] != [(row.key, row.parent) for row in self._rows.values()]:
-            self._rebuild(rows)
+        if _shape(rows) != _shape(self._shown.values()):
+            self._replace_items(rows)
         for row in rows:
-            if row != self._rows.get(row.key):
-                self._rows[row.key], item = row, self.items_by_key[row.key]
-                for index, text in enumerate(row.cells):
-                    item.setText(index, text)
-                    if index not in self._figures:
-                        item.setToolTip(index, tooltip(text))
+            if row != self._shown.get(row.key):
+                self._fill_item(row)
 
-    def _rebuild(self, rows: Sequence[Row]) -> None:
-        current, position = self.current_key, self.verticalScrollBar().value()
-        opened = {key for key, item in self.items_by_key.items() if item.isExpanded()}
+    def _fill_item(self, row: Row) -> None:
+        self._shown[row.key] = row
+        item = self.items_by_key[row.key]
+        for index, text in enumerate(row.cells):
+            item.setText(index, text)
+            if not self._columns[index].figures:
+                item.setToolTip(index, tooltip(text))
+
+    def _replace_items(self, rows: Sequence[Row]) -> None:
+        selected = self.current_key
+        scrolled_to = self.verticalScrollBar().value()
+        expanded = {key for key, item in self.items_by_key.items() if item.isExpanded()}
         with QSignalBlocker(self):
-            self.items_by_key, self._rows = {}, {}
+            self.items_by_key = {}
+            self._shown = {}
             self.clear()
             for row in rows:
-                item = self.items_by_key[row.key] = QTreeWidgetItem(self.items_by_key.get(row.parent, self))
-                for index in self._figures:
-                    item.setTextAlignment(index, _RIGHT)
-                if row.key in opened or row.parent is not None:
+                parent = self.items_by_key.get(row.parent, self)
+                item = QTreeWidgetItem(parent)
+                self.items_by_key[row.key] = item
+                self._align_figures(item)
+                if row.key in expanded or row.parent is not None:
                     item.setExpanded(True)
-        self.mark(current)
-        self.verticalScrollBar().setValue(position)
+        self.select_quietly(selected)
+        self.verticalScrollBar().setValue(scrolled_to)
+
+
+def _shape(rows: Iterable[Row]) -> list[tuple[Hashable, Hashable | None]]:
+    """Which rows there are and where, whatever their text."""
+    return [(row.key, row.parent) for row in rows]

@@ -8,68 +8,124 @@ from PySide6.QtWidgets import QWidget
 
 from cachepin.analysis import words
 from cachepin.analysis.totals import Totals
-from cachepin.desktop.dashboard.chart import ThemedPlot
-from cachepin.desktop.dashboard.data import Summary
-from cachepin.desktop.dashboard.legend import Legend
-from cachepin.desktop.dashboard.table import Row, Table
+from cachepin.desktop.dashboard.legend import Legend, LegendEntry
+from cachepin.desktop.dashboard.plot import ThemedPlot
+from cachepin.desktop.dashboard.summary import Summary
+from cachepin.desktop.dashboard.table import Column, Row, Table
+from cachepin.desktop.dashboard.timeline import Floats
+from cachepin.desktop.layouts import SPACE, Stretch, card, holding, row
 from cachepin.desktop.theme import colours
-from cachepin.desktop.widgets import card, holding, label, row
+from cachepin.desktop.widgets import label
 
-_MOST_LABELS = 7
+_MOST_DATE_LABELS = 7  # more would overlap
+_FEWEST_DAYS_IN_VIEW = 7  # so that the bar of a single day does not fill the plot
+_SMALLEST_TOKEN_SCALE = 1000  # so that an empty plot has a scale too
+_AXIS_WIDTH = 48  # the same in both plots, so that their days line up
+_BAR_WIDTH = 0.7
+_MARGIN_IN_DAYS = 0.6
+_RATIO_RANGE = (-0.05, 1.08)  # with room for a dot at 0% and at 100%
+_TOKEN_HEADROOM = 1.05
+
+_COLUMNS = (
+    Column("Day"),
+    Column("Requests", 8, figures=True),
+    Column("Hit ratio", 10, figures=True),
+    Column("Spent", 8, figures=True),
+    Column("Lost", 7, figures=True),
+)
+_LEGEND = (
+    LegendEntry("■", "Lost to rebuilds", lambda theme: theme.loss),
+    LegendEntry("■", "New text", lambda theme: theme.uncached),
+)
 
 
 class TrendPage(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.ratios, self.tokens = ThemedPlot("Hit ratio by day"), ThemedPlot("Tokens not read from the cache, by day")
-        self.days = Table("Days", {"Day": 0, "Requests": -8, "Hit ratio": -10, "Spent": -8, "Lost": -7})
+        self.ratios = ThemedPlot("Hit ratio by day")
+        self.tokens = ThemedPlot("Tokens not read from the cache, by day")
+        self.days = Table("Days", _COLUMNS)
         self.tokens.setXLink(self.ratios)
-        self.tokens.getAxis("left").tickStrings = lambda values, *_: list(map(words.short_tokens, values))
-        self.ratios.getAxis("left").tickStrings = lambda values, *_: [f"{value:.0%}" for value in values]
+        self.ratios.getAxis("left").tickStrings = _percent_ticks
+        self.tokens.getAxis("left").tickStrings = _token_ticks
         for plot in (self.ratios, self.tokens):
-            plot.getAxis("left").setWidth(48)
+            plot.getAxis("left").setWidth(_AXIS_WIDTH)
             plot.getAxis("left").setStyle(maxTickLevel=0)
             plot.showGrid(y=True, alpha=0.5)
-        legend = Legend(("■", "loss", "Lost to rebuilds"), ("■", "uncached", "New text"))
-        second = row(label("Tokens not read from the cache", role="strong", wrap=False), None, legend)
-        self.figure = card(
-            label("Hit ratio, on days with requests", role="strong"), (self.ratios, 1), second, (self.tokens, 1)
-        )
-        holding(self, row((self.figure, 5), (self.days, 3)))
+
+        ratios_heading = label("Hit ratio, on days with requests", role="strong")
+        tokens_title = label("Tokens not read from the cache", role="strong", wrap=False)
+        tokens_heading = row(tokens_title, SPACE, Legend(_LEGEND))
+        plots = card(ratios_heading, Stretch(self.ratios), tokens_heading, Stretch(self.tokens))
+        holding(self, row(Stretch(plots, 5), Stretch(self.days, 3)))
 
     def show_summary(self, summary: Summary) -> None:
-        days = sorted((day, totals) for day, totals in summary.report.days.items() if totals.requests)
-        cells = (
-            (day, f"{one.requests:,}", words.percent(one.hit_ratio), one.spent, one.lost) for day, one in reversed(days)
-        )
-        self.days.show_rows([Row(texts[0], texts) for texts in cells])
-        x, used = np.arange(len(days)), colours()
-        ratios = np.array([totals.hit_ratio for _, totals in days], float)
-        lost, fresh = np.array([_not_read(totals) for _, totals in days], float).reshape(-1, 2).T
-        labels = [(index, f"{date.fromisoformat(day):%d %b %y}") for index, (day, _) in enumerate(days)]
+        by_day = summary.report.days
+        days = sorted(day for day in by_day if by_day[day].requests)
+        totals = [by_day[day] for day in days]
+        self.days.show_rows([_day_row(day, by_day[day]) for day in reversed(days)])
+
+        ticks = _date_ticks(days)
         for plot in (self.ratios, self.tokens):
             plot.clear()
-            plot.getAxis("bottom").setTicks([labels[:: len(labels) // _MOST_LABELS + 1]])
+            plot.getAxis("bottom").setTicks([ticks])
+        self._plot_ratios(totals)
+        self._plot_tokens(totals)
+
+    def _plot_ratios(self, days: list[Totals]) -> None:
+        ratios = np.array([day.hit_ratio for day in days], float)  # None becomes NaN, and leaves a gap
+        colour = colours().read
         if not np.isnan(ratios).all():
             self.ratios.plot(
-                x,
+                np.arange(len(days)),
                 ratios,
-                pen=pg.mkPen(used.read, width=2),
+                pen=pg.mkPen(colour, width=2),
                 symbol="o",
                 symbolSize=6,
                 symbolPen=None,
-                symbolBrush=used.read,
+                symbolBrush=colour,
                 antialias=True,
             )
-        for base, heights, colour in ((0 * lost, lost, used.loss), (lost, fresh, used.uncached)) if days else ():
-            self.tokens.addItem(
-                pg.BarGraphItem(x=x, y0=base, height=heights, width=0.7, brush=colour, pen=pg.mkPen(None))
-            )
-        self.ratios.setRange(xRange=(-0.6, max(len(days), _MOST_LABELS) - 0.4), yRange=(-0.05, 1.08), padding=0)
-        self.tokens.setYRange(0, max([*(lost + fresh), 1000]) * 1.05)
+        last_day = max(len(days), _FEWEST_DAYS_IN_VIEW) - 1
+        self.ratios.setRange(xRange=(-_MARGIN_IN_DAYS, last_day + _MARGIN_IN_DAYS), yRange=_RATIO_RANGE, padding=0)
+
+    def _plot_tokens(self, days: list[Totals]) -> None:
+        lost = np.array([day.lost_tokens for day in days], float)
+        new = np.array([_new_tokens(day) for day in days], float)
+        if days:
+            self._add_bars(lost, np.zeros(len(days)), colours().loss)
+            self._add_bars(new, lost, colours().uncached)
+        scale = np.max(lost + new, initial=_SMALLEST_TOKEN_SCALE)
+        self.tokens.setYRange(0, scale * _TOKEN_HEADROOM)
+
+    def _add_bars(self, heights: Floats, bottoms: Floats, colour: str) -> None:
+        x = np.arange(len(heights))
+        bars = pg.BarGraphItem(x=x, y0=bottoms, height=heights, width=_BAR_WIDTH, brush=colour, pen=pg.mkPen(None))
+        self.tokens.addItem(bars)
 
 
-def _not_read(totals: Totals) -> tuple[int, int]:
-    return totals.lost_tokens, max(
-        0, totals.measured_prompt_tokens - (totals.cache_read_tokens or 0) - totals.lost_tokens
-    )
+def _new_tokens(totals: Totals) -> int:
+    not_read = totals.measured_prompt_tokens - (totals.cache_read_tokens or 0)
+    return max(0, not_read - totals.lost_tokens)
+
+
+def _day_row(day: str, totals: Totals) -> Row:
+    return Row(day, (day, f"{totals.requests:,}", words.percent(totals.hit_ratio), totals.spent, totals.lost))
+
+
+def _date_ticks(days: list[str]) -> list[tuple[int, str]]:
+    """Each tick's place and text."""
+    days_per_tick = len(days) // _MOST_DATE_LABELS + 1
+    ticks = []
+    for index in range(0, len(days), days_per_tick):
+        day = date.fromisoformat(days[index])
+        ticks.append((index, f"{day:%d %b %y}"))
+    return ticks
+
+
+def _percent_ticks(values: list[float], *_: object) -> list[str]:
+    return [f"{value:.0%}" for value in values]
+
+
+def _token_ticks(values: list[float], *_: object) -> list[str]:
+    return [words.short_tokens(value) for value in values]

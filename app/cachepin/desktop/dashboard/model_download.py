@@ -1,0 +1,83 @@
+"""Downloading a local model."""
+
+import time
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtWidgets import QLineEdit, QProgressBar, QWidget
+
+from cachepin.desktop.actions import Actions
+from cachepin.desktop.controller import Controller
+from cachepin.desktop.dashboard.table import Column, Row, Table
+from cachepin.desktop.layouts import Stretch, card, column, holding, row
+from cachepin.desktop.widgets import button, label, named, show_progress, show_text
+from cachepin.engine.download import SUGGESTIONS, download_model
+from cachepin.errors import CachepinError
+
+_MEGABYTE = 2**20
+_SECONDS_BETWEEN_UPDATES = 0.2  # the download reports every chunk, which would flood the GUI thread
+
+
+@dataclass(frozen=True)
+class _Progress:
+    done: int
+    total: int
+
+
+class ModelDownload(QWidget):
+    def __init__(self, controller: Controller, actions: Actions) -> None:
+        super().__init__()
+        self._controller = controller
+        self._actions = actions
+        self._downloading = False
+        self._last_update = 0.0
+        self.name = named(QLineEdit(placeholderText="owner/repository:Q4_K_M"), "Hugging Face name")
+        self.button = button("Download", self._start_or_pause)
+        self.progress = named(QProgressBar(), "Download progress")
+        self.news = label(role="muted")
+
+        suggestions = Table("Suggested models", [Column("Suggested model", 50), Column("Why")])
+        suggestions.show_rows([Row(name, (name, why)) for name, why in SUGGESTIONS.items()])
+        suggestions.picked.connect(self.name.setText)
+
+        heading = label("Download from Hugging Face", role="strong")
+        entry = row(Stretch(self.name), self.button)
+        holding(self, column(card(heading, entry, self.progress, self.news, Stretch(suggestions))))
+        self.news.hide()
+        self.progress.hide()
+
+    def _start_or_pause(self) -> None:
+        if self._downloading:
+            self._downloading = False
+            self.button.setEnabled(False)  # until the download has noticed
+            return
+        self._downloading = True
+        self.button.setText("Pause")
+        show_text(self.news, "Asking Hugging Face…")
+        download = partial(download_model, self.name.text(), self._controller.home.models, self._report)
+        self._controller.jobs.run(download, self._downloaded, self._ended)
+
+    def _report(self, done: int, total: int) -> None:
+        """Runs on the download's thread, and pauses the download by raising."""
+        if not self._downloading:
+            raise CachepinError("Paused. Download goes on from here.")
+        now = time.monotonic()
+        if now - self._last_update > _SECONDS_BETWEEN_UPDATES:
+            self._last_update = now
+            self._controller.jobs.on_gui_thread(self._show_progress, _Progress(done, total))
+
+    def _show_progress(self, progress: _Progress) -> None:
+        show_progress(self.progress, progress.done, progress.total)
+        show_text(self.news, f"{progress.done / _MEGABYTE:,.0f} of {progress.total / _MEGABYTE:,.0f} MB")
+
+    def _downloaded(self, path: Path) -> None:
+        self._actions.set_option("model", str(path))
+        self._ended(f"Saved as {path}, and chosen.")
+
+    def _ended(self, news: str) -> None:
+        self._downloading = False
+        self.button.setText("Download")
+        self.button.setEnabled(True)
+        self.progress.hide()
+        show_text(self.news, news)

@@ -1,0 +1,83 @@
+"""The rows of the session list."""
+
+import time
+from typing import NamedTuple
+
+from cachepin.analysis import words
+from cachepin.analysis.health import LiveCache
+from cachepin.analysis.report import SessionReport
+from cachepin.analysis.totals import Totals
+from cachepin.desktop.dashboard.query import LIVE_SECONDS, Order
+from cachepin.desktop.dashboard.session_view import SessionView
+from cachepin.desktop.dashboard.summary import ListedSession, Summary
+from cachepin.desktop.dashboard.table import Column, Row
+from cachepin.messages.caller import MAIN
+
+COLUMNS = {
+    Order.TITLE: Column("Session"),
+    Order.PROJECT: Column("Project", 8),
+    Order.REQUESTS: Column("Requests", 7, figures=True),
+    Order.HIT_RATIO: Column("Hit", 6, figures=True),
+    Order.LOSS: Column("Lost", 6, figures=True),
+    Order.LAST_USE: Column("Last", 12, figures=True),
+}
+"""By the order that a click on the column's heading gives."""
+
+_WEEKDAY_SECONDS = 6 * 86400  # any older, and the name of a weekday could be mistaken for today
+
+
+class RowKey(NamedTuple):
+    session: str
+    agent: str | None = None
+    """None on the row of the whole session."""
+
+
+def session_rows(summary: Summary, charted: SessionView | None, now: float) -> list[Row]:
+    rows = []
+    for listed in summary.listed:
+        session = listed.report
+        rows.append(_session_row(listed, summary, now))
+        if len(session.agents) > 1:
+            # The subagents' own titles have been read only for the session in the chart.
+            titles = charted.agent_titles if charted and charted.id == session.id else {}
+            rows += _agent_rows(session, titles, summary, now)
+    return rows
+
+
+def _session_row(listed: ListedSession, summary: Summary, now: float) -> Row:
+    session = listed.report
+    cache = summary.caches.get((session.id, MAIN))
+    cells = (listed.title, session.project_name, *_figures(session.totals), _last_use(session.last, cache, now))
+    return Row(RowKey(session.id), cells)
+
+
+def _agent_rows(session: SessionReport, titles: dict[str, str], summary: Summary, now: float) -> list[Row]:
+    rows = []
+    parent_at_depth = {0: RowKey(session.id)}
+    for depth, agent in session.nested():
+        key = RowKey(session.id, agent.id)
+        title = titles.get(agent.id, agent.label)
+        cache = summary.caches.get((session.id, agent.id))
+        cells = (title, "", *_figures(agent.totals), _last_use(agent.last, cache, now))
+        rows.append(Row(key, cells, parent_at_depth[depth]))
+        parent_at_depth[depth + 1] = key
+    return rows
+
+
+def _figures(totals: Totals) -> tuple[str, str, str]:
+    requests = f"{totals.requests:,}"
+    hit_ratio = "n/a" if totals.hit_ratio is None else words.percent(totals.hit_ratio)
+    lost = words.short_tokens(totals.lost_tokens) if totals.unpriced_rebuilds else totals.lost
+    return requests, hit_ratio, lost
+
+
+def _last_use(moment: float, cache: LiveCache | None, now: float) -> str:
+    if cache and cache.expires > now:
+        stake = cache.stake.removesuffix(" tokens")  # the column is narrow
+        return f"● {cache.countdown(now)} · {stake}"
+    age = now - moment
+    if age < LIVE_SECONDS:
+        return "● live"
+    if age < _WEEKDAY_SECONDS:
+        return time.strftime("%a %H:%M", time.localtime(moment))
+    return time.strftime("%Y-%m-%d", time.localtime(moment))

@@ -1,0 +1,86 @@
+"""The top of the window: the cache's health now, and the controls that apply to every page."""
+
+from functools import partial
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QCheckBox, QLabel, QMenu, QPushButton, QWidget
+
+from cachepin.analysis.health import Health
+from cachepin.desktop.actions import Actions
+from cachepin.desktop.controller import Controller
+from cachepin.desktop.dashboard.export import Export
+from cachepin.desktop.dashboard.query import Period
+from cachepin.desktop.dashboard.summary import Summary
+from cachepin.desktop.icons import health_icon
+from cachepin.desktop.layouts import Stretch, column, holding, row
+from cachepin.desktop.tray_menu import QUICK_SWITCHES
+from cachepin.desktop.widgets import Choice, button, label
+
+_ICON_PIXELS = 40
+_DEMO = "Simulated traffic to a simulated local server. Switch off the pin, and watch the chart."
+
+
+class TopBar(QWidget):
+    export_chosen = Signal(Export)
+
+    def __init__(self, controller: Controller, actions: Actions, period: Period) -> None:
+        super().__init__()
+        self._controller = controller
+        self._actions = actions
+        self._shown_health: Health | None = None
+        self.icon = QLabel()
+        self.health = label(role="title", wrap=False)
+        self.subtitle = label(role="muted")
+        self.start = button("Start the service", actions.start_service)
+        self.period = Choice("Period", period)
+        self.undo = button("Undo", actions.undo)
+        self.fix = button("Fix Claude Code cache", actions.fix, role="primary")
+
+        self.exports = QMenu(self)
+        for kind in Export:
+            self.exports.addAction(kind.label, partial(self._choose_export, kind))
+        export = QPushButton("Export")
+        export.setMenu(self.exports)
+
+        self.switches: dict[str, QCheckBox] = {}
+        if controller.demo:
+            for option, title in QUICK_SWITCHES.items():
+                self.switches[option] = QCheckBox(title)
+                self.switches[option].toggled.connect(partial(self._switched, option))
+
+        text = column(self.health, self.subtitle, spacing=0)
+        controls = [self.start, *self.switches.values(), self.period, export, self.undo, self.fix]
+        holding(self, row(self.icon, Stretch(text), *controls))
+
+    def _choose_export(self, kind: Export) -> None:
+        self.export_chosen.emit(kind)
+
+    def _switched(self, option: str, on: bool) -> None:
+        if on != self._controller.is_on(option):  # otherwise `show_state` ticked the box, not the user
+            self._actions.toggle(option, on)
+
+    def show_state(self, summary: Summary | None) -> None:
+        controller = self._controller
+        health, sentence = controller.health
+        self.health.setText(sentence)
+        if health != self._shown_health:
+            self._shown_health = health
+            self.icon.setPixmap(health_icon(health, mask=False).pixmap(_ICON_PIXELS, _ICON_PIXELS))
+        self.subtitle.setText(self._subtitle(summary))
+
+        overview = controller.pulse.overview
+        self.start.setVisible(controller.trouble is not None)
+        self.fix.setVisible(not controller.demo)
+        self.undo.setVisible(bool(overview and overview.fixed_at))
+        for option, box in self.switches.items():
+            box.setChecked(controller.is_on(option))
+
+    def _subtitle(self, summary: Summary | None) -> str:
+        if self._controller.demo:
+            return _DEMO
+        overview = self._controller.pulse.overview
+        text = overview.sentence if overview else ""
+        if summary and summary.causes:
+            costliest = summary.causes[0].cause
+            text += f" Largest loss in this period: {costliest.label.lower()}."
+        return text

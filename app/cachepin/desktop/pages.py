@@ -1,0 +1,17 @@
+"""The dashboard's pages. They are named here so that the tray can ask for one without loading the dashboard."""
+
+from typing import Protocol
+
+from cachepin.desktop.labelled import Labelled
+
+
+class Page(Labelled):
+    SESSIONS = "Sessions"
+    LOSSES = "Losses"
+    TREND = "Trend"
+    LOCAL_MODEL = "Local model"
+    SETTINGS = "Settings"
+
+
+class OpenDashboard(Protocol):
+    def __call__(self, page: Page | None = None, session: str | None = None) -> object: ...

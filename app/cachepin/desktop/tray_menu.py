@@ -1,0 +1,110 @@
+"""The tray's menu."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtWidgets import QApplication, QMenu
+
+from cachepin.actions.model_words import describe_model
+from cachepin.desktop.actions import Actions
+from cachepin.desktop.controller import Controller
+from cachepin.desktop.pages import OpenDashboard, Page
+from cachepin.fixes import betas, pin_stamp
+from cachepin.login import login_item
+
+# These keep the menu small. The dashboard has room for more.
+_MOST_PROBLEMS = 3
+_LONGEST_ENTRY = 90
+
+QUICK_SWITCHES = {"pin_stamp": pin_stamp.FIX.title, "betas": betas.TITLE}
+"""The options that can be switched without opening the settings, with their titles."""
+
+
+class TrayMenu(QMenu):
+    def __init__(self, controller: Controller, actions: Actions, open_dashboard: OpenDashboard) -> None:
+        super().__init__()
+        self._controller = controller
+        self._actions = actions
+        self._open_dashboard = open_dashboard
+        self._model_menu = QMenu("Local model")
+
+    def fill(self) -> None:
+        controller = self._controller
+        actions = self._actions
+        can_undo = controller.home.undo_record.exists()
+        self.clear()
+        self._add_state()
+
+        self.addSeparator()
+        _add_entry(self, "Fix Claude Code cache", actions.fix, enabled=not controller.demo)
+        _add_entry(self, "Undo", actions.undo, enabled=can_undo)
+        _add_entry(self, "Open dashboard", self._open_dashboard)
+
+        self.addSeparator()
+        for option, title in QUICK_SWITCHES.items():
+            _add_switch(self, title, controller.is_on(option), partial(actions.toggle, option))
+
+        self.addSeparator()
+        if not controller.demo:
+            self._fill_model_menu()
+            self.addMenu(self._model_menu)
+            _add_switch(self, "Start at login", login_item().is_on(), actions.start_at_login)
+        _add_entry(self, "Settings…", partial(self._open_dashboard, Page.SETTINGS))
+
+        self.addSeparator()
+        quit_title = "Quit" if controller.demo else "Quit (the service keeps running)"
+        _add_entry(self, quit_title, QApplication.exit)
+        _add_entry(self, "Undo and quit", actions.undo_and_quit, enabled=can_undo)
+
+    def _add_state(self) -> None:
+        controller = self._controller
+        _, health_sentence = controller.health
+        _add_note(self, health_sentence)
+        if controller.pulse.overview and not controller.demo:
+            _add_note(self, controller.pulse.overview.sentence)
+        for problem in controller.problems[:_MOST_PROBLEMS]:
+            _add_entry(self, _menu_text(f"⚠ {problem}"), self._open_dashboard)
+        if controller.trouble:
+            _add_entry(self, "Start the service", self._actions.start_service)
+
+    def _fill_model_menu(self) -> None:
+        menu = self._model_menu
+        actions = self._actions
+        engine = self._controller.engine
+        has_model = bool(self._controller.options["model"])
+        menu.clear()
+        for line in describe_model(engine):
+            _add_note(menu, line)
+
+        menu.addSeparator()
+        _add_entry(menu, "Choose a GGUF file…", actions.choose_model)
+        _add_entry(menu, "Download or set up…", partial(self._open_dashboard, Page.LOCAL_MODEL))
+        if engine.phase in ("ready", "loading"):
+            _add_entry(menu, "Unload", actions.unload_model)
+        else:
+            _add_entry(menu, "Load", actions.load_model, enabled=has_model)
+        _add_entry(menu, "Use the local model", actions.use_local_model, enabled=has_model)
+
+
+def _add_entry(menu: QMenu, title: str, chosen: Callable[[], object], *, enabled: bool = True) -> None:
+    entry = menu.addAction(title, lambda: chosen())  # the lambda drops the argument that Qt would pass
+    entry.setEnabled(enabled)
+
+
+def _add_note(menu: QMenu, text: str) -> None:
+    entry = menu.addAction(_menu_text(text))
+    entry.setEnabled(False)
+
+
+def _add_switch(menu: QMenu, title: str, on: bool, switched: Callable[[bool], object]) -> None:
+    entry = menu.addAction(title)
+    entry.setCheckable(True)
+    entry.setChecked(on)
+    entry.triggered.connect(lambda: switched(not on))
+
+
+def _menu_text(text: str) -> str:
+    if len(text) > _LONGEST_ENTRY:
+        text = text[: _LONGEST_ENTRY - 1] + "…"
+    # In a menu, & would underline the next letter, and a tab would start the column of shortcuts.
+    return text.replace("&", "&&").replace("\t", " ")
