@@ -1,5 +1,6 @@
 import csv
 import json
+import threading
 import time
 
 import pytest
@@ -9,7 +10,9 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QLabel
 
 from cachepin.config.configuration import Configuration
 from cachepin.desktop import theme
+from cachepin.desktop.dashboard import model_download
 from cachepin.desktop.dashboard.query import Order
+from cachepin.desktop.dashboard.session_rows import RowKey
 from cachepin.desktop.pages import Page
 from cachepin.simulator.server import Simulator
 from tests.support.bodies import MARKER, body, filler, session, text
@@ -117,6 +120,39 @@ def test_losses_are_ranked_and_lead_to_their_session(dashboard, until, qtbot):
     window.losses.rebuilds.setCurrentItem(window.losses.rebuilds.topLevelItem(0))
     qtbot.keyClick(window.losses.rebuilds, Qt.Key.Key_Return)
     until(lambda: window.sessions.detail.isVisible() and "40,500 tokens" in window.sessions.detail.title.text())
+
+
+def test_selecting_a_subagent_charts_it_alone(dashboard, until):
+    write(*turns([20, 20]))
+    write(reply(), name="s1/subagents/agent-a.jsonl")
+    page = dashboard(3).sessions
+    table = page.list.table
+    until(lambda: table.items_by_key)
+    assert len(page.chart.timeline.lanes) == 2
+    table.setCurrentItem(table.items_by_key[RowKey("s1", "a")])
+    until(lambda: len(page.chart.timeline.lanes) == 1)
+    assert [call.agent for call in page.chart.timeline.calls] == ["a"]
+
+
+def test_a_download_shows_its_progress_pauses_and_is_chosen_when_done(dashboard, until, monkeypatch):
+    arrived = threading.Event()
+
+    def download_model(name, folder, report):
+        while not arrived.wait(0.01):
+            report(2**32, 2**34)
+        return folder / "tiny.gguf"
+
+    monkeypatch.setattr(model_download, "download_model", download_model)
+    download = dashboard(0).pages[Page.LOCAL_MODEL].download
+    download.button.click()
+    until(lambda: download.news.text() == "4,096 of 16,384 MB")
+    assert download.progress.value() == 25
+    download.button.click()
+    until(lambda: download.news.text().startswith("Paused"))
+    arrived.set()
+    download.button.click()
+    until(lambda: download.news.text().startswith("Saved"))
+    until(lambda: cachepin_json("config")["model"].endswith("tiny.gguf"))
 
 
 def test_exports(dashboard, monkeypatch, tmp_path):
