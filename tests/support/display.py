@@ -9,6 +9,9 @@ from tests.support.needs import need
 from tests.support.processes import running, wait_until
 
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+PANEL = ["trayer", "--edge", "top", "--align", "left", "--widthtype", "pixel", "--width", 90, "--height", 24]
+FIRST_ICON = (12, 12)
+WIDEST_ICON = 100
 
 
 class Display:
@@ -16,22 +19,45 @@ class Display:
         self.environment = os.environ | {"DISPLAY": f":{number}", "QT_QPA_PLATFORM": "xcb"}
 
     def xdotool(self, *arguments):
-        return subprocess.run(
-            ["xdotool", *map(str, arguments)], env=self.environment, capture_output=True, text=True
-        ).stdout
+        command = ["xdotool", *map(str, arguments)]
+        return subprocess.run(command, env=self.environment, capture_output=True, text=True).stdout
+
+    def visible(self, program):
+        return self.xdotool("search", "--onlyvisible", "--class", program).split()
 
     def windows(self):
-        found = self.xdotool("search", "--onlyvisible", "--class", "cachepin").split()
-        return [window for window in found if self.width(window) > 100]
+        return [window for window in self.visible("cachepin") if self.width(window) > WIDEST_ICON]
 
     def width(self, window):
         geometry = dict(line.split("=") for line in self.xdotool("getwindowgeometry", "--shell", window).split())
         return int(geometry.get("WIDTH", 0))
 
-    def choose_from_the_tray(self, position):
-        """Opens the menu of the icon in the top left corner, and picks among the entries that are enabled."""
+    @contextmanager
+    def panel(self):
+        """A tray in the top left corner."""
+        with running(PANEL, env=self.environment, **QUIET) as process:
+            wait_until(lambda: self.visible("trayer"))
+            yield process
+        wait_until(lambda: not self.visible("trayer"))
+
+    def close_the_window(self):
+        (window,) = wait_until(self.windows)
+        self.xdotool("windowactivate", "--sync", window, "key", "alt+F4")
+        wait_until(lambda: not self.windows())
+
+    def click_the_icon(self, button=1):
+        """Clicks until a window or a menu opens, since the icon may still be on its way."""
         before = len(self.windows())
-        wait_until(lambda: len(self.windows()) > before or self.xdotool("mousemove", 12, 12, "click", 3, "sleep", 0.5))
+
+        def opened():
+            self.xdotool("mousemove", *FIRST_ICON, "click", button, "sleep", 0.5)
+            return len(self.windows()) > before
+
+        wait_until(opened)
+
+    def choose_from_the_tray(self, position):
+        """Opens the icon's menu, and picks among the entries that are enabled."""
+        self.click_the_icon(button=3)
         self.xdotool("key", "--delay", 80, *["Down"] * position, "Return")
 
 
@@ -45,19 +71,5 @@ def x_display(*, tray, size="1280x720"):
         stack.enter_context(running(["openbox"], env=display.environment, **QUIET))
         wait_until(lambda: display.xdotool("get_num_desktops"))
         if tray:
-            panel = [
-                "trayer",
-                "--edge",
-                "top",
-                "--align",
-                "left",
-                "--widthtype",
-                "pixel",
-                "--width",
-                90,
-                "--height",
-                24,
-            ]
-            stack.enter_context(running(panel, env=display.environment, **QUIET))
-            wait_until(lambda: display.xdotool("search", "--onlyvisible", "--class", "trayer"))
+            stack.enter_context(display.panel())
         yield display
