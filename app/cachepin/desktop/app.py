@@ -5,13 +5,14 @@ import socket
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QSocketNotifier, Qt
-from PySide6.QtWidgets import QApplication, QSystemTrayIcon
+from PySide6.QtWidgets import QApplication
 
 from cachepin.config.paths import Home
 from cachepin.desktop.actions import Actions
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.icons import app_icon
 from cachepin.desktop.pages import Page
+from cachepin.desktop.panel import Panel
 from cachepin.desktop.single import FirstLaunch
 from cachepin.desktop.theme import apply_theme
 from cachepin.desktop.tray import Tray
@@ -52,6 +53,17 @@ class Desktop:
         self.dashboard.bring_up(page, session)
         return self.dashboard
 
+    def make_sure_the_window_is_open(self) -> None:
+        """A window that is open already is not raised, so that it does not take the keyboard."""
+        if self.dashboard is None or not self.dashboard.isVisible():
+            self.open_dashboard()
+
+    def replace_tray(self) -> None:
+        self.tray.hide()
+        self.tray.deleteLater()
+        self.tray = Tray(self.controller, self.actions, self.open_dashboard)
+        self.tray.show()
+
 
 def run_desktop(home: Home, *, demo: bool) -> int:
     app = QApplication(["cachepin"])
@@ -61,13 +73,25 @@ def run_desktop(home: Home, *, demo: bool) -> int:
     if not first_launch.claim():
         return 0
 
+    panel = Panel()  # before the icon is made, so that a panel that starts in between is not missed
     desktop = Desktop(home, demo=demo)
     first_launch.launched_again.connect(desktop.open_dashboard)
+    panel.kind_changed.connect(desktop.replace_tray)
+    panel.missing.connect(desktop.make_sure_the_window_is_open)
+
+    def needs_the_window() -> bool:
+        return demo or not panel.is_there()
+
+    def window_closed() -> None:
+        if needs_the_window():
+            app.exit()
+
+    app.setQuitOnLastWindowClosed(False)
+    app.lastWindowClosed.connect(window_closed)
+
     desktop.tray.show()
-    window_only = demo or not QSystemTrayIcon.isSystemTrayAvailable()
-    app.setQuitOnLastWindowClosed(window_only)
     first_start = not home.ledger.exists()  # a new user might not notice the icon
-    if window_only or first_start:
+    if needs_the_window() or first_start:
         desktop.open_dashboard()
 
     desktop.controller.start()
