@@ -12,6 +12,7 @@ COSTLY_TOKENS = 50_000
 WARNING_SECONDS = 60
 QUIET_SECONDS = 600
 _FRESH_SECONDS = 300
+"""An older rebuild comes from an import of history, and is no news."""
 
 
 class Alert(NamedTuple):
@@ -25,31 +26,30 @@ class Alerts:
 
     def __init__(self, started: float) -> None:
         self._told_up_to = started
-        self._last = {"rebuild": -float(QUIET_SECONDS), "expiry": -float(QUIET_SECONDS)}
-
-    def _may_tell(self, kind: str, now: float) -> bool:
-        if may := now - self._last[kind] >= QUIET_SECONDS:
-            self._last[kind] = now
-        return may
+        self._next_rebuild_alert = 0.0
+        self._next_expiry_alert = 0.0
 
     def about_rebuilds(self, rebuilds: Sequence[Rebuild], now: float) -> Alert | None:
-        fresh = [rebuild for rebuild in rebuilds if rebuild.started > max(self._told_up_to, now - _FRESH_SECONDS)]
-        self._told_up_to = max([self._told_up_to, *(rebuild.started for rebuild in fresh)])
-        worst = max(fresh, key=lambda rebuild: rebuild.lost_tokens, default=None)
-        if worst and worst.lost_tokens >= COSTLY_TOKENS and self._may_tell("rebuild", now):
-            return Alert(
-                f"{worst.cause.label}: {short_tokens(worst.lost_tokens)} tokens rebuilt",
-                worst.sentence,
-                worst.session,
-            )
-        return None
+        oldest = max(self._told_up_to, now - _FRESH_SECONDS)
+        fresh = [rebuild for rebuild in rebuilds if rebuild.started > oldest]
+        if not fresh:
+            return None
+        self._told_up_to = max(rebuild.started for rebuild in fresh)
+        worst = max(fresh, key=lambda rebuild: rebuild.lost_tokens)
+        if worst.lost_tokens < COSTLY_TOKENS or now < self._next_rebuild_alert:
+            return None
+        self._next_rebuild_alert = now + QUIET_SECONDS
+        title = f"{worst.cause.label}: {short_tokens(worst.lost_tokens)} tokens rebuilt"
+        return Alert(title, worst.sentence, worst.session)
 
     def about_expiry(self, caches: Sequence[LiveCache], now: float) -> Alert | None:
-        due = next((cache for cache in _large(caches) if 0 < cache.expires - now <= WARNING_SECONDS), None)
-        if due and self._may_tell("expiry", now):
-            text = f"Reply within {due.countdown(now)} to keep it, or it is written again."
-            return Alert(f"A cache of {short_tokens(due.tokens)} tokens is about to expire", text, due.session)
-        return None
+        due = [cache for cache in _large(caches) if now < cache.expires <= now + WARNING_SECONDS]
+        if not due or now < self._next_expiry_alert:
+            return None
+        self._next_expiry_alert = now + QUIET_SECONDS
+        cache = due[0]
+        title = f"A cache of {short_tokens(cache.tokens)} tokens is about to expire"
+        return Alert(title, f"Reply within {cache.countdown(now)} to keep it, or it is written again.", cache.session)
 
 
 def next_expiry_warning(caches: Sequence[LiveCache], now: float) -> float | None:

@@ -7,9 +7,11 @@ import msgspec
 
 from cachepin.analysis.causes import Cause
 from cachepin.analysis.words import counted
-from cachepin.messages.fingerprint import CONTENT_BYTES, MESSAGE_BYTES, NO_ORDER, Block, Fingerprint
+from cachepin.messages.fingerprint import NO_ORDER, Block, Fingerprint
 
 _PARAMETER_PLACES = {"effort": "output_config.effort", "images": "messages", "fixes": "messages"}
+_LONGEST_COMPACTED = 6
+"""Messages: the summary, and the short tail that the client may keep after it."""
 
 
 class Difference(msgspec.Struct, frozen=True):
@@ -20,101 +22,132 @@ class Difference(msgspec.Struct, frozen=True):
 
 
 def differences(old: Fingerprint, new: Fingerprint) -> Iterator[Difference]:
-    """None for a clean continuation."""
+    """Gives none where the new request simply continues the old one."""
     changed = {name: value for name, value in new.parameters.items() if old.parameters.get(name, value) != value}
     if "model" in changed:
-        yield Difference(
-            Cause.MODEL, "model", f"the model changed from {old.parameters['model']} to {changed['model']}"
-        )
-    if index := _first_other(old.shape.tools, new.shape.tools):
-        yield Difference(Cause.TOOLS, f"tools[{index[0]}]", _tool_change(old.shape.tools, new.shape.tools))
+        what = f"the model changed from {old.parameters['model']} to {changed['model']}"
+        yield Difference(Cause.MODEL, "model", what)
+    tool = _first_other(old.shape.tools, new.shape.tools)
+    if tool:
+        yield Difference(Cause.TOOLS, f"tools[{tool.index}]", _tool_change(old.shape.tools, new.shape.tools))
     if "speed" in changed:
         yield Difference(Cause.PARAMETERS, "speed", f"the speed changed to {changed['speed']}")
-    if None not in (old.stamp, new.stamp) and old.stamp != new.stamp:
+    if old.on_wire and new.on_wire and old.stamp != new.stamp:
         yield Difference(Cause.STAMP, "system[0]", "the billing stamp changed")
-    if index := _first_other(old.shape.system, new.shape.system):
-        yield Difference(Cause.SYSTEM, f"system[{index[0]}]", "the system prompt changed")
+    block = _first_other(old.shape.system, new.shape.system)
+    if block:
+        yield Difference(Cause.SYSTEM, f"system[{block.index}]", "the system prompt changed")
     for name in sorted(changed.keys() - {"model", "speed", "betas"}):
         what = f"the setting {name} changed from {old.parameters[name] or 'none'} to {changed[name] or 'none'}"
         yield Difference(Cause.PARAMETERS, _PARAMETER_PLACES.get(name, name), what)
     # The wire has tokens that transcripts leave out, so only requests from one source are compared.
-    if "betas" in changed and (old.stamp is None) == (new.stamp is None):
-        before, after = (set(filter(None, one.parameters["betas"].split(","))) for one in (old, new))
-        tokens = [f"+{token}" for token in sorted(after - before)] + [f"-{token}" for token in sorted(before - after)]
-        yield Difference(Cause.BETAS, "anthropic-beta", f"the beta header changed ({' '.join(tokens)})")
-    if (shared := shared_messages(old, new)) < min(old.message_count, new.message_count):
-        if shared == 0 and is_compaction(old, new):
-            yield Difference(Cause.COMPACTION, "messages[0]", "the conversation was compacted")
-        else:
-            reordered = _content(old, shared) == _content(new, shared)
-            what = "the keys of a tool call came in another order" if reordered else "an earlier message changed"
-            yield Difference(Cause.HISTORY, f"messages[{shared}]", what)
+    if "betas" in changed and old.on_wire == new.on_wire:
+        yield Difference(Cause.BETAS, "anthropic-beta", f"the beta header changed ({_beta_change(old, new)})")
+    shared = shared_messages(old, new)
+    if shared < min(old.message_count, new.message_count):
+        yield _message_change(old, new, shared)
+
+
+def _beta_change(old: Fingerprint, new: Fingerprint) -> str:
+    before = set(old.parameters["betas"].split(",")) - {""}
+    after = set(new.parameters["betas"].split(",")) - {""}
+    added = [f"+{token}" for token in sorted(after - before)]
+    removed = [f"-{token}" for token in sorted(before - after)]
+    return " ".join(added + removed)
+
+
+def _message_change(old: Fingerprint, new: Fingerprint, index: int) -> Difference:
+    location = f"messages[{index}]"
+    if index == 0 and is_compaction(old, new):
+        return Difference(Cause.COMPACTION, location, "the conversation was compacted")
+    if old.content_of(index) == new.content_of(index):
+        return Difference(Cause.HISTORY, location, "the keys of a tool call came in another order")
+    return Difference(Cause.HISTORY, location, "an earlier message changed")
 
 
 def shared_messages(old: Fingerprint, new: Fingerprint) -> int:
     """How many messages the two begin with alike."""
     if new.messages.startswith(old.messages):
         return old.message_count
-    for index in range(count := min(old.message_count, new.message_count)):
-        start = index * MESSAGE_BYTES + CONTENT_BYTES
-        orders = {one.messages[start : start + len(NO_ORDER)] for one in (old, new)}
-        if _content(old, index) != _content(new, index) or (len(orders) == 2 and NO_ORDER not in orders):
+    count = min(old.message_count, new.message_count)
+    for index in range(count):
+        if not _same_message(old, new, index):
             return index
     return count
+
+
+def _same_message(old: Fingerprint, new: Fingerprint, index: int) -> bool:
+    if old.content_of(index) != new.content_of(index):
+        return False
+    old_order = old.key_order_of(index)
+    new_order = new.key_order_of(index)
+    return old_order == new_order or NO_ORDER in (old_order, new_order)
 
 
 def common_messages(old: Fingerprint, new: Fingerprint) -> int:
     """How many of the old messages the new request has, wherever they stand."""
     if new.messages.startswith(old.messages):
         return old.message_count
-    return (Counter(_contents(old)) & Counter(_contents(new))).total()
+    return (_contents(old) & _contents(new)).total()
+
+
+def _contents(prefix: Fingerprint) -> Counter[bytes]:
+    return Counter(map(prefix.content_of, range(prefix.message_count)))
 
 
 def is_compaction(old: Fingerprint, new: Fingerprint) -> bool:
-    """A summary takes the first message's place, and a short tail may be kept after it."""
-    return new.message_count < old.message_count and (
-        new.message_count <= 6 or new.message_count * 2 <= old.message_count
-    )
+    """Whether the new request is short enough to be a summary of the old one."""
+    if new.message_count >= old.message_count:
+        return False
+    return new.message_count <= max(_LONGEST_COMPACTED, old.message_count // 2)
 
 
-def _content(prefix: Fingerprint, index: int) -> bytes:
-    return prefix.messages[index * MESSAGE_BYTES : index * MESSAGE_BYTES + CONTENT_BYTES]
+def _same_block(old: Block, new: Block) -> bool:
+    if old.hash != new.hash:
+        return False
+    return old.order == new.order or None in (old.order, new.order)
 
 
-def _contents(prefix: Fingerprint) -> Iterator[bytes]:
-    return (_content(prefix, index) for index in range(prefix.message_count))
-
-
-def _same(old: Block, new: Block) -> bool:
-    return old.hash == new.hash and (old.order == new.order or None in (old.order, new.order))
-
-
-def _first_other(old: Sequence[Block], new: Sequence[Block]) -> list[int]:
-    """The index of the first block that differs, as a list of one or none."""
+def _first_other(old: Sequence[Block], new: Sequence[Block]) -> Block | None:
+    """The first block that changed, was added or was removed."""
     if old is new:
-        return []
+        return None
     for before, after in zip(old, new, strict=False):
-        if not _same(before, after):
-            return [after.index]
-    return [block.index for block in (*new[len(old) :], *old[len(new) :])][:1]
+        if not _same_block(before, after):
+            return after
+    if len(new) > len(old):
+        return new[len(old)]
+    if len(old) > len(new):
+        return old[len(new)]
+    return None
 
 
 def _tool_change(old: Sequence[Block], new: Sequence[Block]) -> str:
-    before, after = ({tool.name: tool for tool in tools} for tools in (old, new))
-    added, removed = [name for name in after if name not in before], [name for name in before if name not in after]
-    if added or removed:
-        return " and ".join(_tools(names, verb) for names, verb in ((added, "added"), (removed, "removed")) if names)
+    before = {tool.name: tool for tool in old}
+    after = {tool.name: tool for tool in new}
+    added = [name for name in after if name not in before]
+    removed = [name for name in before if name not in after]
+    clauses = []
+    if added:
+        clauses.append(_tools_were(added, "added"))
+    if removed:
+        clauses.append(_tools_were(removed, "removed"))
+    if clauses:
+        return " and ".join(clauses)
     for name, tool in after.items():
-        if not _same(before[name], tool):
-            part = "order of keys in" if before[name].hash == tool.hash else "definition of"
-            return f"the {part} the tool {name} changed"
+        if before[name].hash != tool.hash:
+            return f"the definition of the tool {name} changed"
+        if not _same_block(before[name], tool):
+            return f"the order of keys in the tool {name} changed"
     return "the tools came in another order"
 
 
-def _tools(names: list[str], verb: str) -> str:
-    servers = sorted({name.split("__")[1] for name in names if name.startswith("mcp__")})
-    if servers and all(name.startswith("mcp__") for name in names):
-        return f"the MCP server{'s' * (len(servers) > 1)} {', '.join(servers[:4])} {verb} {counted(len(names), 'tool')}"
+def _tools_were(names: list[str], verb: str) -> str:
+    if all(name.startswith("mcp__") for name in names):
+        servers = sorted({name.split("__")[1] for name in names})
+        noun = "server" if len(servers) == 1 else "servers"
+        return f"the MCP {noun} {', '.join(servers[:4])} {verb} {counted(len(names), 'tool')}"
     if len(names) == 1:
         return f"the tool {names[0]} was {verb}"
-    return f"{len(names)} tools were {verb} ({', '.join(names[:3])}{', …' * (len(names) > 3)})"
+    shown = names if len(names) <= 3 else [*names[:3], "…"]
+    return f"{len(names)} tools were {verb} ({', '.join(shown)})"

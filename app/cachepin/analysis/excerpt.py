@@ -8,33 +8,57 @@ from typing import Any
 
 from cachepin.messages.content import as_blocks, plain_message, unmarked
 
+Fields = Callable[[str], Any]
+"""Gives a request's top-level field by its name."""
 _LOCATION = re.compile(r"(tools|system|messages)\[(\d+)\]")
-_MOST_LINES, _LINE_WIDTH, _MOST_COMPARED = 120, 160, 4000
+_UNESCAPED = {"n": "\n", '"': '"', "\\": "\\"}
+_MOST_LINES = 120
+_LINE_WIDTH = 160
+_CONTEXT_LINES = 2
+_MOST_COMPARED = 4000
+"""Lines. difflib takes quadratic time."""
 
 
-def changed_text(old: Callable[[str], Any], new: Callable[[str], Any], location: str) -> str:
-    """`old` and `new` give a top-level field of their request by its name."""
-    before, after = _lines(_at(old, location)), _lines(_at(new, location))
-    start = next((index for index, pair in enumerate(zip(before, after, strict=False)) if pair[0] != pair[1]), None)
-    start = max(0, (min(len(before), len(after)) if start is None else start) - 2)
+def changed_text(old: Fields, new: Fields, location: str) -> str:
+    before = _lines(_at(old, location))
+    after = _lines(_at(new, location))
+    start = max(0, _shared_lines(before, after) - _CONTEXT_LINES)
     window = slice(start, start + _MOST_COMPARED)
-    lines = list(difflib.unified_diff(before[window], after[window], lineterm="", n=2))[2:]
+    diff = difflib.unified_diff(before[window], after[window], lineterm="", n=_CONTEXT_LINES)
+    lines = list(diff)[2:]  # past the names of the two files
     shown = ["…" if line.startswith("@@") else line for line in lines[1:_MOST_LINES]]
-    return "\n".join(shown + ["…"] * (len(lines) > _MOST_LINES))
+    if len(lines) > _MOST_LINES:
+        shown.append("…")
+    return "\n".join(shown)
 
 
-def _at(field: Callable[[str], Any], location: str) -> Any:
-    if not (match := _LOCATION.fullmatch(location)):
-        return None if location == "messages" else field(location.partition(".")[0])
-    entries, index = as_blocks(field(match[1])), int(match[2])
-    entry = entries[index] if index < len(entries) else None
-    return plain_message(entry) if match[1] == "messages" else unmarked(entry)
+def _shared_lines(before: list[str], after: list[str]) -> int:
+    for index, (old, new) in enumerate(zip(before, after, strict=False)):
+        if old != new:
+            return index
+    return min(len(before), len(after))
+
+
+def _at(fields: Fields, location: str) -> Any:
+    if location == "messages":
+        return None
+    match = _LOCATION.fullmatch(location)
+    if match is None:
+        return fields(location.partition(".")[0])
+    entries = as_blocks(fields(match[1]))
+    index = int(match[2])
+    if index >= len(entries):
+        return None
+    return plain_message(entries[index]) if match[1] == "messages" else unmarked(entries[index])
 
 
 def _lines(value: Any) -> list[str]:
     """Line breaks inside strings become real ones, and long lines are cut up, so that a small change looks small."""
-    text = "" if value is None else json.dumps(value, indent=1, ensure_ascii=False)
-    text = re.sub(r"\\(.)", lambda escape: {"n": "\n", '"': '"', "\\": "\\"}.get(escape[1], escape[0]), text)
-    return [
-        line[start : start + _LINE_WIDTH] for line in text.splitlines() for start in range(0, len(line), _LINE_WIDTH)
-    ]
+    if value is None:
+        return []
+    text = json.dumps(value, indent=1, ensure_ascii=False)
+    text = re.sub(r"\\(.)", lambda escape: _UNESCAPED.get(escape[1], escape[0]), text)
+    lines = []
+    for line in text.splitlines():
+        lines += [line[start : start + _LINE_WIDTH] for start in range(0, len(line), _LINE_WIDTH)]
+    return lines

@@ -8,6 +8,8 @@ from cachepin.analysis.totals import Totals
 
 POOR_SHARE = 0.1
 """Of the last hour's prompt tokens, lost to rebuilds."""
+GOOD_HIT_RATIO = 0.5
+"""Below this with no rebuilds, a session is new, or the server keeps nothing."""
 
 
 class Health(StrEnum):
@@ -25,7 +27,7 @@ def judge_health(last_hour: Totals) -> tuple[Health, str]:
     ratio = f"{words.percent(last_hour.hit_ratio)} hit ratio in the last hour"
     if last_hour.lost_tokens >= last_hour.measured_prompt_tokens * POOR_SHARE:
         return Health.POOR, f"Rebuilding often: {ratio}"
-    if last_hour.hit_ratio < 0.5:  # a new session, or a server that keeps nothing
+    if last_hour.hit_ratio < GOOD_HIT_RATIO:
         return Health.QUIET, f"Little reuse so far: {ratio}"
     return Health.GOOD, f"Healthy: {ratio}"
 

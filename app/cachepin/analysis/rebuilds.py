@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from operator import attrgetter
 
 import msgspec
 
@@ -37,7 +38,8 @@ class Rebuild(msgspec.Struct, frozen=True, gc=False):
 
     def as_json(self) -> dict[str, object]:
         values = msgspec.structs.asdict(self)
-        del values["what"], values["started"]
+        del values["what"]
+        del values["started"]
         moment = datetime.fromtimestamp(self.started, UTC).isoformat(timespec="milliseconds")
         return values | {"time": moment, "explanation": self.sentence, "advice": ADVICE[self.cause]}
 
@@ -57,11 +59,15 @@ class CauseTotals(msgspec.Struct):
 
 
 def totals_by_cause(rebuilds: Iterable[Rebuild]) -> list[CauseTotals]:
-    losses: dict[Cause, CauseTotals] = {}
+    """The dearest first, or where some are unpriced, the one with most tokens."""
+    by_cause: dict[Cause, CauseTotals] = {}
     for rebuild in rebuilds:
         if rebuild.lost_tokens:
-            loss = losses.setdefault(rebuild.cause, CauseTotals(rebuild.cause))
-            loss.rebuilds, loss.tokens = loss.rebuilds + 1, loss.tokens + rebuild.lost_tokens
-            loss.usd, loss.seconds = plus(loss.usd, rebuild.lost_usd), plus(loss.seconds, rebuild.lost_seconds)
-    priced = all(loss.usd is not None for loss in losses.values())
-    return sorted(losses.values(), key=lambda loss: -((loss.usd or 0) if priced else loss.tokens))
+            totals = by_cause.setdefault(rebuild.cause, CauseTotals(rebuild.cause))
+            totals.rebuilds += 1
+            totals.tokens += rebuild.lost_tokens
+            totals.usd = plus(totals.usd, rebuild.lost_usd)
+            totals.seconds = plus(totals.seconds, rebuild.lost_seconds)
+    if all(totals.usd is not None for totals in by_cause.values()):
+        return sorted(by_cause.values(), key=attrgetter("usd"), reverse=True)
+    return sorted(by_cause.values(), key=attrgetter("tokens"), reverse=True)

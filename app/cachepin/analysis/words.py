@@ -3,6 +3,7 @@
 import math
 
 NOT_REPORTED = "not reported"
+_HALF_A_CENT = 0.005
 
 
 def tokens(count: int | None) -> str:
@@ -11,7 +12,7 @@ def tokens(count: int | None) -> str:
 
 def short_tokens(count: float) -> str:
     for size, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "K")):
-        if abs(count) >= size * 0.9995:
+        if abs(count) >= size * 0.9995:  # which three digits would round up to 1,000
             return f"{count / size:.3g}{suffix}"
     return f"{count:.0f}"
 
@@ -24,13 +25,18 @@ def percent(ratio: float | None) -> str:
 def dollars(amount: float | None) -> str:
     if amount is None:
         return "unpriced"
-    return "<$0.01" if 0 < amount < 0.005 else f"{'-' if amount <= -0.005 else ''}${abs(amount):,.2f}"
+    if 0 < amount < _HALF_A_CENT:
+        return "<$0.01"
+    sign = "-" if amount <= -_HALF_A_CENT else ""
+    return f"{sign}${abs(amount):,.2f}"
 
 
 def loss(usd: float | None, seconds: float | None) -> str:
     """In dollars, in seconds on a local server, or both."""
-    time = [f"{seconds:.1f} s" if seconds < 90 else duration(seconds)] if seconds is not None else []
-    return " + ".join([dollars(usd), *time] if usd or not time else time)
+    if seconds is None:
+        return dollars(usd)
+    time = f"{seconds:.1f} s" if seconds < 90 else duration(seconds)
+    return f"{dollars(usd)} + {time}" if usd else time
 
 
 def counted(count: int, noun: str) -> str:

@@ -32,15 +32,19 @@ def replace(text: bytes, key: Key, raw: str) -> bytes:
 
 def add(text: bytes, container: Key, name: str | None, value: Any) -> bytes:
     """Adds a last member to an object, or with no name a last item to an array."""
-    span, (line_end, unit) = _existing(text, container), _style(text)
+    span = _existing(text, container)
+    line_end, unit = _style(text)
     entries = _entries(text, span)
     outer = line_end + unit * len(container)
     lead = outer + unit
-    if entries:
-        indent = _INDENT.search(text, entries[-2].value.end if len(entries) > 1 else span.start, entries[-1].start)
+    if entries:  # the new entry is indented like the last one
+        gap_start = entries[-2].value.end if len(entries) > 1 else span.start
+        indent = _INDENT.search(text, gap_start, entries[-1].start)
         lead = indent[0].decode() if indent else ""
     body = json.dumps(value, ensure_ascii=False, indent=unit if lead else None).replace("\n", lead)
-    entry = lead + (body if name is None else f"{json.dumps(name)}: {body}")
+    if name is not None:
+        body = f"{json.dumps(name)}: {body}"
+    entry = lead + body
     if entries:
         return spliced(text, [Splice(entries[-1].value.end, entries[-1].value.end, f",{entry}".encode())])
     return spliced(text, [Splice(span.start + 1, span.end - 1, (entry + outer).encode())])
@@ -51,16 +55,17 @@ def remove(text: bytes, key: Key) -> bytes:
     entries = _entries(text, span)
     index = max(index for index, entry in enumerate(entries) if entry.name == str(key[-1]))
     if index > 0:
-        start, end = entries[index - 1].value.end, entries[index].value.end
+        cut = Span(entries[index - 1].value.end, entries[index].value.end)
     elif len(entries) > 1:
-        start, end = entries[0].start, entries[1].start
+        cut = Span(entries[0].start, entries[1].start)
     else:
-        start, end = span.start + 1, span.end - 1
-    return spliced(text, [Splice(start, end, b"")])
+        cut = Span(span.start + 1, span.end - 1)
+    return spliced(text, [Splice(cut.start, cut.end, b"")])
 
 
 def _existing(text: bytes, key: Key) -> Span:
-    if (span := locate(text, key)) is None:
+    span = locate(text, key)
+    if span is None:
         raise KeyError(key)
     return span
 

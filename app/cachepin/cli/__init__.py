@@ -21,8 +21,9 @@ def main() -> NoReturn:
             stream.reconfigure(errors="replace")
     arguments = build_parser().parse_args()
     module, function = arguments.handler.split(".")
+    handler = getattr(importlib.import_module(f"cachepin.cli.{module}"), function)
     try:
-        code = getattr(importlib.import_module(f"cachepin.cli.{module}"), function)(Home.find(), arguments)
+        code = handler(Home.find(), arguments)
         if sys.stdout:
             sys.stdout.flush()
     except KeyboardInterrupt:

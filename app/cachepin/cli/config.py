@@ -11,11 +11,14 @@ from cachepin.config.paths import Home
 from cachepin.control.launch import change_options
 from cachepin.login import login_item, start_at_login
 
+_SWITCH_WORDS = {"on": True, "off": False}
+
 
 def config(home: Home, arguments: Namespace) -> None:
     name = arguments.name and arguments.name.replace("-", "_")
     if arguments.value is not None:
-        change_options(home, {name: {"on": True, "off": False}.get(arguments.value, arguments.value)})
+        value = _SWITCH_WORDS.get(arguments.value, arguments.value)
+        change_options(home, {name: value})
     configuration = load_configuration(home)
     options = configuration.options()
     if name:
@@ -28,7 +31,11 @@ def config(home: Home, arguments: Namespace) -> None:
 
 
 def clear(home: Home, arguments: Namespace) -> None:
-    say(*([f"Deleted {folder}" for folder in clear_prompt_text(home)] or ["There is nothing to delete."]))
+    folders = clear_prompt_text(home)
+    for folder in folders:
+        say(f"Deleted {folder}")
+    if not folders:
+        say("There is nothing to delete.")
 
 
 def autostart(home: Home, arguments: Namespace) -> None:

@@ -25,7 +25,9 @@ def current_ledger(home: Home) -> Iterator[LedgerReader]:
     gc.disable()  # the command is short, and looking for cycles among its rows takes a tenth of it
     catch_up_visibly(home)
     with read_ledger(home) as ledger:
-        if damaged := ledger.damaged_files():
-            lines, files = counted(sum(damaged.values()), "damaged line"), counted(len(damaged), "transcript")
+        damaged = ledger.damaged_files()
+        if damaged:
+            lines = counted(sum(damaged.values()), "damaged line")
+            files = counted(len(damaged), "transcript")
             warn(f"Skipped {lines} in {files}, such as {min(damaged)}. The rest was read.")
         yield ledger

@@ -17,14 +17,19 @@ HEADERS = ("Session", ">Requests", ">Read", ">Created", ">Uncached", ">Output", 
 
 def report(home: Home, arguments: Namespace) -> None:
     with current_ledger(home) as ledger:
-        found, use, damaged = ledger.report(arguments.since), ledger.plan_use(), sum(ledger.damaged_files().values())
+        found = ledger.report(arguments.since)
+        use = ledger.plan_use()
+        damaged = sum(ledger.damaged_files().values())
     if arguments.json:
         print_json(found.as_json() | {"plan_use": use, "damaged_lines": damaged})
     elif arguments.csv:
         write_csv(sys.stdout, *report_rows(found))
     elif found.sessions:
         print_table(HEADERS, table_rows(found))
-        say("", *_summary(found.totals), *([use.sentence] if use else []), *found.totals.caveats)
+        say("", *_summary(found.totals))
+        if use:
+            say(use.sentence)
+        say(*found.totals.caveats)
     else:
         say("No calls in this period. Use Claude Code, or try `cachepin demo`.")
 
@@ -41,9 +46,8 @@ def table_rows(found: Report, latest: int | None = None) -> Iterator[list[str]]:
     for session in reversed(found.sessions[:latest]):
         yield [f"{session.id[:8]} {session.project_name}"[:40], *_figures(session.totals)]
         if len(session.agents) > 1:
-            yield from (
-                ["  " * (depth + 1) + agent.label, *_figures(agent.totals)] for depth, agent in session.nested()
-            )
+            for depth, agent in session.nested():
+                yield ["  " * (depth + 1) + agent.label, *_figures(agent.totals)]
     yield ["Total", *_figures(found.totals)]
 
 

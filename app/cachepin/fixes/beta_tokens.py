@@ -50,8 +50,12 @@ def tokens_of(header: str) -> list[str]:
 
 
 def follows_client(token: str, body_features: set[str]) -> bool:
-    needed_by = tuple(start for stem, starts in _PAIRED.items() if token.startswith(stem) for start in starts)
-    return token.startswith(_GOVERNING) or any(feature.startswith(needed_by) for feature in body_features)
+    if token.startswith(_GOVERNING):
+        return True
+    for stem, needed_by in _PAIRED.items():
+        if token.startswith(stem) and any(feature.startswith(needed_by) for feature in body_features):
+            return True
+    return False
 
 
 def features(body: dict[str, Any]) -> Iterator[str]:

@@ -8,6 +8,7 @@ from cachepin.fixes.conversations import Conversation, ConversationMemory
 from cachepin.messages.body import RequestBody, decode
 
 BetaMode = Literal["pass", "set-match", "hold"]
+"""The values of the option `betas`."""
 TITLE = "Stabilize beta header"
 HELP = "Sends a conversation's first accepted betas on every turn, except those that the request needs or that bill."
 _REFUSALS = (400, 401, 403)
@@ -40,11 +41,13 @@ class BetaStabilizer:
         self._snapshots: ConversationMemory[_Snapshot] = ConversationMemory()
 
     def choose(self, mode: BetaMode, conversation: Conversation, header: str, body: RequestBody) -> BetaChoice:
-        own, held = _Snapshot(header, frozenset(body.fields)), self._snapshots.get(conversation)
+        own = _Snapshot(header, frozenset(body.fields))
+        held = self._snapshots.get(conversation)
         as_it_came = BetaChoice(header, conversation, own, replaces_snapshot=True)
         if held is None or (mode == "hold" and not own.body_fields <= held.body_fields):
             return as_it_came
-        sent, kept = tokens_of(header), tokens_of(held.header)
+        sent = tokens_of(header)
+        kept = tokens_of(held.header)
         if set(sent) == set(kept):
             chosen = held.header
         elif mode == "hold":

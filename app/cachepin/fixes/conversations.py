@@ -1,7 +1,7 @@
 """Tells conversations apart, and remembers one thing about each of the latest."""
 
 from collections import OrderedDict
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import msgspec
 import xxhash
@@ -11,18 +11,27 @@ from cachepin.messages.caller import Caller
 from cachepin.messages.content import plain_message, split_system, unmarked
 
 MOST_CONVERSATIONS = 500
-Conversation = tuple[str, str | None, str | None, int]
 T = TypeVar("T")
+
+
+class Conversation(NamedTuple):
+    session: str
+    agent: str | None = None
+    request_class: str | None = None
+    opening: int = 0
+    """A hash of the system prompt and the first message, where the headers do not tell conversations apart."""
 
 
 def conversation_of(caller: Caller, body: RequestBody) -> Conversation | None:
     if caller.session is None:
         return None
     if caller.agent or caller.request_class:
-        return caller.session, caller.agent, caller.request_class, 0
-    system = [unmarked(block) for block in split_system(body.get("system"))[1]]
+        return Conversation(caller.session, caller.agent, caller.request_class)
+    _, blocks = split_system(body.get("system"))
+    system = [unmarked(block) for block in blocks]
     first = plain_message(body.message(0)) if body.message_count else None
-    return caller.session, None, None, xxhash.xxh3_64_intdigest(msgspec.json.encode([system, first], order="sorted"))
+    opening = xxhash.xxh3_64_intdigest(msgspec.json.encode([system, first], order="sorted"))
+    return Conversation(caller.session, opening=opening)
 
 
 class ConversationMemory(Generic[T]):

@@ -15,17 +15,24 @@ class Drift:
     stamp_fields: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class _Turn:
+    betas: set[str]
+    stamp: dict[str, str]
+
+
 class DriftWatch:
     def __init__(self) -> None:
-        self._last: ConversationMemory[tuple[set[str], dict[str, str]]] = ConversationMemory()
+        self._last_turns: ConversationMemory[_Turn] = ConversationMemory()
 
     def see(self, conversation: Conversation, header: str, stamp: dict[str, str]) -> Drift:
-        betas, last = set(tokens_of(header)), self._last.get(conversation)
-        self._last.put(conversation, (betas, stamp))
-        if last is None:
+        old = self._last_turns.get(conversation)
+        new = _Turn(set(tokens_of(header)), stamp)
+        self._last_turns.put(conversation, new)
+        if old is None:
             return Drift()
-        old_betas, old_stamp = last
-        changes = [f"+{token}" for token in sorted(betas - old_betas)]
-        changes += [f"-{token}" for token in sorted(old_betas - betas)]
-        varied = (name for name in stamp | old_stamp if name not in _PINNED and stamp.get(name) != old_stamp.get(name))
-        return Drift(" ".join(changes) or None, tuple(varied))
+        changes = [f"+{token}" for token in sorted(new.betas - old.betas)]
+        changes += [f"-{token}" for token in sorted(old.betas - new.betas)]
+        unpinned = [name for name in new.stamp | old.stamp if name not in _PINNED]
+        varied = tuple(name for name in unpinned if new.stamp.get(name) != old.stamp.get(name))
+        return Drift(" ".join(changes) or None, varied)

@@ -2,18 +2,22 @@
 
 import json
 import re
-from itertools import accumulate, compress, count, repeat
-from operator import add
+from itertools import accumulate
 from typing import Any
 
 import msgspec
 
+from cachepin.errors import BAD_JSON
 from cachepin.messages.json_spans import KEY, SEPARATOR, Span, key_name, skip, value_at
 
 LARGEST_BODY = 64 * 2**20
 _ABSENT = msgspec.Raw()
 _LEADING_ROLE = re.compile(rb'\{\s*"role"\s*:\s*"(\w+)"')
-_NO_ORDINARY_TURN = re.compile(rb'(?!\{"role":"(?:user|assistant)")')
+_ORDINARY_TURNS = (b'{"role":"user"', b'{"role":"assistant"')
+_LONE_SURROGATE = re.compile(
+    rb"\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f]..)|.)",  # a pair, a lone half, or any other escape
+    re.IGNORECASE | re.DOTALL,
+)
 
 
 class _Outline(msgspec.Struct):
@@ -25,11 +29,7 @@ class _Outline(msgspec.Struct):
     tools: msgspec.Raw = _ABSENT
 
 
-_outline = msgspec.json.Decoder(_Outline)
-_LONE_SURROGATE = re.compile(
-    rb"\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f]..)|.)",  # a pair, a lone half, or any other escape
-    re.IGNORECASE | re.DOTALL,
-)
+_outline_decoder = msgspec.json.Decoder(_Outline)
 
 
 class UnreadableBodyError(ValueError):
@@ -48,50 +48,59 @@ def decode(text: bytes) -> Any:
         return json.loads(without_lone_surrogates(text))
 
 
+def _read_outline(raw: bytes) -> _Outline:
+    try:
+        return _outline_decoder.decode(raw)
+    except msgspec.DecodeError:
+        return _outline_decoder.decode(without_lone_surrogates(raw))
+
+
 class RequestBody:
     def __init__(self, raw: bytes) -> None:
-        self.raw = raw
         try:
-            try:
-                outline = _outline.decode(raw)
-            except msgspec.DecodeError:
-                outline = _outline.decode(without_lone_surrogates(raw))
-        except (ValueError, RecursionError) as error:
-            cause = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
-            raise UnreadableBodyError(f"not a Messages request: {cause}") from None
-        self._outline = outline
-        self.model = outline.model
+            self._outline = _read_outline(raw)
+        except RecursionError:
+            raise UnreadableBodyError("not a Messages request: it is nested too deeply") from None
+        except BAD_JSON as error:
+            raise UnreadableBodyError(f"not a Messages request: {error}") from None
+        self.raw = raw
+        self.model = self._outline.model
         self.fields: dict[str, Span] = {}
         self._starts: list[int] = []
-        self._locate()
+        self._locate_fields()
 
-    def _locate(self) -> None:
-        raw, outline = self.raw, self._outline
-        lengths = {"system": len(outline.system), "tools": len(outline.tools)}
-        position = raw.index(b"{") + 1
-        while key := KEY.match(raw, position):
-            name, start = key_name(key[1]), key.end()
+    def _locate_fields(self) -> None:
+        known_lengths = {"system": len(self._outline.system), "tools": len(self._outline.tools)}
+        position = self.raw.index(b"{") + 1
+        while key := KEY.match(self.raw, position):
+            name = key_name(key[1])
+            start = key.end()
             if name in self.fields:
                 break
             if name == "messages":
                 position = self._locate_messages(start)
+            elif name in known_lengths:
+                position = start + known_lengths[name]
             else:
-                position = start + lengths[name] if name in lengths else value_at(raw, start).end
+                position = value_at(self.raw, start).end
             self.fields[name] = Span(start, position)
-        if raw[position:].strip() != b"}":
+        if self.raw[position:].strip() != b"}":
             raise UnreadableBodyError("not a Messages request: a top-level field is given twice")
 
     def _locate_messages(self, start: int) -> int:
-        raw, messages = self.raw, self._outline.messages
-        # Clients put one comma between messages, which takes no loop in Python. Any other spacing does.
-        self._starts = list(accumulate(map(add, map(len, messages), repeat(1)), initial=start + 1))
-        if messages and all(map(raw.startswith, messages, self._starts)):
-            return skip(SEPARATOR, raw, self._starts[-1] - 1) + 1
-        self._starts, position = [], start + 1
-        for length in map(len, messages):
-            self._starts.append(skip(SEPARATOR, raw, position))
-            position = self._starts[-1] + length
-        return skip(SEPARATOR, raw, position) + 1
+        """Notes where each message starts, and gives the end of their list."""
+        messages = self._outline.messages
+        # Clients put exactly one comma between messages, so try that before searching for each one.
+        self._starts = list(accumulate((len(message) + 1 for message in messages), initial=start + 1))
+        if messages and all(map(self.raw.startswith, messages, self._starts)):
+            return skip(SEPARATOR, self.raw, self._starts[-1] - 1) + 1
+        self._starts = []
+        position = start + 1
+        for message in messages:
+            position = skip(SEPARATOR, self.raw, position)
+            self._starts.append(position)
+            position += len(message)
+        return skip(SEPARATOR, self.raw, position) + 1
 
     @property
     def message_count(self) -> int:
@@ -105,15 +114,24 @@ class RequestBody:
         return decode(self.span(index).of(self.raw))
 
     def role(self, index: int) -> bytes:
-        if leading := _LEADING_ROLE.match(self.raw, self._starts[index]):
+        leading = _LEADING_ROLE.match(self.raw, self._starts[index])
+        if leading:
             return leading[1]
         message = self.message(index)
-        return str(message.get("role")).encode() if isinstance(message, dict) else b""
+        if not isinstance(message, dict):
+            return b""
+        return str(message.get("role")).encode()
 
     def system_messages(self) -> list[int]:
-        unusual = compress(count(), map(_NO_ORDINARY_TURN.match, self._outline.messages))
-        return [index for index in unusual if self.role(index) == b"system"]
+        found = []
+        for index in range(self.message_count):
+            is_ordinary = self.raw.startswith(_ORDINARY_TURNS, self._starts[index])
+            if not is_ordinary and self.role(index) == b"system":
+                found.append(index)
+        return found
 
     def get(self, name: str) -> Any:
         """One top-level field, decoded; None where it is absent."""
-        return decode(self.fields[name].of(self.raw)) if name in self.fields else None
+        if name not in self.fields:
+            return None
+        return decode(self.fields[name].of(self.raw))

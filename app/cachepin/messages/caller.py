@@ -39,5 +39,7 @@ def identify(headers: Mapping[str, str], body: RequestBody | None) -> Caller:
 
 def _session_in_metadata(body: RequestBody | None) -> str | None:
     metadata = body.get("metadata") if body else None
-    match = _SESSION_IN_USER_ID.search(str(metadata.get("user_id"))) if isinstance(metadata, dict) else None
+    if not isinstance(metadata, dict):
+        return None
+    match = _SESSION_IN_USER_ID.search(str(metadata.get("user_id")))
     return match[1][:_LONGEST_NAME] if match else None

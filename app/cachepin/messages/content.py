@@ -35,4 +35,6 @@ def split_system(system: Any) -> tuple[dict[str, str] | None, list[Any]]:
     stamp, rest = split_stamp(str(blocks[0].get("text")))
     if stamp is None:
         return None, blocks
-    return stamp, [blocks[0] | {"text": rest}, *blocks[1:]] if rest.strip() else blocks[1:]
+    if not rest.strip():
+        return stamp, blocks[1:]
+    return stamp, [blocks[0] | {"text": rest}, *blocks[1:]]

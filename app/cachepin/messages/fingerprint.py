@@ -2,8 +2,6 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
-from itertools import accumulate, pairwise
 from typing import Any
 
 import msgspec
@@ -12,10 +10,11 @@ import xxhash
 from cachepin.messages.body import RequestBody, decode
 from cachepin.messages.content import as_blocks, plain_message, split_system, unmarked
 
-CONTENT_BYTES, MESSAGE_BYTES = 8, 12
+CONTENT_BYTES = 8
+MESSAGE_BYTES = 12
 NO_ORDER = bytes(MESSAGE_BYTES - CONTENT_BYTES)
-_RUNS = ("tool_use", "tool_result")
 _LONGEST_VALUE = 200
+_MOST_REMEMBERED_MESSAGES = 8192
 
 
 class Block(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -25,15 +24,25 @@ class Block(msgspec.Struct, frozen=True, array_like=True, gc=False):
     name: str
     hash: int
     order: int | None
-    """Of the keys in a tool's schema. Transcripts do not vouch for it."""
+    """A hash of the order of keys in a tool's schema. None from a transcript, which may have reordered them."""
     size: int
 
 
 class Shape(msgspec.Struct, frozen=True, array_like=True):
+    """What comes before the messages."""
+
     tools: tuple[Block, ...] = ()
     system: tuple[Block, ...] = ()
     marked: int | None = None
     """Bytes up to the last cache marker among these, which is all that Claude shares between conversations."""
+
+    @property
+    def tools_size(self) -> int:
+        return sum(block.size for block in self.tools)
+
+    @property
+    def system_size(self) -> int:
+        return sum(block.size for block in self.system)
 
 
 class Fingerprint(msgspec.Struct, frozen=True, kw_only=True):
@@ -45,6 +54,7 @@ class Fingerprint(msgspec.Struct, frozen=True, kw_only=True):
     positions: int
     """Places that a breakpoint has to look back over. Only the difference between two requests means anything."""
     stamp: int | None = None
+    """None where the request was not seen on the wire."""
     system_messages: int = 0
     size: int | None = None
 
@@ -52,63 +62,83 @@ class Fingerprint(msgspec.Struct, frozen=True, kw_only=True):
     def message_count(self) -> int:
         return len(self.messages) // MESSAGE_BYTES
 
+    @property
+    def on_wire(self) -> bool:
+        return self.stamp is not None
 
-def _encode(value: Any, *, sort: bool = True) -> bytes:
-    return msgspec.json.encode(value, order="sorted" if sort else None)
+    def content_of(self, index: int) -> bytes:
+        start = index * MESSAGE_BYTES
+        return self.messages[start : start + CONTENT_BYTES]
+
+    def key_order_of(self, index: int) -> bytes:
+        start = index * MESSAGE_BYTES
+        return self.messages[start + CONTENT_BYTES : start + MESSAGE_BYTES]
+
+
+def _sorted_json(value: Any) -> bytes:
+    return msgspec.json.encode(value, order="sorted")
 
 
 def message_hash(message: Any) -> bytes:
-    return hashlib.sha256(_encode(plain_message(message))).digest()[:CONTENT_BYTES]
+    return hashlib.sha256(_sorted_json(plain_message(message))).digest()[:CONTENT_BYTES]
+
+
+def _field(value: Any, name: str) -> Any:
+    return value.get(name) if isinstance(value, dict) else None
+
+
+def _block_of(index: int, value: Any, on_wire: bool) -> Block:
+    content = _sorted_json(unmarked(value))
+    name = str(_field(value, "name") or "")[:_LONGEST_VALUE]
+    order = None
+    if on_wire:
+        order = xxhash.xxh32_intdigest(msgspec.json.encode(_field(value, "input_schema")))
+    return Block(index, name, xxhash.xxh3_64_intdigest(content), order, len(content))
 
 
 def shape_of(tools: Any, system: Sequence[Any], *, first_system: int, on_wire: bool) -> Shape:
     """Deferred tools lie outside the prefix."""
-
-    def block(index: int, value: Any) -> Block:
-        fields = value if isinstance(value, dict) else {}
-        content = _encode(unmarked(value))
-        order = xxhash.xxh32_intdigest(_encode(fields.get("input_schema"), sort=False)) if on_wire else None
-        name = str(fields.get("name", ""))[:_LONGEST_VALUE]
-        return Block(index, name, xxhash.xxh3_64_intdigest(content), order, len(content))
-
-    loaded = [
-        (index, tool)
-        for index, tool in enumerate(tools if isinstance(tools, list) else ())
-        if not (isinstance(tool, dict) and tool.get("defer_loading"))
-    ]
-    entries = [*loaded, *enumerate(system, first_system)]
-    blocks = tuple(block(*entry) for entry in entries)
-    ends = zip(accumulate(one.size for one in blocks), entries, strict=True)
-    marked = max((end for end, (_, value) in ends if isinstance(value, dict) and "cache_control" in value), default=0)
-    return Shape(blocks[: len(loaded)], blocks[len(loaded) :], marked if on_wire else None)
+    if not isinstance(tools, list):
+        tools = []
+    loaded = [(index, tool) for index, tool in enumerate(tools) if not _field(tool, "defer_loading")]
+    blocks = []
+    size = 0
+    marked = 0
+    for index, value in (*loaded, *enumerate(system, first_system)):
+        blocks.append(_block_of(index, value, on_wire))
+        size += blocks[-1].size
+        if isinstance(value, dict) and "cache_control" in value:
+            marked = size
+    return Shape(tuple(blocks[: len(loaded)]), tuple(blocks[len(loaded) :]), marked if on_wire else None)
 
 
 def parameters_of(fields: Mapping[str, Any]) -> dict[str, str]:
-    output, thinking = fields.get("output_config"), fields.get("thinking")
+    """Stating a default is the same as leaving it out."""
     values = {
         "model": fields.get("model"),
         "speed": fields.get("speed") or "standard",
-        "thinking": thinking or {"type": "disabled"},
-        "effort": (output.get("effort") if isinstance(output, dict) else None) or "high",
+        "thinking": fields.get("thinking") or {"type": "disabled"},
+        "effort": _field(fields.get("output_config"), "effort") or "high",
         "tool_choice": fields.get("tool_choice") or {"type": "auto"},
     }
-    return {
-        name: (value if isinstance(value, str) else _encode(value).decode())[:_LONGEST_VALUE]
-        for name, value in values.items()
-    }
+    return {name: _as_text(value)[:_LONGEST_VALUE] for name, value in values.items()}
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else _sorted_json(value).decode()
 
 
 def stamp_hash(fields: dict[str, str] | None) -> int:
-    return 0 if fields is None else xxhash.xxh32_intdigest(_encode(fields, sort=False))
+    return 0 if fields is None else xxhash.xxh32_intdigest(msgspec.json.encode(fields))
 
 
 def beta_set(tokens: Iterable[str]) -> str:
     return ",".join(sorted({token.strip()[:_LONGEST_VALUE] for token in tokens} - {""}))
 
 
-def count_positions(types: Iterable[str | None]) -> int:
+def is_new_position(block_type: str | None, type_before: str | None) -> bool:
     """A run of tool calls, or of tool results, is one position."""
-    return sum(not (kind in _RUNS and kind == last) for last, kind in pairwise((None, *types)))
+    return block_type != type_before or block_type not in ("tool_use", "tool_result")
 
 
 class _Message(msgspec.Struct, frozen=True, gc=False):
@@ -118,35 +148,54 @@ class _Message(msgspec.Struct, frozen=True, gc=False):
     is_system: bool
 
 
-@lru_cache(maxsize=8192)
-def _slot(key: int) -> list[_Message]:
-    """Each turn repeats the whole history, so messages are remembered by a fast hash of their bytes."""
-    return []
+# Each turn repeats the whole history, so messages are remembered by a fast hash of their bytes.
+_remembered_messages: dict[int, _Message] = {}
 
 
-def _read_message(raw: memoryview) -> _Message:
-    if not (slot := _slot(xxhash.xxh3_128_intdigest(raw))):
-        message = decode(bytes(raw))
-        fields = message if isinstance(message, dict) else {}
-        blocks = [block for block in as_blocks(fields.get("content")) if isinstance(block, dict)]
-        inner = [part for block in blocks for part in as_blocks(block.get("content")) if isinstance(part, dict)]
-        order = xxhash.xxh32_digest(_encode([block.get("input") for block in blocks if "input" in block], sort=False))
-        positions = count_positions(block.get("type") for block in blocks)
-        has_image = any(block.get("type") == "image" for block in blocks + inner)
-        slot.append(_Message(message_hash(message) + order, positions, has_image, fields.get("role") == "system"))
-    return slot[0]
+def _remembered_message(raw: memoryview) -> _Message:
+    key = xxhash.xxh3_128_intdigest(raw)
+    message = _remembered_messages.get(key)
+    if message is None:
+        if len(_remembered_messages) >= _MOST_REMEMBERED_MESSAGES:
+            _remembered_messages.clear()
+        message = _read_message(decode(bytes(raw)))
+        _remembered_messages[key] = message
+    return message
+
+
+def _blocks_in(value: Any) -> list[dict[str, Any]]:
+    return [block for block in as_blocks(_field(value, "content")) if isinstance(block, dict)]
+
+
+def _read_message(message: Any) -> _Message:
+    positions = 0
+    type_before = None
+    has_image = False
+    inputs = []
+    for block in _blocks_in(message):
+        if is_new_position(block.get("type"), type_before):
+            positions += 1
+        type_before = block.get("type")
+        if any(part.get("type") == "image" for part in (block, *_blocks_in(block))):
+            has_image = True
+        if "input" in block:
+            inputs.append(block["input"])
+    key_order = xxhash.xxh32_digest(msgspec.json.encode(inputs))
+    return _Message(message_hash(message) + key_order, positions, has_image, _field(message, "role") == "system")
 
 
 def fingerprint(body: RequestBody, extra: Mapping[str, str] = {}) -> Fingerprint:
     """`extra` holds the parameters that are not in the body."""
-    raw, system = memoryview(body.raw), as_blocks(body.get("system"))
+    raw = memoryview(body.raw)
+    spans = map(body.span, range(body.message_count))
+    messages = [_remembered_message(raw[span.start : span.end]) for span in spans]
+    system = as_blocks(body.get("system"))
     stamp, blocks = split_system(system)
-    messages = [_read_message(raw[slice(*body.span(index))]) for index in range(body.message_count)]
     fields = {name: body.get(name) for name in ("model", "speed", "thinking", "output_config", "tool_choice")}
-    images = {"images": "present" if any(message.has_image for message in messages) else "absent"}
+    images = "present" if any(message.has_image for message in messages) else "absent"
     return Fingerprint(
         shape=shape_of(body.get("tools"), blocks, first_system=len(system) - len(blocks), on_wire=True),
-        parameters=parameters_of(fields) | images | dict(extra),
+        parameters={**parameters_of(fields), "images": images, **extra},
         messages=b"".join(message.hashes for message in messages),
         positions=sum(message.positions for message in messages),
         stamp=stamp_hash(stamp),

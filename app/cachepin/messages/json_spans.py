@@ -6,7 +6,7 @@ The text must be valid JSON: callers decode it first.
 import json
 import re
 from collections.abc import Iterable, Iterator
-from operator import itemgetter
+from operator import attrgetter
 from typing import NamedTuple
 
 STRING = rb'"(?:[^"\\]++|\\.)*+"'
@@ -46,7 +46,8 @@ def skip(pattern: re.Pattern[bytes], text: bytes, position: int) -> int:
 def value_at(text: bytes, start: int) -> Span:
     if text[start] not in b"[{":
         return Span(start, skip(_SCALAR, text, start))
-    depth, position = 1, start + 1
+    depth = 1
+    position = start + 1
     while depth:
         position = skip(_UP_TO_BRACKET, text, position)
         depth += 1 if text[position - 1] in b"[{" else -1
@@ -68,7 +69,9 @@ def members(text: bytes, start: int) -> Iterator[Member]:
 
 def fields(text: bytes, start: int) -> dict[str, Span]:
     """Values by name; of two equal names the last counts, as in JSON parsers. Empty for a non-object."""
-    return {member.name: member.value for member in members(text, start)} if text[start] in b"{" else {}
+    if text[start] not in b"{":
+        return {}
+    return {member.name: member.value for member in members(text, start)}
 
 
 def items(text: bytes, start: int) -> Iterator[Span]:
@@ -82,9 +85,10 @@ def items(text: bytes, start: int) -> Iterator[Span]:
 
 def spliced(text: bytes, splices: Iterable[Splice]) -> bytes:
     """Insertions at one place keep the order in which they were given."""
-    view, position = memoryview(text), 0
+    view = memoryview(text)
+    position = 0
     pieces: list[bytes | memoryview] = []
-    for start, end, replacement in sorted(splices, key=itemgetter(0, 1)):
+    for start, end, replacement in sorted(splices, key=attrgetter("start", "end")):
         if start < position:
             raise ValueError(f"two edits overlap at byte {start}")
         pieces += (view[position:start], replacement)

@@ -21,4 +21,5 @@ def split_stamp(text: str) -> tuple[dict[str, str] | None, str]:
     if not text.startswith(PREFIX):
         return None, text
     matches = list(field_matches(text))
-    return {field[1]: field[2] for field in matches}, text[matches[-1].end() if matches else len(PREFIX) :]
+    end = matches[-1].end() if matches else len(PREFIX)
+    return {field[1]: field[2] for field in matches}, text[end:]

@@ -41,7 +41,8 @@ class ReportedUsage(msgspec.Struct, gc=False):
     def update(self, later: "ReportedUsage") -> None:
         """A stream's counts are cumulative: a later one replaces, and never adds."""
         for name in self.__struct_fields__:
-            if (value := getattr(later, name)) is not None:
+            value = getattr(later, name)
+            if value is not None:
                 setattr(self, name, value)
 
     def _prompt(self) -> int | None:
@@ -53,15 +54,38 @@ class ReportedUsage(msgspec.Struct, gc=False):
         hour = self.cache_creation and self.cache_creation.ephemeral_1h_input_tokens
         return min(hour or 0, self.cache_creation_input_tokens or 0)
 
+    def _own_usage(self, prompt: int | None) -> Usage:
+        return Usage(
+            input=self.input_tokens,
+            read=self.cache_read_input_tokens,
+            creation=self.cache_creation_input_tokens,
+            creation_1h=self._hour_tokens(),
+            output=self.output_tokens,
+            prompt=prompt,
+            fast=self.speed == "fast",
+            us_only=self.inference_geo == "us",
+        )
+
     def as_usage(self) -> Usage:
-        counts = [self.input_tokens, self.cache_read_input_tokens, self.cache_creation_input_tokens]
-        hour, output, prompt = self._hour_tokens(), self.output_tokens, self._prompt()
+        usage = self._own_usage(self._prompt())
         for step in self.iterations or ():
             if step.type == "message":
-                prompt = step._prompt()
+                usage = msgspec.structs.replace(usage, prompt=step._prompt())
             elif step.type == "compaction":  # billed, yet left out of the top-level counts
-                extra = (step.input_tokens, step.cache_read_input_tokens, step.cache_creation_input_tokens)
-                counts = [(own or 0) + more if more else own for own, more in zip(counts, extra, strict=True)]
-                hour, output = hour + step._hour_tokens(), (output or 0) + (step.output_tokens or 0)
-        uncached, read, creation = counts
-        return Usage(uncached, read, creation, hour, output, prompt, self.speed == "fast", self.inference_geo == "us")
+                usage = _with_step(usage, step._own_usage(None))
+        return usage
+
+
+def _with_step(usage: Usage, step: Usage) -> Usage:
+    return msgspec.structs.replace(
+        usage,
+        input=_plus(usage.input, step.input),
+        read=_plus(usage.read, step.read),
+        creation=_plus(usage.creation, step.creation),
+        creation_1h=usage.creation_1h + step.creation_1h,
+        output=_plus(usage.output, step.output),
+    )
+
+
+def _plus(count: int | None, more: int | None) -> int | None:
+    return (count or 0) + more if more else count
