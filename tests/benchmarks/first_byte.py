@@ -1,5 +1,6 @@
 """Median time added before the first reply byte, beside a bare starlette and httpx relay."""
 
+import itertools
 import json
 import random
 import socket
@@ -17,11 +18,12 @@ from starlette.routing import Route
 
 from cachepin.config.paths import Home
 from tests.benchmarks.verdict import Verdict
-from tests.support.bodies import STAMP, assistant, body, call, result, system, text, tool, user
+from tests.support.bodies import STAMP, assistant, body, call, result, session, system, text, tool, user
 from tests.support.processes import free_port, running, serving, wait_until
 from tests.support.raw_server import event, message
 
-ROUNDS = 200
+CONVERSATIONS = 10
+TURNS = 12
 PAUSE = 0.03  # a client runs a tool between two calls; every contender gets the same pause
 REPLY = event("message_start", message=message()) + event("message_stop")
 
@@ -45,27 +47,47 @@ def bare_relay(upstream):
     return Starlette(routes=[Route("/{path:path}", relay, methods=["POST"])])
 
 
-def request_of(size, number):
-    """Shaped like a real one: 45 KB of tools and rules, then tool turns, with a system message after every fifth.
+LINE = '    value = load("part", 17)  # one line of a source file\n'
 
-    As in a real conversation, the last 15 KB are new, and the rest were sent before.
-    """
+
+def on_the_wire(request, agent=None):
+    content = json.dumps(request, separators=(",", ":")).encode()
+    headers = {"host": "127.0.0.1", **session(agent=agent), "anthropic-beta": "a,b", "content-length": len(content)}
+    head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+    return f"POST /v1/messages HTTP/1.1\r\n{head}\r\n".encode() + content
+
+
+def conversation(size, task):
+    """Shaped like a real one: 45 KB of tools and rules, then tool turns, with a system message after every fifth."""
     chance = random.Random(0)
-    line = '    value = load("part", 17)  # one line of a source file\n'
-    fields = {
-        "system": [text(STAMP), text(line * 100)],
-        "tools": [tool(f"T{n}", 800) for n in range(12)],
-        "stream": True,
-    }
-    turns, length = [user("Do the task."), system(line * 30)], len(json.dumps(fields))
-    while length < size:
-        line = f"{line[:-1]}{number}\n" if length > size - 15_000 else line
-        added = [assistant(call(path=f"f{length}.py")), user(result(line * chance.choice((4, 15, 40, 120))))]
-        added += [system(line * 3)] * (len(turns) % 11 == 10)
-        turns, length = turns + added, length + len(json.dumps(added))
-    content = json.dumps(body(*turns, **fields), separators=(",", ":")).encode()
-    head = "POST /v1/messages HTTP/1.1\r\nhost: 127.0.0.1\r\nx-claude-code-session-id: s\r\nanthropic-beta: a,b\r\n"
-    return f"{head}content-length: {len(content)}\r\n\r\n".encode() + content
+    tools = [tool(f"T{number}", 800) for number in range(12)]
+    request = body(user(task), system(LINE * 30), system=[text(STAMP), text(LINE * 100)], tools=tools, stream=True)
+    length = len(json.dumps(request))
+    for turn in itertools.count(1):
+        added = [assistant(call(path=f"f{turn}.py")), user(result(LINE * chance.choice((4, 15, 40, 120))))]
+        if turn % 5 == 0:
+            added.append(system(LINE * 3))
+        request["messages"] += added
+        length += len(json.dumps(added))
+        if length >= size:
+            yield request
+
+
+def traffic(size):
+    """Conversations that begin at `size` and grow by a turn at a time. Gives each request, and whether it is timed.
+
+    Between two turns come a subagent's turn, and a side request that has the main conversation's headers.
+    """
+    for number in range(CONVERSATIONS):
+        main = conversation(size, f"Do task {number}.")
+        subagent = conversation(60_000, f"Look into part {number}.")
+        for turn in range(TURNS):
+            request = next(main)
+            yield on_the_wire(request), True
+            title = body(user(f"Name session {turn}."), system=[text(STAMP), text(LINE * 20)])
+            recap = request | {"messages": [*request["messages"], assistant("Done."), user("Sum that up.")]}
+            yield on_the_wire(recap if turn % 4 == 3 else title), False
+            yield on_the_wire(next(subagent), agent=f"a{number}"), False
 
 
 def first_byte(connection, request):
@@ -97,8 +119,11 @@ def main():
                 ports = (direct, bare, ours.control.address.port)
                 connections = [stack.enter_context(wait_until(lambda port=port: connect(port))) for port in ports]
                 for name, size in (("100 KB", 100_000), ("1 MB", 1_000_000)):
-                    requests = (request_of(size, number) for number in range(ROUNDS))
-                    rounds = [[first_byte(each, request) for each in connections] for request in requests]
+                    rounds = []
+                    for request, is_timed in traffic(size):
+                        times = [first_byte(connection, request) for connection in connections]
+                        if is_timed:
+                            rounds.append(times)
                     alone, through_bare, through_us = map(statistics.median, zip(*rounds, strict=True))
                     added, baseline = through_us - alone, through_bare - alone
                     verdict.at_most(f"{kind}, {name}: {added:.2f} ms, bare {baseline:.2f} ms", added / baseline, 1.5)
