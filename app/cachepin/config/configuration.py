@@ -46,7 +46,8 @@ class Configuration(msgspec.Struct, frozen=True, kw_only=True):
         return {fix.name: fix.name in self.switches.on for fix in FIXES} | plain
 
     def changed(self, changes: Mapping[str, Any]) -> "Configuration":
-        if unknown := changes.keys() - self.options().keys():
+        unknown = changes.keys() - self.options().keys()
+        if unknown:
             raise CachepinError(f"There is no option {min(unknown)}. The options are {', '.join(self.options())}.")
         fixes = {fix.name: changes[fix.name] for fix in FIXES if fix.name in changes}
         merged = msgspec.structs.asdict(self) | dict(changes) | {"fixes": self.fixes | fixes}
@@ -65,5 +66,10 @@ def change_configuration(home: Home, changes: Mapping[str, Any]) -> Configuratio
 
     with FileLock(home.lock("config")):
         configuration = load_configuration(home).changed(changes)
-        save_json(home.configuration, configuration)
+        # Only what the user has set is saved, so that the rest follows the defaults of later releases.
+        saved = load_json(home.configuration, dict[str, Any], version=VERSION) or {}
+        for name in changes:
+            field = name if name in Configuration.__struct_fields__ else "fixes"
+            saved[field] = getattr(configuration, field)
+        save_json(home.configuration, {"version": VERSION, **saved})
     return configuration

@@ -8,17 +8,23 @@ from typing import TypeVar
 
 import msgspec
 
-from cachepin.errors import CachepinError
+from cachepin.errors import BAD_JSON, CachepinError, NewerFormatError
 
 T = TypeVar("T")
+DRAFT_SUFFIX = ".cachepin-draft"
 
 
 def write_atomically(
-    path: Path, content: bytes, *, like: os.stat_result | None = None, unless: Callable[[], bool] = lambda: False
+    path: Path,
+    content: bytes,
+    *,
+    like: os.stat_result | None = None,
+    unless: Callable[[], bool] = lambda: False,
+    draft_folder: Path | None = None,
 ) -> bool:
     """Owner-only, or with the owner and permissions of `like`. `unless` is asked at the last moment."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=".tmp")
+    descriptor, name = tempfile.mkstemp(dir=draft_folder or path.parent, prefix=f".{path.name}.", suffix=DRAFT_SUFFIX)
     draft = Path(name)
     try:
         with os.fdopen(descriptor, "wb") as file:
@@ -53,9 +59,9 @@ def load_json(path: Path, kind: type[T], *, version: int) -> T | None:
         if not text.strip():
             return None
         if msgspec.json.decode(text, type=_Versioned).version > version:
-            raise CachepinError(f"{path} was written by a newer cachepin. Upgrade cachepin to use it.")
+            raise NewerFormatError(f"{path} was written by a newer cachepin. Upgrade cachepin to use it.")
         return msgspec.json.decode(text, type=kind)
     except FileNotFoundError:
         return None
-    except (ValueError, RecursionError) as error:
+    except BAD_JSON as error:
         raise CachepinError(f"{path} cannot be read: {error}. Correct the file, or move it away.") from None
