@@ -6,7 +6,7 @@ from PyInstaller.utils.hooks import collect_submodules, copy_metadata
 
 root = Path(SPECPATH).parent
 # The engine is left out, since it is built for each machine's GPU.
-unwanted = ["llama_cpp", "llguidance", "mypy", "pytest", "hypothesis", "setuptools", "tkinter", "PySide6.QtQml"]
+unwanted = ["llama_cpp", "llguidance", "hf_xet", "mypy", "pytest", "hypothesis", "setuptools", "tkinter", "PySide6.QtQml"]
 found = Analysis(
     [str(root / "packaging" / "entry.py")],
     pathex=[str(root / "app")],

@@ -25,6 +25,8 @@ PROGRAMS = {
     "openbox": ("openbox", "openbox", "openbox"),
     "trayer": ("trayer", "trayer", "trayer"),
     "xdotool": ("xdotool", "xdotool", "xdotool"),
+    "dbus-daemon": ("dbus", "dbus-daemon", "dbus"),
+    "dbus-send": ("dbus", "dbus-tools", "dbus"),
     "npm": ("npm", "npm", "npm"),
     "git": ("git", "git", "git"),
     "cmake": ("cmake", "cmake", "cmake"),

@@ -1,16 +1,14 @@
 import os
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 
-import psutil
 import pytest
 from hypothesis import HealthCheck, settings
 
 from cachepin.config.paths import Home
-from cachepin.control.client import last_address
 from cachepin.simulator.hosting import hosted
 from scripts.isolated import isolated_environment
 from tests.support.needs import model_file
-from tests.support.processes import serving
+from tests.support.processes import end_service, serving
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
 settings.register_profile(
@@ -31,12 +29,7 @@ def home(tmp_path, monkeypatch):
     monkeypatch.chdir(project)
     home = Home.find()
     yield home
-    if address := last_address(home):
-        with suppress(psutil.Error):
-            process = psutil.Process(address.pid)
-            if process.environ().get("CACHEPIN_HOME") == str(home.root) and process.pid != os.getpid():
-                process.kill()
-                process.wait(5)
+    end_service(home)
 
 
 @pytest.fixture

@@ -10,9 +10,9 @@ from cachepin.ledger.derive import derive
 from cachepin.ledger.reader import read_ledger
 from cachepin.ledger.store import store_wire_calls
 from cachepin.ledger.writer import LedgerWriter
-from cachepin.messages.upstream import Upstream
 from cachepin.proxy.capture import Capture
 from cachepin.proxy.observer import Observer
+from cachepin.servers.server import Answers, Server
 from cachepin.simulator.breakpoints import BreakpointCache
 from cachepin.simulator.longest_prefix import PrefixCache
 from tests.support import transcripts
@@ -45,7 +45,10 @@ class Wire:
         last = request["messages"][-1]
         blocks = [text(last["content"])] if isinstance(last["content"], str) else last["content"]
         last["content"] = [*blocks[:-1], blocks[-1] | {"cache_control": request["system"][-1].get("cache_control")}]
-        upstream, headers = Upstream("http://127.0.0.1:9", self.kind), session(**caller) | {"anthropic-beta": betas}
+        upstream, headers = (
+            Server("http://127.0.0.1:9", Answers(self.kind), stated=True),
+            session(**caller) | {"anthropic-beta": betas},
+        )
         rewrite = Rewriter().rewrite(
             encode(request), headers, upstream, Switches(frozenset(self.fixes)), counting=False
         )

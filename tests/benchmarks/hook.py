@@ -7,21 +7,21 @@ import time
 from statistics import median
 
 from cachepin.claude_code.hook_entry import hook_command
-from cachepin.config.paths import Home
+from cachepin.config.paths import Home, claude_folder
 from tests.benchmarks.verdict import Verdict
 from tests.support.processes import serving
 
 
 def seconds(command):
     start = time.perf_counter()
-    subprocess.run(command, check=True)
+    subprocess.run(command, input=b'{"session_id": "s1"}', check=True)
     return time.perf_counter() - start
 
 
 def main():
     with serving(home := Home.find()) as service:
         commands = (
-            shlex.split(hook_command(home, service.control.address.port)),
+            shlex.split(hook_command(home, service.control.address.port, claude_folder() / "settings.json", None)),
             [sys.executable, "-I", "-S", "-c", ""],
         )
         hook, bare = map(median, zip(*([seconds(command) for command in commands] for _ in range(100)), strict=True))

@@ -2,16 +2,22 @@ import asyncio
 import json
 import subprocess
 import threading
+from contextlib import suppress
+from pathlib import Path
 from types import SimpleNamespace
 
+import psutil
 import pytest
 from filelock import FileLock
 
-from cachepin.claude_code.hook import BACKGROUND, spawn_service
+from cachepin.claude_code.hook import spawn_service
 from cachepin.claude_code.hook_entry import hook_command
+from cachepin.claude_code.undo_record import ChangedFile, UndoRecord, save_record
 from cachepin.config.paths import Home
 from cachepin.control.client import ServiceClient
+from cachepin.control.keeper import KEEPER
 from cachepin.control.launch import stop_service
+from cachepin.control.status import StopWhen
 from cachepin.service import shutdown
 from tests.support.processes import free_port, wait_until
 from tests.support.raw_server import RawServer
@@ -19,7 +25,11 @@ from tests.support.raw_server import RawServer
 
 def run_hook(home, port):
     return subprocess.run(
-        ["sh", "-c", hook_command(home, port)], input="{}", capture_output=True, text=True, timeout=60
+        ["sh", "-c", hook_command(home, port, Path("settings.json"), None)],
+        input="{}",
+        capture_output=True,
+        text=True,
+        timeout=60,
     )
 
 
@@ -53,22 +63,27 @@ def test_a_stranger_on_the_port_blocks_the_prompt(home):
     assert (done.returncode, done.stdout) == (2, "") and f"Another program holds port {port}" in done.stderr
 
 
-@pytest.mark.parametrize(
-    ("background", "streams", "fixed_again", "ends"),
-    [(True, 0, False, True), (True, 1, False, False), (True, 0, True, False), (False, 0, False, False)],
-)
-def test_after_undo_a_background_service_ends_once_drained(home, monkeypatch, background, streams, fixed_again, ends):
+@pytest.mark.parametrize("reason_to_stay", [None, "foreground", "a stream", "fixed again", "a running session"])
+def test_after_undo_a_background_service_ends_once_drained(home, monkeypatch, reason_to_stay):
     monkeypatch.setattr(shutdown, "DRAINED_SECONDS", 0.01)
-    if background:
-        monkeypatch.setenv(BACKGROUND, "1")
-    if fixed_again:
-        home.create()
-        home.undo_record.touch()
-    service, ended = SimpleNamespace(home=home, streams=streams, last_used=0, feed=SimpleNamespace(last_watched=0)), []
+    if reason_to_stay != "foreground":
+        monkeypatch.setenv(KEEPER, "1")
+    if reason_to_stay == "fixed again":
+        save_record(home, UndoRecord(files={"settings.json": ChangedFile()}))
+    clients = [psutil.Process()] if reason_to_stay == "a running session" else []
+    service = SimpleNamespace(
+        home=home,
+        streams=reason_to_stay == "a stream",
+        last_used=0,
+        feed=SimpleNamespace(last_watched=0),
+        deliveries=SimpleNamespace(launches=SimpleNamespace(running_clients=lambda: clients)),
+    )
 
-    async def run():
-        shutdown.Shutdown(service, lambda: ended.append(True)).stop("drained")
-        await asyncio.sleep(0.1)
+    async def ends():
+        ended = asyncio.Event()
+        shutdown.Shutdown(service, ended.set).stop(StopWhen.DRAINED)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(ended.wait(), 0.3 if reason_to_stay else 30)
+        return ended.is_set()
 
-    asyncio.run(run())
-    assert bool(ended) == ends
+    assert asyncio.run(ends()) == (reason_to_stay is None)

@@ -11,11 +11,12 @@ from cachepin.actions import fix
 from cachepin.actions.catch_up import catch_up
 from cachepin.analysis.audit import Audit
 from cachepin.analysis.causes import Cause
-from cachepin.analysis.habits import Habits
+from cachepin.analysis.habits import Habits, LatestSession
 from cachepin.analysis.rebuilds import CauseTotals
 from cachepin.claude_code.plan import FixOptions
 from cachepin.config.files import save_json
 from cachepin.config.paths import claude_folder
+from cachepin.servers.server import Answers
 from tests.support.client import write_settings
 from tests.support.processes import cachepin, cachepin_json
 from tests.support.transcripts import prompt, reply, turns, write
@@ -46,7 +47,11 @@ def plan(home):
 
 @pytest.fixture
 def history(monkeypatch):
-    return lambda **facts: monkeypatch.setattr(fix, "read_habits", lambda *_: Habits(**facts))
+    def pretend(client, losses):
+        habits = Habits(latest=LatestSession(client=client), causes=losses)
+        monkeypatch.setattr(fix, "read_habits", lambda *_: habits)
+
+    return pretend
 
 
 def managed(values):
@@ -59,7 +64,10 @@ def test_another_server_that_history_reveals_is_routed_with_the_fixes_on(plan, v
     write(reply(model="qwen3", version=version, **recently()))
     cachepin("config", "pin_stamp", "off")
     found = plan()
-    assert found.route.kind == "compatible" and {"SessionStart", "UserPromptSubmit"} < found.values.keys()
+    assert (
+        found.route.server.answers is Answers.ANOTHER_MODEL
+        and {"SessionStart", "UserPromptSubmit"} < found.values.keys()
+    )
     assert found.values.get("ENABLE_TOOL_SEARCH") == search and found.changes[-1].options == {"pin_stamp": True}
 
 
@@ -171,15 +179,15 @@ def test_with_nothing_to_gain_nothing_changes_and_the_largest_loss_is_shown():
 
 def test_a_url_from_the_shell_is_written_only_when_asked(plan, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_BASE_URL", URL)
-    found = plan(kind="compatible")
+    found = plan(answers=Answers.ANOTHER_MODEL)
     assert not found.changes and "cachepin run" in found.said and "--global" in found.said
-    assert plan(kind="compatible", everywhere=True).route.url == URL
+    assert plan(answers=Answers.ANOTHER_MODEL, everywhere=True).route.server.url == URL
 
 
-def test_a_server_that_only_history_knows_is_asked_for(plan):
+def test_a_server_that_only_history_knows_is_routed_only_when_named(plan):
     write(reply(model="glm-5", **recently()))
-    assert (plan().question, plan().changes) == ("url", [])
-    assert plan(url=URL).route.url == URL
+    assert not plan().changes and "cachepin run" in plan().said and "--upstream" in plan().said
+    assert plan(url=URL).route.server.url == URL
 
 
 def test_the_proxy_in_front_of_anthropic_is_a_choice_that_restores_what_it_can(home, plan):
@@ -194,7 +202,14 @@ def test_the_proxy_in_front_of_anthropic_is_a_choice_that_restores_what_it_can(h
 
 @pytest.mark.parametrize(
     "policy",
-    [{"env": {"ANTHROPIC_BASE_URL": URL}}, {"allowedProviders": ["anthropic"]}, {"allowManagedHooksOnly": True}, None],
+    [
+        {"env": {"ANTHROPIC_BASE_URL": URL}},
+        {"allowedProviders": ["anthropic"]},
+        {"allowManagedHooksOnly": True},
+        {"strictPluginOnlyCustomization": True},
+        {"strictPluginOnlyCustomization": ["skills", "hooks"]},
+        None,
+    ],
 )
 def test_an_organisations_settings_are_never_routed_around(plan, policy):
     if policy:
@@ -210,7 +225,7 @@ def test_an_organisations_settings_are_never_routed_around(plan, policy):
 @pytest.mark.parametrize(("exempt", "expected"), [("", "127.0.0.1"), (".corp", ".corp,127.0.0.1"), ("*", None)])
 def test_loopback_is_exempt_from_the_users_http_proxy(plan, exempt, expected):
     write_settings({"env": {"ANTHROPIC_BASE_URL": URL, "HTTPS_PROXY": URL, "NO_PROXY": exempt}})
-    assert plan(kind="compatible").values.get("NO_PROXY") == expected
+    assert plan(answers=Answers.ANOTHER_MODEL).values.get("NO_PROXY") == expected
 
 
 def test_status_shows_overrides_and_before_against_after():
@@ -230,7 +245,7 @@ def test_status_shows_overrides_and_before_against_after():
 def test_claudes_settings_are_still_mended_beside_a_server_that_is_not_found(plan):
     write_settings({"env": {"DISABLE_PROMPT_CACHING": "1"}})
     write(reply(model="glm-5", **recently()))
-    assert (plan().question, plan().values) == ("url", {"DISABLE_PROMPT_CACHING": "0"})
+    assert "glm-5" in plan().said and plan().values == {"DISABLE_PROMPT_CACHING": "0"}
 
 
 def test_a_subscriber_who_also_uses_a_key_keeps_the_long_lifetime(plan):

@@ -10,11 +10,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cachepin.claude_code import changes, undo_record
-from cachepin.claude_code.changes import apply_edits, backup_path, undo_edits
+from cachepin.claude_code import saving, undo_record
+from cachepin.claude_code.changes import apply_edits
 from cachepin.claude_code.edits import Edit
-from cachepin.claude_code.hook_entry import EVENTS, hook_command
-from cachepin.claude_code.settings import parse_settings, read_bytes
+from cachepin.claude_code.hook_entry import hook_command
+from cachepin.claude_code.saving import backup_path
+from cachepin.claude_code.settings_file import HOOK_EVENTS, parse_settings, read_bytes
+from cachepin.claude_code.undo import undo_everything
 from cachepin.config.paths import Home, claude_folder
 from tests.support.client import write_settings
 from tests.support.processes import cachepin, failure
@@ -31,7 +33,7 @@ documents = st.fixed_dictionaries(
     optional={
         "first": values,
         "env": st.dictionaries(st.sampled_from(["ANTHROPIC_BASE_URL", "KEY", "é"]), words),
-        "hooks": st.dictionaries(st.sampled_from([*EVENTS, "Stop"]), st.lists(st.just(THEIR_HOOK), max_size=2)),
+        "hooks": st.dictionaries(st.sampled_from([*HOOK_EVENTS, "Stop"]), st.lists(st.just(THEIR_HOOK), max_size=2)),
         "promptCacheTtl": st.just("5m"),
         "last": values,
     },
@@ -51,7 +53,7 @@ files = saved_files() | st.sampled_from([None, b"", b"\n", b"\xef\xbb\xbf", b"{ 
 
 
 def our_edits(home, path):
-    hooks = [Edit(path, ("hooks", event), hook_command(home, 1)) for event in EVENTS]
+    hooks = [Edit(path, ("hooks", event), hook_command(home, 1, path, None)) for event in HOOK_EVENTS]
     return [
         *hooks,
         Edit(path, ("env", "ANTHROPIC_BASE_URL"), "http://ours", "http://theirs"),
@@ -79,7 +81,7 @@ def test_fixing_twice_equals_once_and_undo_gives_the_same_bytes(content):
         assert b"\r\n" not in (content or b"").strip() or b"\n" not in once.replace(b"\r\n", b"")
         apply_edits(home, our_edits(home, path))
         assert path.read_bytes() == once
-        undo_edits(home, wait=0)
+        undo_everything(home, wait=0)
         assert read_bytes(path) == content and not home.undo_record.exists()
 
 
@@ -106,30 +108,30 @@ def test_a_kill_at_any_write_leaves_a_valid_file_that_undo_restores(content, fat
     with tempfile.TemporaryDirectory() as folder:
         home, path = fresh(folder, content)
         with pytest.MonkeyPatch.context() as patch, suppress(Killed):
-            patch.setattr(changes, "write_atomically", mortal(changes.write_atomically))
+            patch.setattr(saving, "write_atomically", mortal(saving.write_atomically))
             patch.setattr(undo_record, "save_json", mortal(undo_record.save_json))
             apply_edits(home, our_edits(home, path))
-            undo_edits(home, wait=0)
+            undo_everything(home, wait=0)
         parse_settings(path, read_bytes(path))
-        undo_edits(home, wait=0)
+        undo_everything(home, wait=0)
         assert read_bytes(path) == content
 
 
 def test_an_edit_at_the_same_moment_and_later_ones_survive(home, monkeypatch):
-    path, write = write_settings({"env": {"KEY": "secret"}}), changes.write_atomically
+    path, write = write_settings({"env": {"KEY": "secret"}}), saving.write_atomically
 
     def racing(target, content, **options):
         if target == path and b"theme" not in path.read_bytes():
             write_settings({"env": {"KEY": "secret"}, "theme": "dark"})
         return write(target, content, **options)
 
-    monkeypatch.setattr(changes, "write_atomically", racing)
+    monkeypatch.setattr(saving, "write_atomically", racing)
     apply_edits(home, our_edits(home, path))
     assert b"secret" not in home.undo_record.read_bytes()
     now = json.loads(path.read_text())
     now["hooks"]["SessionStart"].append(THEIR_HOOK)
     write_settings(now | {"promptCacheTtl": "5m"})
-    undo_edits(home, wait=0)
+    undo_everything(home, wait=0)
     expected = {
         "env": {"KEY": "secret"},
         "theme": "dark",

@@ -2,7 +2,7 @@ import json
 import time
 
 import pytest
-from PySide6.QtWidgets import QLabel, QLineEdit, QPushButton
+from PySide6.QtWidgets import QLabel, QPushButton
 
 from cachepin.analysis.alerts import Alerts, next_expiry_warning
 from cachepin.analysis.health import LiveCache
@@ -31,7 +31,7 @@ def variables():
 def answer(until):
     """Waits for a dialog that has this button, presses it, and gives the dialog's text."""
 
-    def press(text, typed=None):
+    def press(text):
         def found():
             buttons = (
                 (one, button) for one in open_dialogs if one.isVisible() for button in one.findChildren(QPushButton)
@@ -39,8 +39,6 @@ def answer(until):
             return next((pair for pair in buttons if pair[1].text() == text), None)
 
         dialog, button = until(found)
-        if typed:
-            dialog.findChild(QLineEdit).setText(typed)
         said = " ".join(label.text() for label in dialog.findChildren(QLabel))
         button.click()
         return said
@@ -56,12 +54,10 @@ def test_the_click_asks_applies_lists_its_changes_and_is_undone(desktop, answer)
     assert "Restored" in answer("Close") and path.read_bytes() == before
 
 
-def test_it_asks_for_a_server_that_only_history_shows(desktop, answer):
+def test_a_server_that_only_history_shows_is_never_written_into_the_settings(desktop, answer):
     write(reply(model="glm-5", start=time.time()))
     entries(desktop())["Fix Claude Code cache"].trigger()
-    answer("Go on", typed=URL)
-    answer("Close")
-    assert cachepin_json("status")["upstream"] == "127.0.0.1:9"
+    assert "cachepin run" in answer("Close") and not variables()
 
 
 def test_toggles_act_on_the_service_for_another_server(desktop, until):

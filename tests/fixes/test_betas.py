@@ -3,7 +3,7 @@ import json
 import pytest
 
 from cachepin.fixes.rewriter import Rewriter, Switches
-from cachepin.messages.upstream import Upstream
+from cachepin.servers.server import Server
 from tests.support.bodies import MARKER, STAMP, assistant, body, encode, session, text, tool, user
 
 THINKING, DIAGNOSIS = "interleaved-thinking-2025-05-14", "cache-diagnosis-2026-04-07"
@@ -17,9 +17,7 @@ def sender(mode, *on):
     def send(betas, request=None, headers=None, status=200, counting=False):
         headers = (session() if headers is None else headers) | {"anthropic-beta": betas}
         switches = Switches(frozenset(on), mode)
-        rewrite = rewriter.rewrite(
-            encode(request or body()), headers, Upstream("http://x"), switches, counting=counting
-        )
+        rewrite = rewriter.rewrite(encode(request or body()), headers, Server("http://x"), switches, counting=counting)
         assert rewrite.fault is None
         if rewrite.choice:
             rewriter.stabilizer.answered(rewrite.choice, status)

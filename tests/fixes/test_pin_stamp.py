@@ -1,6 +1,6 @@
 import pytest
 
-from cachepin.messages.upstream import Upstream
+from cachepin.servers.server import Answers, Server
 from tests.support.bodies import PINNED, STAMP, body, encode, fixed, rewritten, text, user
 
 HEAD = "x-anthropic-billing-header: "
@@ -47,10 +47,10 @@ def test_a_stamp_elsewhere_is_untouched(fields):
 @pytest.mark.parametrize(
     ("upstream", "model", "pinned"),
     [
-        (Upstream("http://gateway"), "qwen", False),
-        (Upstream("http://gateway", "compatible"), "claude-opus-5-6", True),
-        (Upstream("http://gateway", "compatible", mixed=True), "claude-opus-5-6", False),
-        (Upstream("http://gateway", "compatible", mixed=True), "qwen", True),
+        (Server("http://gateway"), "qwen", False),
+        (Server("http://gateway", Answers.ANOTHER_MODEL, stated=True), "claude-opus-5-6", True),
+        (Server("http://gateway", Answers.BOTH), "claude-opus-5-6", False),
+        (Server("http://gateway", Answers.BOTH), "qwen", True),
     ],
 )
 def test_a_body_for_claude_is_never_changed(upstream, model, pinned):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cachepin.messages.models import cache_minimum
+from cachepin.messages.models import cache_rules
 from cachepin.messages.reply import read_reply
 from cachepin.messages.usage import Usage
 from tests.support.raw_server import USAGE, event, message
@@ -46,4 +46,4 @@ def test_what_follows_a_sound_start_never_loses_it(garbage, cut):
     ],
 )
 def test_cache_minimums(model, minimum):
-    assert cache_minimum(model) == minimum
+    assert cache_rules(model).minimum_tokens == minimum

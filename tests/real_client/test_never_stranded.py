@@ -5,7 +5,7 @@ import time
 import psutil
 import pytest
 
-from cachepin.claude_code.changes import PICK_UP_SECONDS
+from cachepin.claude_code.undo import PICK_UP_SECONDS
 from cachepin.control.client import ServiceClient
 from cachepin.simulator.server import Simulator
 from tests.support.client import claude, conversation, write_settings
@@ -17,7 +17,10 @@ NEWER = ("2.1.170", "2.1.358")
 
 
 def kill_service(home):
-    psutil.Process(ServiceClient.find(home).address.pid).kill()
+    """With its keeper, as a restart of the machine does."""
+    address = ServiceClient.find(home).address
+    psutil.Process(address.keeper).kill()
+    psutil.Process(address.pid).kill()
     wait_until(lambda: ServiceClient.find(home) is None)
 
 
@@ -83,6 +86,7 @@ def test_undo_moves_a_running_session_back_to_its_server(home, host, monkeypatch
         ask("One.")
         cachepin("undo")
         time.sleep(PICK_UP_SECONDS)
-        kill_service(home)
+        if source == "settings":  # a route that replaced no URL stays with the session, and we go on relaying
+            kill_service(home)
         assert ask("Two.")["result"] == "Done."
     assert list(map(pinned, simulator.calls)) == [True, False] and path.read_bytes() == before

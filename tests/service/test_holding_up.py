@@ -191,7 +191,7 @@ def test_strange_bodies_pass_as_they_came_and_are_counted(serve, upstream):
 
 
 def test_a_fix_that_raises_lets_the_request_through(monkeypatch):
-    broken = Fix("broken", "", "", True, ("compatible",), edit_body=lambda request: {}["my prompt"])
+    broken = Fix("broken", "", "", True, edit_body=lambda request: {}["my prompt"])
     monkeypatch.setattr(rewriter, "FIXES", (*rewriter.FIXES, broken))
     raw, switches = encode(body(system=STAMP)), rewriter.Switches(frozenset(("pin_stamp", "broken")))
     done = rewriter.Rewriter().rewrite(raw, {}, COMPATIBLE, switches, counting=False)

@@ -3,12 +3,12 @@
 import json
 
 from cachepin.fixes.rewriter import Rewriter, Switches
-from cachepin.messages.upstream import Upstream
+from cachepin.servers.server import Answers, Server
 
 STAMP = "x-anthropic-billing-header: cc_version=2.1.170.bf4; cc_entrypoint=sdk-cli; cch=b145e;"
 PINNED = "x-anthropic-billing-header: cc_version=2.1.170.fff; cc_entrypoint=sdk-cli; cch=fffff;"
 MARKER = {"cache_control": {"type": "ephemeral"}}
-COMPATIBLE = Upstream("http://127.0.0.1:9", "compatible")
+COMPATIBLE = Server("http://127.0.0.1:9", Answers.ANOTHER_MODEL, stated=True)
 
 
 def text(words, **more):

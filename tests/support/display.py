@@ -36,9 +36,13 @@ class Display:
     def panel(self):
         """A tray in the top left corner."""
         with running(PANEL, env=self.environment, **QUIET) as process:
-            wait_until(lambda: self.visible("trayer"))
+            # A window manager that is just starting may miss the request to show it, so that is repeated.
+            wait_until(lambda: self.visible("trayer") or self._show_the_panel())
             yield process
         wait_until(lambda: not self.visible("trayer"))
+
+    def _show_the_panel(self):
+        self.xdotool("sleep", 0.3, "search", "--name", "^panel$", "windowmap")
 
     def close_the_window(self):
         (window,) = wait_until(self.windows)

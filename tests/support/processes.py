@@ -1,15 +1,17 @@
 """Runs cachepin as users do."""
 
 import json
+import os
 import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import httpx
+import psutil
 
-from cachepin.control.client import ServiceClient
+from cachepin.control.client import ServiceClient, last_address
 
 CACHEPIN = [sys.executable, "-m", "cachepin"]
 
@@ -37,6 +39,27 @@ def wait_until(condition, seconds=30):
         assert time.monotonic() < deadline, "the awaited state never came"
         time.sleep(0.02)
     return result
+
+
+def end_service(home):
+    """The keeper goes first, or it would start the service again."""
+    address = last_address(home)
+    if address is None:
+        return
+    with suppress(OSError):
+        home.stopped_marker.touch()
+    for pid in filter(None, (address.keeper, address.pid)):
+        with suppress(psutil.Error):
+            process = psutil.Process(pid)
+            if process.environ().get("CACHEPIN_HOME") == str(home.root) and process.pid != os.getpid():
+                process.kill()
+                wait_until(lambda process=process: has_ended(process), 5)
+
+
+def has_ended(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE
+    return True
 
 
 def free_port():

@@ -108,7 +108,7 @@ def test_damaged_lines_are_counted_and_unknown_rows_are_not():
 
 
 def test_a_line_past_the_limit_is_skipped(home, monkeypatch):
-    monkeypatch.setattr(transcript, "LONGEST_LINE", 2**12)
+    monkeypatch.setattr("cachepin.transcripts.lines.LONGEST_LINE", 2**12)
     write(reply(), prompt("x" * 2**21), reply())
     assert report(home).totals.requests == 2
     with read_ledger(home) as ledger:
@@ -132,7 +132,7 @@ def test_a_file_gives_the_same_calls_wherever_its_writing_is_interrupted(cuts):
     )
     reader, calls = transcript.Transcript(write()), {}
     for cut in [*sorted(cuts), len(content)]:
-        write(content[:cut])
+        reader = transcript.Transcript(write(content[:cut]), reader.bookmark())
         for reading in reader.read():
             calls |= {name: (one.started - START, one.usage.output) for name, one in reading.calls.items()}
     assert (calls, reader.damaged) == ({"a": (0, 50), "b": (3, 10)}, 0)
@@ -196,7 +196,7 @@ def test_a_side_agents_copy_of_the_main_conversation_is_not_its_own(home, order)
     assert found == {"main": ("main", None, 1), "side": (None, "main", 1)}
 
 
-def test_helper_processes_read_a_long_history_alike(home, monkeypatch):
+def test_worker_processes_read_a_long_history_alike(home, monkeypatch):
     copy_real_transcripts()
     monkeypatch.setattr(importer, "_BYTES_PER_TRANSACTION", 30_000)
     monkeypatch.setattr(importer, "read_batch", None)

@@ -4,48 +4,53 @@ import threading
 from collections.abc import Callable
 from contextlib import closing, suppress
 
-from cachepin.claude_code.hook import own_command
 from cachepin.config.paths import Home, claude_folder
 from cachepin.control.client import ServiceClient, ServiceDownError
-from cachepin.errors import CachepinError
+from cachepin.errors import CachepinError, NewerFormatError
 from cachepin.ledger.importer import Importer, Progress
-from cachepin.ledger.schema import NewerLedgerError
-from cachepin.ledger.writer import LedgerSetAsideError, LedgerWriter
+from cachepin.ledger.writer import LedgerWriter, NewLedgerError
+
+Warn = Callable[[str], object]
 
 
-def catch_up(
-    home: Home, progress: Progress = lambda share: None, warn: Callable[[str], object] = lambda text: None
-) -> None:
-    if client := ServiceClient.find(home):
-        done = threading.Event()
-        threading.Thread(target=_relay_progress, args=(client, progress, done), daemon=True).start()
-        try:
-            with suppress(ServiceDownError):
-                for fault in client.catch_up(claude_folder()).faults:
-                    warn(fault)
-                return
-        finally:
-            done.set()
+def catch_up(home: Home, progress: Progress = lambda share: None, warn: Warn = lambda text: None) -> None:
+    service = ServiceClient.find(home)
+    if service:
+        with suppress(ServiceDownError):
+            _import_in_the_service(service, progress, warn)
+            return
     try:
         _import_here(home, progress, warn)
-    except LedgerSetAsideError as error:
+    except NewLedgerError as error:
         warn(str(error))
         _import_here(home, progress, warn)
-    except NewerLedgerError:
+    except NewerFormatError:
         raise
     except CachepinError as error:  # what the ledger already holds can still be read
         warn(f"{error} The latest transcripts are left out.")
 
 
-def _import_here(home: Home, progress: Progress, warn: Callable[[str], object]) -> None:
+def _import_here(home: Home, progress: Progress, warn: Warn) -> None:
     with closing(LedgerWriter(home)) as writer:
-        (importer := Importer(writer, own_command())).import_all(claude_folder(), progress)
-    for path, cause in importer.unreadable.items():
-        warn(f"{path} cannot be read: {cause}.")
+        importer = Importer(writer)
+        importer.import_all(claude_folder(), progress)
+    if importer.warning:
+        warn(importer.warning)
 
 
-def _relay_progress(client: ServiceClient, progress: Progress, done: threading.Event) -> None:
+def _import_in_the_service(service: ServiceClient, progress: Progress, warn: Warn) -> None:
+    done = threading.Event()
+    threading.Thread(target=_relay_progress, args=(service, progress, done), daemon=True).start()
+    try:
+        for fault in service.catch_up(claude_folder()).faults:
+            warn(fault)
+    finally:
+        done.set()
+
+
+def _relay_progress(service: ServiceClient, progress: Progress, done: threading.Event) -> None:
     with suppress(CachepinError):
         while not done.wait(0.3):
-            if (share := client.status().importing) is not None:
+            share = service.status().importing
+            if share is not None:
                 progress(share)

@@ -9,7 +9,8 @@ from cachepin.config.paths import Home
 from cachepin.control.client import ServiceClient
 from cachepin.errors import CachepinError
 from cachepin.ledger.reader import Source, read_ledger
-from cachepin.transcripts.texts import agent_file, recorded_request
+from cachepin.transcripts.recorded import recorded_request
+from cachepin.transcripts.texts import agent_file
 
 GONE = (
     "The text is not at hand. cachepin stores no prompts: it has recent ones in memory, and reads others "
@@ -19,19 +20,27 @@ GONE = (
 
 def find_changed_text(home: Home, rebuild: int) -> str:
     with read_ledger(home, priced=False) as ledger:
-        compared = ledger.compared(rebuild)
-    if compared is None:
+        comparison = ledger.compared(rebuild)
+    if comparison is None:
         return "No text is known to have changed here."
-    if client := ServiceClient.find(home):
-        with suppress(CachepinError):
-            if text := client.excerpt(rebuild):
-                return text
-    location, *sources = compared
-    old, new = map(_from_transcript, sources)
-    return (old and new and changed_text(old.get, new.get, location)) or GONE
+    remembered = _from_the_service(home, rebuild)
+    if remembered:
+        return remembered
+    old = _from_transcript(comparison.earlier, comparison.location)
+    new = _from_transcript(comparison.later, comparison.location)
+    if old is None or new is None:
+        return GONE
+    return changed_text(old.get, new.get, comparison.location) or GONE
 
 
-def _from_transcript(source: Source) -> dict[str, Any] | None:
+def _from_the_service(home: Home, rebuild: int) -> str | None:
+    service = ServiceClient.find(home)
+    with suppress(CachepinError):
+        return service.excerpt(rebuild) if service else None
+    return None
+
+
+def _from_transcript(source: Source, location: str) -> dict[str, Any] | None:
     if source.transcript is None or source.message_id is None:
         return None
-    return recorded_request(agent_file(Path(source.transcript), source.agent), source.message_id)
+    return recorded_request(agent_file(Path(source.transcript), source.agent), source.message_id, location)

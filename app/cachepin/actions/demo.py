@@ -32,5 +32,6 @@ def demo_home() -> Iterator[Home]:
         finally:
             stop.set()
             player.join()
-            if running := ServiceClient.find(home):
+            running = ServiceClient.find(home)
+            if running:
                 stop_service(home, running)

@@ -16,23 +16,26 @@ from cachepin.ledger.reader import read_ledger
 
 
 def diagnostics(home: Home) -> str:
-    client, options = ServiceClient.find(home), load_configuration(home).options()
+    client = ServiceClient.find(home)
+    options = load_configuration(home).options()
     status = client.status() if client else None
     with read_ledger(home) as ledger:
-        overview, history = read_overview(home, recent_projects(ledger), None), read_habits(ledger, None)
-        week, damaged = ledger.report(time.time() - 7 * 86400).totals, sum(ledger.damaged_files().values())
+        overview = read_overview(home, recent_projects(ledger), None)
+        habits = read_habits(ledger, None)
+        week = ledger.report(time.time() - 7 * 86400).totals
+        damaged = sum(ledger.damaged_files().values())
     summary = {
         "cachepin": __version__,
         "system": f"{platform.platform()}, Python {platform.python_version()}",
-        "claude_code": history.client,
-        "upstream_kind": overview.routing and overview.routing.upstream.kind,
+        "claude_code": habits.latest.client,
+        "upstream_kind": overview.routing and overview.routing.server.answers,
         "routed": overview.routed,
         "changed_settings": overview.changed_keys,
         "options": options | {"model": Path(options["model"]).name},
         "service": status and {"version": status.version, "faults": status.faults, "engine": status.engine},
         "warnings": overview.warnings,
         "last_7_days": week.as_json(),
-        "losses_30_days": history.losses,
+        "losses_30_days": habits.causes,
         "damaged_transcript_lines": damaged,
     }
     own_folder = msgspec.json.encode(str(Path.home()))[1:-1]

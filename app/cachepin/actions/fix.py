@@ -6,19 +6,21 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from cachepin.analysis.audit import Audit
-from cachepin.claude_code.changes import apply_edits, undo_edits
+from cachepin.claude_code.changes import apply_edits
 from cachepin.claude_code.plan import FixOptions, Plan
-from cachepin.claude_code.routing import BASE_URL, find_routing
+from cachepin.claude_code.routing import UsersWord, find_routing
 from cachepin.claude_code.rules import apply_rules, attribution
 from cachepin.claude_code.rules.route import plan_route
 from cachepin.claude_code.settings import Settings
-from cachepin.claude_code.trials import SWITCH
+from cachepin.claude_code.settings_file import Level
+from cachepin.claude_code.undo import undo_key
+from cachepin.claude_code.variables import BASE_URL, STAMP_SWITCH
 from cachepin.config.configuration import Configuration, load_configuration
 from cachepin.config.files import load_json
 from cachepin.config.paths import Home
 from cachepin.config.routes import save_route
 from cachepin.control.client import ServiceClient
-from cachepin.control.launch import change_options, ensure_service
+from cachepin.control.launch import change_options, ensure_current_service
 from cachepin.errors import CachepinError
 from cachepin.ledger.habits import read_habits, recent_projects
 from cachepin.ledger.reader import read_ledger
@@ -27,20 +29,27 @@ from cachepin.ledger.reader import read_ledger
 def blank_plan(home: Home, project: Path | None, options: FixOptions) -> Plan:
     """With no project, as from the tray, the latest one counts if it names a server of its own."""
     with read_ledger(home) as ledger:
-        history, latest = read_habits(ledger, load_json(home.audit, Audit, version=1)), recent_projects(ledger)[:1]
-    for candidate in latest if project is None else ():
-        found = Settings.read(candidate).variable(BASE_URL)
-        project = candidate if found and found.file and found.file.level in ("local", "project") else None
+        habits = read_habits(ledger, load_json(home.audit, Audit, version=1))
+        projects = recent_projects(ledger)
+    if project is None and projects and _names_its_own_server(projects[0]):
+        project = projects[0]
     settings = Settings.read(project)
     for file in settings.files:
-        if file.fault and file.level != "managed":
+        if file.fault and file.level is not Level.MANAGED:
             raise CachepinError(file.fault)
-    return Plan(settings, history, find_routing(home, settings, options.kind, options.url, history.other_model))
+    word = UsersWord(url=options.url, answers=options.answers, shell_first=options.everywhere)
+    return Plan(settings, habits, find_routing(home, settings, word, habits.latest))
+
+
+def _names_its_own_server(project: Path) -> bool:
+    found = Settings.read(project).variable(BASE_URL)
+    return found is not None and found.file is not None and found.file.level.is_in_a_project
 
 
 def running_configuration(home: Home) -> Configuration:
-    configuration, running = load_configuration(home), ServiceClient.find(home)
-    return replace(configuration, port=running.address.port) if running else configuration
+    configuration = load_configuration(home)
+    service = ServiceClient.find(home)
+    return replace(configuration, port=service.address.port) if service else configuration
 
 
 def plan_fix(home: Home, project: Path | None, options: FixOptions) -> Plan:
@@ -53,7 +62,7 @@ def plan_fix(home: Home, project: Path | None, options: FixOptions) -> Plan:
 def apply_fix(home: Home, project: Path | None, options: FixOptions) -> Plan:
     plan = plan_fix(home, project, options)
     if plan.route:
-        ensure_service(home)  # before any session is sent there; it may have to take another port
+        ensure_current_service(home)  # before any session is sent there; it may have to take another port
         plan = plan_fix(home, project, options)
     return carry_out(home, plan)
 
@@ -65,9 +74,10 @@ def carry_out(home: Home, plan: Plan) -> Plan:
     for change in plan.changes:
         if change.options:
             change_options(home, change.options)
-    if client := ServiceClient.find(home):
+    service = ServiceClient.find(home)
+    if service:
         with suppress(CachepinError):
-            client.announce()
+            service.announce()
     return plan
 
 
@@ -80,7 +90,7 @@ def plan_stamp_switch(home: Home) -> Plan:
 
 
 def restore_stamp(home: Home) -> None:
-    undo_edits(home, [("env", SWITCH)])
+    undo_key(home, ("env", STAMP_SWITCH))
     plan = blank_plan(home, None, FixOptions())
-    if attribution.is_removed(plan):  # the user's own setting, which Undo will bring back
-        apply_edits(home, plan.edits_for({SWITCH: "1"}))
+    if plan.settings.is_off(STAMP_SWITCH):  # the user's own setting, which Undo will bring back
+        apply_edits(home, plan.edits_for({STAMP_SWITCH: "1"}))

@@ -4,13 +4,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from cachepin.actions import fix
+from cachepin.claude_code import variables
 from cachepin.claude_code.plan import FixOptions, Plan
-from cachepin.claude_code.routing import MODEL_VARIABLES, obstacle_to_routing
-from cachepin.claude_code.rules.route import obstacle_to_the_hook, route_through_us
+from cachepin.claude_code.routing import obstacle_to_routing
+from cachepin.claude_code.rules.route import obstacle_to_a_route, route_through_us, target_file
 from cachepin.config.paths import Home
-from cachepin.control.launch import change_options, ensure_service
-from cachepin.engine.protocol import ENGINE, EngineState
+from cachepin.control.launch import change_options, ensure_current_service
+from cachepin.engine.protocol import EngineState
 from cachepin.errors import CachepinError
+from cachepin.servers.server import LOCAL_MODEL
 
 LARGEST_OUTPUT = 16_384
 AUTO_MODE = (
@@ -26,24 +28,28 @@ def choose_model(home: Home, path: Path) -> None:
 
 
 def load_model(home: Home) -> EngineState:
-    return ensure_service(home).engine("load").engine
+    return ensure_current_service(home).engine("load").engine
 
 
 def use_local_model(home: Home, project: Path | None) -> Plan:
     plan = fix.blank_plan(home, project, FixOptions())
-    if obstacle := obstacle_to_routing(plan.settings, plan.routing) or obstacle_to_the_hook(plan.settings):
+    obstacle = obstacle_to_routing(plan.settings, plan.routing) or obstacle_to_a_route(plan)
+    if obstacle:
         raise CachepinError(obstacle)
     model = load_model(home)
-    plan.routing = replace(plan.routing, upstream=ENGINE, evidence="You chose the local model.")
+    plan.routing = replace(plan.routing, server=LOCAL_MODEL, evidence="You chose the local model.")
+    route_through_us(plan, home, fix.running_configuration(home).port, chosen=True)
     # A large output limit is taken off the window, and would make the client compact almost at once.
     output = min(model.window // 8, LARGEST_OUTPUT)
-    limits = {"CLAUDE_CODE_MAX_CONTEXT_TOKENS": str(model.window), "CLAUDE_CODE_MAX_OUTPUT_TOKENS": str(output)}
+    values = dict.fromkeys(variables.MAIN_MODELS, model.name)
+    values[variables.WINDOW] = str(model.window)
+    values[variables.OUTPUT_LIMIT] = str(output)
     plan.add(
         f"Set the model to {model.name}, with a window of {model.window:,} tokens and replies of up to {output:,}",
         "Claude Code would otherwise assume a window that the model does not have.",
         "It compacts in time, and no earlier.",
-        plan.edits_for(dict.fromkeys(MODEL_VARIABLES[:4], model.name) | limits, plan.file_for(plan.routing.source)),
+        plan.edits_for(values, target_file(plan)),
     )
-    route_through_us(plan, home, fix.running_configuration(home).port)
-    plan.warning, plan.notes = AUTO_MODE, plan.notes + model.warnings
+    plan.warning = AUTO_MODE
+    plan.notes += model.warnings
     return fix.carry_out(home, plan)

@@ -6,8 +6,8 @@ from pathlib import Path
 from cachepin.claude_code.overrides import find_overrides
 from cachepin.claude_code.routing import Routing, find_routing
 from cachepin.claude_code.settings import Settings
-from cachepin.claude_code.trials import SWITCH
 from cachepin.claude_code.undo_record import load_record
+from cachepin.claude_code.variables import STAMP_SWITCH
 from cachepin.config.paths import Home
 from cachepin.errors import CachepinError
 
@@ -24,27 +24,37 @@ class Overview:
 
     @property
     def claude_answers(self) -> bool:
-        return self.routing is not None and self.routing.upstream.kind == "anthropic"
+        return self.routing is not None and self.routing.server.only_claude_answers
 
     @property
     def routed(self) -> bool:
-        return self.routing is not None and self.routing.port is not None
+        return self.routing is not None and self.routing.is_routed
+
+    @property
+    def can_undo(self) -> bool:
+        return self.routed or self.fixed_at is not None
 
     @property
     def sentence(self) -> str:
         if self.routing is None:
             return "Claude Code's server is not known."
-        return f"Claude Code talks to {self.routing.server}, {'through cachepin' if self.routed else 'directly'}."
+        return f"Claude Code talks to {self.routing.label}, {'through cachepin' if self.routed else 'directly'}."
 
 
 def read_overview(home: Home, recent_projects: list[Path], project: Path | None) -> Overview:
-    settings, record = Settings.read(project), load_record(home)
-    warnings = find_overrides(record, [*filter(None, [project]), *recent_projects[:_PROJECTS_CHECKED]])
+    settings = Settings.read(project)
+    record = load_record(home)
+    projects = recent_projects[:_PROJECTS_CHECKED]
+    if project is not None:
+        projects.insert(0, project)
+    warnings = find_overrides(record, projects)
+    routing = None
     try:
         routing = find_routing(home, settings)
     except CachepinError as error:
-        routing = None
         warnings.append(str(error))
-    stamp = settings.variable(SWITCH)
-    keys = [noted.key[-1] for changed in record.files.values() for noted in changed.keys]
-    return Overview(routing, bool(stamp and stamp.is_off), record.fixed_at, keys, warnings)
+    if routing and routing.is_routed and routing.route is None:
+        warnings.append("Claude Code is routed through cachepin, whose files are gone. Fix again, or undo.")
+    keys = [noted.name for changed in record.files.values() for noted in changed.keys]
+    fixed_at = record.fixed_at if record.files else None
+    return Overview(routing, settings.is_off(STAMP_SWITCH), fixed_at, keys, warnings)

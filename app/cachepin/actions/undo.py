@@ -3,17 +3,34 @@
 from contextlib import suppress
 from pathlib import Path
 
-from cachepin.claude_code.changes import undo_edits
+from cachepin.claude_code.projects import projects_known_to_the_client
+from cachepin.claude_code.undo import Undone, undo_everything
 from cachepin.config.paths import Home
 from cachepin.control.client import ServiceClient
+from cachepin.control.launch import ensure_service
+from cachepin.control.status import StopWhen
 from cachepin.errors import CachepinError
+from cachepin.ledger.habits import all_projects
+from cachepin.ledger.reader import read_ledger
 
 
-def undo_fixes(home: Home) -> list[Path]:
-    """The service goes on relaying for sessions that still use it, and ends once they have drained."""
-    restored = undo_edits(home)
-    if restored and (client := ServiceClient.find(home)):
-        with suppress(CachepinError):
-            client.stop("drained")
-            client.announce()
-    return restored
+def undo_fixes(home: Home, project: Path | None = None) -> Undone:
+    """The service goes on relaying for sessions that still use it, and ends once they have."""
+    projects = [project] if project else []
+    with suppress(CachepinError), read_ledger(home, priced=False) as ledger:
+        projects += all_projects(ledger)
+    undone = undo_everything(home, dict.fromkeys([*projects, *projects_known_to_the_client()]))
+    with suppress(CachepinError):
+        service = ServiceClient.find(home)
+        if undone.leaves_sessions_routed and (service or _is_a_client_running()):
+            service = ensure_service(home)
+        if service and undone.restored:
+            service.stop(StopWhen.DRAINED)
+            service.announce()
+    return undone
+
+
+def _is_a_client_running() -> bool:
+    from cachepin.claude_code.launches import running_clients  # psutil would stay in the tray's memory
+
+    return bool(running_clients())

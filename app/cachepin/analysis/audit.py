@@ -1,14 +1,22 @@
 """Judges an A/B test of the billing stamp."""
 
+from enum import StrEnum
 from statistics import fmean
-from typing import Literal
 
 import msgspec
 
+from cachepin.analysis.prices import Rates
 from cachepin.messages.usage import Usage
 
-Verdict = Literal["the stamp costs", "no difference", "inconclusive"]
 CLEAR_GAP = 0.05
+"""Hit ratios that lie this far apart differ by more than their short prompts can explain."""
+_RATES_IN_TOKENS = Rates.usual(input=1e6, output=0)
+
+
+class Verdict(StrEnum):
+    STAMP_COSTS = "the stamp costs"
+    NO_DIFFERENCE = "no difference"
+    INCONCLUSIVE = "inconclusive"
 
 
 class Trial(msgspec.Struct, frozen=True):
@@ -23,7 +31,7 @@ class Trial(msgspec.Struct, frozen=True):
     def of(cls, stamp: bool, usage: Usage) -> "Trial":
         if usage.read is None or not usage.prompt:
             return cls(stamp, usage.read, usage.creation, None, None)
-        cost = (usage.input or 0) + usage.read * 0.1 + (usage.creation or 0) * 1.25 + usage.creation_1h * 0.75
+        cost = _RATES_IN_TOKENS.cost(usage.input or 0, usage.read, usage.creation or 0, usage.creation_1h, 0)
         return cls(stamp, usage.read, usage.creation, usage.read / usage.prompt, round(cost))
 
 
@@ -38,11 +46,12 @@ class Audit(msgspec.Struct, frozen=True, kw_only=True):
 
 def judge(trials: list[Trial]) -> Verdict:
     """A difference needs every session with the stamp to do clearly worse than every one without."""
-    ratios = {stamp: [trial.hit_ratio or 0 for trial in trials if trial.stamp == stamp] for stamp in (True, False)}
-    if any(trial.hit_ratio is None for trial in trials) or not min(ratios[False]):
-        return "inconclusive"  # the cache did not work even without the stamp
-    if max(ratios[True]) + CLEAR_GAP <= min(ratios[False]):
-        return "the stamp costs"
-    spread = max(max(arm) - min(arm) for arm in ratios.values())
-    alike = abs(fmean(ratios[True]) - fmean(ratios[False])) < CLEAR_GAP / 2 and spread < CLEAR_GAP
-    return "no difference" if alike else "inconclusive"
+    stamped = [trial.hit_ratio or 0 for trial in trials if trial.stamp]
+    unstamped = [trial.hit_ratio or 0 for trial in trials if not trial.stamp]
+    if any(trial.hit_ratio is None for trial in trials) or min(unstamped) == 0:
+        return Verdict.INCONCLUSIVE  # the cache did not work even without the stamp
+    if max(stamped) + CLEAR_GAP <= min(unstamped):
+        return Verdict.STAMP_COSTS
+    are_steady = all(max(arm) - min(arm) < CLEAR_GAP for arm in (stamped, unstamped))
+    are_alike = abs(fmean(stamped) - fmean(unstamped)) < CLEAR_GAP / 2
+    return Verdict.NO_DIFFERENCE if are_steady and are_alike else Verdict.INCONCLUSIVE

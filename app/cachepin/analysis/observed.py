@@ -6,10 +6,12 @@ import msgspec
 
 from cachepin.analysis.causes import Cause
 from cachepin.messages.fingerprint import Fingerprint
-from cachepin.messages.models import is_claude
+from cachepin.messages.models import cache_rules
 
-FIVE_MINUTES, ONE_HOUR = 300, 3600
 BYTES_PER_TOKEN = 4
+# Token counts of the tools and the system prompt are estimates, which may be off by this much either way.
+_LOW_ESTIMATE = 0.85
+_HIGH_ESTIMATE = 1.1
 
 
 class Observed(msgspec.Struct, gc=False):
@@ -18,7 +20,7 @@ class Observed(msgspec.Struct, gc=False):
     answered: float
     """From when on its cache entries could be read."""
     model: str
-    kind: str | None
+    by_claude: bool
     client: str | None
     prompt: int | None
     read: int | None
@@ -26,33 +28,65 @@ class Observed(msgspec.Struct, gc=False):
     lifetime: int | None
     fast: bool
     compacted: bool
+    on_wire: bool
     in_transcript: bool
     stored_prefix: Any
-    """None where the request was not seen. Otherwise what `Lookups.prefix` makes a fingerprint of."""
+    """What `Lookups.prefix` makes a fingerprint of."""
 
     @property
-    def by_claude(self) -> bool:
-        return self.kind == "anthropic" if self.kind else is_claude(self.model)
+    def was_seen(self) -> bool:
+        """Whether the request itself is known, and not only its usage."""
+        return self.stored_prefix is not None
+
+    @property
+    def cache_minimum(self) -> int:
+        """A shortfall below this is no rebuild."""
+        return cache_rules(self.model).minimum_tokens
 
     @property
     def supplies(self) -> int:
-        """The tokens that it left in the cache. A server that names no writes keeps all that it has read in."""
+        """The tokens that it left in the cache."""
         if self.read is None or self.prompt is None:
             return 0
-        if self.creation is None or (not self.creation and not self.by_claude and (self.read or self.kind)):
+        if self.creation is None or self._comes_from_a_server_that_names_no_writes():
             return self.prompt
         return min(self.prompt, self.read + self.creation)
 
-    def static_tokens(self, prefix: Fingerprint) -> tuple[int, int]:
-        """An estimate of the tools, and of all that another conversation could supply."""
-        tools, system = (sum(block.size for block in blocks) for blocks in (prefix.shape.tools, prefix.shape.system))
-        # Deferred tools and images make a body larger than its tokens, so the usual ratio is the floor.
-        ratio = max(1 / BYTES_PER_TOKEN, self.prompt / prefix.size if self.prompt and prefix.size else 0)
-        shared = prefix.shape.marked if self.by_claude and prefix.shape.marked is not None else tools + system
-        return round(tools * ratio), min(round(shared * ratio), self.prompt or 2**32)
+    def _comes_from_a_server_that_names_no_writes(self) -> bool:
+        """Such a server keeps all that it has read in. A transcript's zeros alone may mean that it keeps nothing."""
+        return self.creation == 0 and not self.by_claude and bool(self.read or self.on_wire)
+
+    def _tokens_in(self, size: int, prefix: Fingerprint) -> int:
+        tokens_per_byte = 1 / BYTES_PER_TOKEN
+        if self.prompt and prefix.size:
+            # Deferred tools and images make a body larger than its tokens, so the usual ratio is the floor.
+            tokens_per_byte = max(tokens_per_byte, self.prompt / prefix.size)
+        return round(size * tokens_per_byte)
+
+    def tool_tokens(self, prefix: Fingerprint) -> int:
+        """An estimate."""
+        return self._tokens_in(prefix.shape.tools_size, prefix)
+
+    def static_tokens(self, prefix: Fingerprint) -> int:
+        """An estimate of all that another conversation could supply: the tools and the system prompt."""
+        size = prefix.shape.tools_size + prefix.shape.system_size
+        if self.by_claude and prefix.shape.marked is not None:
+            size = prefix.shape.marked
+        tokens = self._tokens_in(size, prefix)
+        return min(tokens, self.prompt) if self.prompt else tokens
+
+    def read_the_system_prompt(self, prefix: Fingerprint) -> bool:
+        static = self.static_tokens(prefix)
+        halfway_through_it = (self.tool_tokens(prefix) + static) / 2
+        return (self.read or 0) > min(halfway_through_it, static * _LOW_ESTIMATE)
+
+    def read_into_the_messages(self, prefix: Fingerprint) -> bool:
+        return (self.read or 0) > self.static_tokens(prefix) * _HIGH_ESTIMATE
 
 
 class Diagnosis(msgspec.Struct, frozen=True, gc=False):
+    """Why one call was a rebuild."""
+
     cause: Cause
     location: str | None
     what: str

@@ -1,9 +1,10 @@
 """Turns tokens into dollars, at given rates."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import msgspec
+
+from cachepin.servers.server import Billing
 
 TIERS = (100_000, 128_000, 200_000, 256_000, 272_000)
 """Prompt sizes above which some model costs more."""
@@ -18,9 +19,9 @@ class Tariff(NamedTuple):
     tier: int
     fast: bool
     us_only: bool
-    kind: str | None
+    by_claude: bool
     server: str | None
-    local: bool
+    """Its host and port. None where only a transcript saw the call."""
 
 
 class Rates(msgspec.Struct, frozen=True, gc=False):
@@ -32,26 +33,37 @@ class Rates(msgspec.Struct, frozen=True, gc=False):
     write_1h: float
     output: float
 
+    @classmethod
+    def usual(cls, input: float, output: float) -> "Rates":
+        """With the cache's rates as most of Claude's models have them."""
+        return cls(input, input * 0.1, input * 1.25, input * 2, output)
+
     def times(self, factor: float) -> "Rates":
         return Rates(*(rate * factor for rate in msgspec.structs.astuple(self)))
 
-    def _writing(self, creation: int, hour: int) -> float:
-        return (creation - hour) * self.write_5m + hour * self.write_1h
+    def _writing(self, creation: int, creation_1h: int) -> float:
+        return (creation - creation_1h) * self.write_5m + creation_1h * self.write_1h
 
-    def cost(self, uncached: int, read: int, creation: int, hour: int, output: int) -> float:
-        return (
-            uncached * self.input + read * self.read + self._writing(creation, hour) + output * self.output
-        ) / _MILLION
+    def cost(self, uncached: int, read: int, creation: int, creation_1h: int, output: int) -> float:
+        prompt = uncached * self.input + read * self.read + self._writing(creation, creation_1h)
+        return (prompt + output * self.output) / _MILLION
 
-    def saved(self, read: int, creation: int, hour: int) -> float:
+    def saved(self, read: int, creation: int, creation_1h: int) -> float:
         """Against the same calls with no cache. Writes cost extra, so it can be below zero."""
-        return ((read + creation) * self.input - read * self.read - self._writing(creation, hour)) / _MILLION
+        paid = read * self.read + self._writing(creation, creation_1h)
+        return ((read + creation) * self.input - paid) / _MILLION
 
-    def lost(self, tokens: int, creation: int, hour: int) -> float:
+    def lost(self, tokens: int, creation: int, creation_1h: int) -> float:
         """What was not read was written, as far as the call wrote, and beyond that paid as input."""
         written = min(tokens, creation)
-        paid = (self._writing(creation, hour) * written / creation if written else 0) + (tokens - written) * self.input
+        paid = (tokens - written) * self.input
+        if written:
+            paid += self._writing(creation, creation_1h) * written / creation
         return (paid - tokens * self.read) / _MILLION
 
 
-PriceOf = Callable[[Tariff], Rates | None]
+class Prices(Protocol):
+    def rates(self, tariff: Tariff) -> Rates | None:
+        """None where the call is free, or its price is not known."""
+
+    def billing(self, tariff: Tariff) -> Billing: ...

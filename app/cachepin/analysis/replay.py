@@ -1,17 +1,35 @@
 """What the same calls would have cost under another cache lifetime."""
 
 from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from enum import StrEnum
+from typing import NamedTuple
 
 import msgspec
 
-from cachepin.analysis.observed import FIVE_MINUTES, ONE_HOUR
 from cachepin.analysis.prices import Rates
+from cachepin.messages.models import FIVE_MINUTES, ONE_HOUR
 
-Lifetime = Literal["5m", "1h"]
+# With fewer requests or a smaller gain, the difference between the lifetimes may be one long break.
 FEWEST_REQUESTS = 200
 SMALLEST_GAIN = 0.03
 DAYS = 30
+
+
+class Lifetime(StrEnum):
+    SHORT = "5m"
+    LONG = "1h"
+
+    @property
+    def label(self) -> str:
+        return "five minutes" if self is Lifetime.SHORT else "an hour"
+
+    @property
+    def seconds(self) -> int:
+        return FIVE_MINUTES if self is Lifetime.SHORT else ONE_HOUR
+
+    @property
+    def other(self) -> "Lifetime":
+        return Lifetime.LONG if self is Lifetime.SHORT else Lifetime.SHORT
 
 
 class Turn(NamedTuple):
@@ -32,13 +50,15 @@ class Outcome(msgspec.Struct, frozen=True):
 
 
 def replay(turns: Iterable[Turn], lifetime: float) -> Outcome:
-    total = total_read = 0
+    total = 0
+    total_read = 0
     cost = 0.0
     for turn in turns:
         read = turn.shared if turn.idle <= lifetime else turn.kept
         written = turn.cacheable - read
         cost += turn.rates.cost(turn.uncached, read, written, written if lifetime == ONE_HOUR else 0, 0)
-        total, total_read = total + turn.cacheable + turn.uncached, total_read + read
+        total += turn.cacheable + turn.uncached
+        total_read += read
     return Outcome(total_read / total if total else None, cost)
 
 
@@ -51,17 +71,13 @@ class WhatIf(msgspec.Struct, frozen=True):
     def gain_over(self, current: Lifetime) -> float:
         """The share of the input cost that the other lifetime would have saved; below zero where it costs more."""
         now = self.outcomes[current].input_cost_usd
-        return 1 - self.outcomes[other_than(current)].input_cost_usd / now if now else 0
+        return 1 - self.outcomes[current.other].input_cost_usd / now if now else 0
 
     def better_than(self, current: Lifetime | None) -> Lifetime | None:
         if current and self.requests >= FEWEST_REQUESTS and self.gain_over(current) >= SMALLEST_GAIN:
-            return other_than(current)
+            return current.other
         return None
 
 
-def other_than(lifetime: Lifetime) -> Lifetime:
-    return "1h" if lifetime == "5m" else "5m"
-
-
 def what_if(turns: list[Turn], current: Lifetime | None) -> WhatIf:
-    return WhatIf(len(turns), current, {"5m": replay(turns, FIVE_MINUTES), "1h": replay(turns, ONE_HOUR)})
+    return WhatIf(len(turns), current, {lifetime: replay(turns, lifetime.seconds) for lifetime in Lifetime})

@@ -11,6 +11,7 @@ from cachepin.messages.caller import MAIN
 
 
 class AgentReport(msgspec.Struct):
+    session: str
     id: str
     name: str | None
     parent: str | None
@@ -41,7 +42,8 @@ class SessionReport(msgspec.Struct):
         children = defaultdict(list)
         for agent in self.agents:
             children[agent.parent].append(agent)
-        known, seen = {agent.id for agent in self.agents}, set()
+        known = {agent.id for agent in self.agents}
+        seen = set()
         roots = [agent for agent in self.agents if agent.parent not in known]
         pending = [(0, agent) for agent in reversed(roots + self.agents)]  # the rest are reached only in a cycle
         while pending:
@@ -77,13 +79,14 @@ class Report(msgspec.Struct):
         }
 
 
-def build_report(agents: Iterable[tuple[str, AgentReport]], days: dict[str, Totals], losses: list[Rebuild]) -> Report:
-    """From (session, agent) rows. The latest session comes first."""
+def build_report(agents: Iterable[AgentReport], days: dict[str, Totals], rebuilds: list[Rebuild]) -> Report:
+    """The latest session comes first, and in each the main conversation."""
     sessions: dict[str, SessionReport] = {}
-    for session_id, agent in sorted(agents, key=lambda row: (row[1].id != MAIN, row[1].first)):
-        session = sessions.setdefault(session_id, SessionReport(session_id, [], Totals(), agent.last))
+    for agent in sorted(agents, key=lambda agent: (agent.id != MAIN, agent.first)):
+        session = sessions.setdefault(agent.session, SessionReport(agent.session, [], Totals(), agent.last))
         session.agents.append(agent)
         session.totals += agent.totals
         session.last = max(session.last, agent.last)
-    ordered = sorted(sessions.values(), key=lambda session: -session.last)
-    return Report(ordered, sum((session.totals for session in ordered), Totals()), days, losses)
+    ordered = sorted(sessions.values(), key=lambda session: session.last, reverse=True)
+    totals = sum((session.totals for session in ordered), Totals())
+    return Report(ordered, totals, days, rebuilds)

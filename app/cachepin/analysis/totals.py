@@ -1,6 +1,7 @@
 """Sums of calls. A count that no call reported stays None."""
 
-from typing import TypeVar
+from collections.abc import Iterable
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec.structs import astuple
@@ -11,7 +12,11 @@ N = TypeVar("N", int, float)
 
 
 def plus(left: N | None, right: N | None) -> N | None:
-    return right if left is None else left if right is None else left + right
+    if left is None:
+        return right
+    if right is None:
+        return left
+    return left + right
 
 
 class Totals(msgspec.Struct, gc=False):
@@ -42,38 +47,51 @@ class Totals(msgspec.Struct, gc=False):
 
     @property
     def spent(self) -> str:
-        return "local" if self.local_requests == self.requests > 0 else words.dollars(self.cost_usd)
+        if self.requests and self.local_requests == self.requests:
+            return "local"
+        return words.dollars(self.cost_usd)
 
     @property
     def lost(self) -> str:
-        if self.rebuilds == self.unpriced_rebuilds:
-            return "unpriced" if self.rebuilds else "\N{EN DASH}"
-        return ">" * bool(self.unpriced_rebuilds) + words.loss(self.lost_usd, self.lost_seconds)
+        if not self.rebuilds:
+            return "\N{EN DASH}"
+        if self.unpriced_rebuilds == self.rebuilds:
+            return "unpriced"
+        amount = words.loss(self.lost_usd, self.lost_seconds)
+        return f">{amount}" if self.unpriced_rebuilds else amount
 
-    def add_loss(self, tokens: int, usd: float | None, seconds: float | None) -> None:
-        self.rebuilds, self.lost_tokens = self.rebuilds + 1, self.lost_tokens + tokens
-        self.unpriced_rebuilds += usd is None and seconds is None
-        self.lost_usd, self.lost_seconds = plus(self.lost_usd, usd), plus(self.lost_seconds, seconds)
+    def add_rebuild(self, tokens: int, usd: float | None, seconds: float | None) -> None:
+        self.rebuilds += 1
+        self.lost_tokens += tokens
+        self.lost_usd = plus(self.lost_usd, usd)
+        self.lost_seconds = plus(self.lost_seconds, seconds)
+        if usd is None and seconds is None:
+            self.unpriced_rebuilds += 1
 
     @property
     def caveats(self) -> list[str]:
         """What the figures leave out."""
+        paid_but_unpriced = self.unpriced_requests - self.local_requests
         counts = {
             "known only from transcripts, which lack side requests such as titles": self.transcript_only_requests,
-            "unpriced, and left out of the dollars (see `cachepin prices`)": self.unpriced_requests
-            - self.local_requests,
+            "unpriced, and left out of the dollars (see `cachepin prices`)": paid_but_unpriced,
             "without cache figures, and left out of the hit ratio": self.unreported_requests,
             "refused or given up, and in no other figure": self.failed_requests,
         }
-        return [f"{words.counted(n, 'request')} {'is' if n == 1 else 'are'} {text}." for text, n in counts.items() if n]
+        caveats = []
+        for text, count in counts.items():
+            if count:
+                verb = "is" if count == 1 else "are"
+                caveats.append(f"{words.counted(count, 'request')} {verb} {text}.")
+        return caveats
 
     @property
     def hit_ratio(self) -> float | None:
         return (self.cache_read_tokens or 0) / self.measured_prompt_tokens if self.measured_prompt_tokens else None
 
     def __add__(self, other: "Totals") -> "Totals":
-        pairs = zip(astuple(self), astuple(other), strict=True)  # `plus`, written out, since reports add thousands
-        return Totals(*[right if left is None else left if right is None else left + right for left, right in pairs])
+        sums: Iterable[Any] = map(plus, astuple(self), astuple(other))
+        return Totals(*sums)
 
     def as_json(self) -> dict[str, int | float | None]:
         values = msgspec.structs.asdict(self) | {"hit_ratio": self.hit_ratio}

@@ -1,73 +1,97 @@
 """Puts our keys into one settings document, and takes them out again. Text in, text out."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from cachepin.claude_code import json_edit
-from cachepin.claude_code.hook_entry import EVENTS, hook_group, our_hooks
-from cachepin.claude_code.undo_record import ChangedFile, ChangedKey, Container
+from cachepin.claude_code.hook_entry import OurHook, hook_group, our_hooks
+from cachepin.claude_code.settings_file import HOOK_EVENTS
+from cachepin.claude_code.undo_record import ChangedFile, ChangedKey, Container, Key
 
 
 @dataclass(frozen=True)
 class Edit:
-    """A string for a key. Under "hooks", the string is our hook's command."""
-
     path: Path
-    key: tuple[str, ...]
-    value: str
+    key: Key
+    value: str | None
+    """Under "hooks", our hook's command. None takes back a value that we set earlier."""
     effective_before: str = ""
 
 
 def with_edit(text: bytes | None, edit: Edit, record: ChangedFile) -> bytes:
     """Notes in `record` what it takes to go back."""
     if text is None or b"{" not in text:
-        record.created, record.blank = text is None, (text or b"").decode()
+        record.created = text is None
+        record.blank = (text or b"").decode()
         text = (text or b"") + b"{}\n"
+    if edit.value is None:
+        return without_key(text, record.noted(edit.key))
     if edit.key[0] == "hooks":
-        return _with_hook(text, edit, record)
+        return _with_hook(text, edit.key, edit.value, record)
     current = json_edit.raw_value(text, edit.key)
-    noted = next((noted for noted in record.keys if noted.key == edit.key), None)
-    if noted is None or (current != noted.before and not _is_ours(current, noted)):
-        record.keys = [other for other in record.keys if other is not noted]
-        record.keys.append(noted := ChangedKey(edit.key, current, [], edit.effective_before))
-    if edit.value not in noted.ours:
-        noted.ours.append(edit.value)
+    _note(record, edit, edit.value, current)
     if current is not None:
-        return json_edit.replace(text, edit.key, json.dumps(edit.value, ensure_ascii=False))
-    return json_edit.add(_with_container(text, edit.key[:-1], {}, record), edit.key[:-1], edit.key[-1], edit.value)
+        return json_edit.replace(text, edit.key, _as_json(edit.value))
+    *container, name = edit.key
+    text = _with_container(text, tuple(container), {}, record)
+    return json_edit.add(text, tuple(container), name, edit.value)
 
 
-def _with_hook(text: bytes, edit: Edit, record: ChangedFile) -> bytes:
-    for group, index, _ in _hooks_in(text, edit.key):
-        place: json_edit.Key = (*edit.key, group, "hooks", index, "command")
-        return json_edit.replace(text, place, json.dumps(edit.value, ensure_ascii=False))
-    return json_edit.add(_with_container(text, edit.key, [], record), edit.key, None, hook_group(edit.value))
+def _note(record: ChangedFile, edit: Edit, value: str, current: str | None) -> None:
+    noted = record.noted(edit.key)
+    if noted is not None and current != noted.before and not _is_ours(current, noted):
+        record.keys.remove(noted)  # the user has set it since, and that is what undo goes back to
+        noted = None
+    if noted is None:
+        noted = ChangedKey(edit.key, current, [], edit.effective_before)
+        record.keys.append(noted)
+    if value not in noted.ours:
+        noted.ours.append(value)
 
 
-def _with_container(text: bytes, key: tuple[str, ...], empty: object, record: ChangedFile) -> bytes:
+def _with_hook(text: bytes, key: Key, command: str, record: ChangedFile) -> bytes:
+    hooks = _hooks_in(text, key)
+    if hooks:
+        return json_edit.replace(text, (*key, hooks[0].group, "hooks", hooks[0].position, "command"), _as_json(command))
+    text = _with_container(text, key, [], record)
+    return json_edit.add(text, key, None, hook_group(command))
+
+
+def _with_container(text: bytes, key: Key, empty: object, record: ChangedFile) -> bytes:
     current = json_edit.raw_value(text, key)
     if current is None:
-        text = json_edit.add(_with_container(text, key[:-1], {}, record), key[:-1], key[-1], empty)
-    if (current is None or _is_empty(current)) and all(noted.key != key for noted in record.containers):
+        text = _with_container(text, key[:-1], {}, record)
+        text = json_edit.add(text, key[:-1], key[-1], empty)
+    is_noted = any(container.key == key for container in record.containers)
+    if (current is None or _is_empty(current)) and not is_noted:
         record.containers.append(Container(key, current))
     return text
 
 
-def without_our_keys(text: bytes, record: ChangedFile, only: Sequence[tuple[str, ...]] = ()) -> bytes | None:
-    """A key that the user has changed since is theirs, and stays. None where the file itself was ours."""
-    if b"{" not in text:
+def holds_our_value(text: bytes, noted: ChangedKey) -> bool:
+    return b"{" in text and _is_ours(json_edit.raw_value(text, noted.key), noted)
+
+
+def without_key(text: bytes, noted: ChangedKey | None) -> bytes:
+    """A key that the user has changed since is theirs, and stays."""
+    if noted is None or not holds_our_value(text, noted):
         return text
-    for event in () if only else EVENTS:
-        for group, index, _ in reversed(_hooks_in(text, ("hooks", event))):
-            siblings = ("hooks", event, group, "hooks")
-            alone = json_edit.locate(text, (*siblings, 1)) is None
-            text = json_edit.remove(text, siblings[:-1] if alone else (*siblings, index))
-    for noted in still_ours(text, record)[::-1]:
-        if not only or noted.key in only:
-            text = _restored(text, noted.key, noted.before)
-    for container in sorted(record.containers, key=lambda container: -len(container.key)):
+    return _restored(text, noted.key, noted.before)
+
+
+def without_hooks(text: bytes) -> bytes:
+    for event in HOOK_EVENTS:
+        for hook in reversed(_hooks_in(text, ("hooks", event))):
+            group: json_edit.Key = ("hooks", event, hook.group)
+            is_alone = json_edit.locate(text, (*group, "hooks", 1)) is None
+            text = json_edit.remove(text, group if is_alone else (*group, "hooks", hook.position))
+    return text
+
+
+def without_empty_containers(text: bytes, record: ChangedFile) -> bytes | None:
+    """Those that we made, the innermost first. None where the file itself was ours."""
+    for container in sorted(record.containers, key=lambda container: len(container.key), reverse=True):
         if _is_empty(json_edit.raw_value(text, container.key)):
             text = _restored(text, container.key, container.before)
     if record.blank is not None and _is_empty(json_edit.raw_value(text, ())):
@@ -75,16 +99,16 @@ def without_our_keys(text: bytes, record: ChangedFile, only: Sequence[tuple[str,
     return text
 
 
-def still_ours(text: bytes, record: ChangedFile) -> list[ChangedKey]:
-    return [noted for noted in record.keys if b"{" in text and _is_ours(json_edit.raw_value(text, noted.key), noted)]
-
-
-def _restored(text: bytes, key: tuple[str, ...], before: str | None) -> bytes:
+def _restored(text: bytes, key: Key, before: str | None) -> bytes:
     return json_edit.remove(text, key) if before is None else json_edit.replace(text, key, before)
 
 
-def _hooks_in(text: bytes, key: tuple[str, ...]) -> list[tuple[int, int, str]]:
+def _hooks_in(text: bytes, key: Key) -> list[OurHook]:
     return our_hooks(json.loads(json_edit.raw_value(text, key) or "[]"))
+
+
+def _as_json(value: str) -> str:
+    return json.dumps(value, ensure_ascii=False)
 
 
 def _is_ours(raw: str | None, noted: ChangedKey) -> bool:

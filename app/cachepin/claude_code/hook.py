@@ -1,57 +1,119 @@
-"""Claude Code runs this before a session and before each prompt, to start the service if it is down.
+"""Claude Code runs this before a session and before each prompt.
 
     hook.py --cachepin-hook HOME PORT IDENTITY
 
-Its output would enter the prompt, so it prints nothing unless it has to block the prompt. It is
-run as a file, without site-packages, and imports next to nothing while the service is up.
+It starts the service if that is down, and tells it which process the session belongs to. Its output
+would enter the prompt, so it prints nothing unless it has to block the prompt.
+
+Settings on users' machines name this file by its path, so it stays here. It is run without
+site-packages, and imports little while the service is up.
 """
 
 import _socket
+import json
+import os
 import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import subprocess
+    from collections.abc import Sequence
+    from typing import Any
 
 MARK = "--cachepin-hook"
-BACKGROUND = "CACHEPIN_BACKGROUND"
+KEEPER_FLAG = "--keep-service"
 STOPPED_MARKER = "stopped"
 START_SECONDS = 20
 BLOCK_PROMPT = 2
-OURS, DOWN, STRANGER = "ours", "down", "stranger"
+
+# Who holds a port. An enum would add its import to every prompt.
+OURS = "ours"
+OUTDATED = "outdated"
+FROZEN = "frozen"
+STRANGER = "stranger"
+NOBODY = "nobody"
+
+NETWORK_VARIABLES = (
+    *("HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE"),
+    *("CLAUDE_CODE_CLIENT_CERT", "CLAUDE_CODE_CLIENT_KEY", "CLAUDE_CODE_CLIENT_KEY_PASSPHRASE"),
+)
+_SYSTEM_VARIABLES = (
+    *("HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "LC_CTYPE", "CLAUDE_CONFIG_DIR", "CACHEPIN_MANAGED_SETTINGS_DIR"),
+    *("SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "USERPROFILE", "USERNAME", "APPDATA", "LOCALAPPDATA", "TEMP", "TMP"),
+)
+_USERS_VARIABLES = (*NETWORK_VARIABLES, "PATH", "TZ", "TMPDIR", "LD_LIBRARY_PATH")
+_GPU_PREFIXES = ("CUDA_", "GGML_", "HIP_", "HSA_", "LLAMA_", "OMP_", "ROCR_", "VK_")
+_ANSWER_SECONDS = 3
+_LONGEST_REPLY = 4096
+
+
+def _ask(port: int, head: str, content: bytes = b"") -> bytes:
+    """Raises OSError."""
+    request = f"{head}\r\nHost: 127.0.0.1\r\nConnection: close\r\nContent-Length: {len(content)}\r\n\r\n"
+    connection = _socket.socket()
+    connection.settimeout(_ANSWER_SECONDS)
+    reply = b""
+    try:
+        connection.connect(("127.0.0.1", port))
+        connection.sendall(request.encode() + content)
+        while len(reply) < _LONGEST_REPLY and (chunk := connection.recv(_LONGEST_REPLY)):
+            reply += chunk
+    finally:
+        connection.close()
+    return reply
 
 
 def who_holds(port: int, identity: str) -> str:
-    connection = _socket.socket()
-    connection.settimeout(5)
-    reply = b""
     try:
-        if connection.connect_ex(("127.0.0.1", port)):
-            return DOWN
-        connection.sendall(b"GET /_cachepin/health HTTP/1.1\r\nHost: 127.0.0.1\r\nConnection: close\r\n\r\n")
-        while len(reply) < 4096 and (chunk := connection.recv(4096)):
-            reply += chunk
+        reply = _ask(port, "GET /_cachepin/health HTTP/1.1")
+    except ConnectionRefusedError:
+        return NOBODY
+    except TimeoutError:
+        return FROZEN
     except OSError:
-        pass
-    finally:
-        connection.close()
-    return OURS if identity.encode() in reply else STRANGER
+        return STRANGER
+    if identity.encode() not in reply:
+        return STRANGER
+    return OURS if b'"knows_launches"' in reply else OUTDATED
+
+
+def read_address(home: str) -> "dict[str, Any]":
+    """What the last service wrote about itself."""
+    try:
+        with open(f"{home}/service.json", "rb") as file:  # noqa: PTH123 (pathlib is slow to import)
+            return dict(json.load(file))
+    except (OSError, ValueError, TypeError):
+        return {}
 
 
 def own_command() -> list[str]:
     """How to run cachepin from any folder. -P keeps a project's own files from standing in for our imports."""
-    return [sys.executable] if getattr(sys, "frozen", False) else [sys.executable, "-P", "-m", "cachepin"]
+    if getattr(sys, "frozen", False):
+        return [sys.executable]
+    return [sys.executable, "-P", "-m", "cachepin"]
 
 
-def spawn_service(home: str, arguments: list[str]) -> "subprocess.Popen[bytes]":
-    """Detached and windowless, with none of our pipes, and none of the client's credentials."""
-    import os
+def _service_environment(home: str, from_a_hook: bool) -> dict[str, str]:
+    """The service works for every project, so it takes nothing from the one whose hook happened to start it."""
+    from pathlib import Path
+
+    environment = {"PATH": os.defpath, "CACHEPIN_HOME": home, "PYINSTALLER_RESET_ENVIRONMENT": "1"}
+    for name, value in os.environ.items():
+        is_the_users = name.upper() in _USERS_VARIABLES or name.startswith(_GPU_PREFIXES)
+        if name.upper() in _SYSTEM_VARIABLES or (is_the_users and not from_a_hook):
+            environment[name] = value
+    source = Path(__file__).absolute().parent.parent.parent
+    if not source.name.endswith("-packages") and not getattr(sys, "frozen", False):
+        environment["PYTHONPATH"] = str(source)  # a checkout, which need not be installed
+    return environment
+
+
+def spawn_service(home: str, arguments: "Sequence[str]", *, from_a_hook: bool = False) -> "subprocess.Popen[bytes]":
+    """Gives its keeper, which is detached and windowless, and has none of our pipes."""
     import subprocess
     from contextlib import ExitStack, suppress
     from pathlib import Path
 
-    secret = ("ANTHROPIC_", "CLAUDE_CODE_OAUTH_")
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(secret)}
     flags = 0
     if sys.platform == "win32":
         flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
@@ -62,8 +124,8 @@ def spawn_service(home: str, arguments: list[str]) -> "subprocess.Popen[bytes]":
             Path(home, STOPPED_MARKER).unlink(missing_ok=True)
             log = stack.enter_context(Path(home, "start.log").open("wb")).fileno()
         return subprocess.Popen(
-            [*own_command(), "serve", *arguments],
-            env=environment | {"CACHEPIN_HOME": home, BACKGROUND: "1", "PYINSTALLER_RESET_ENVIRONMENT": "1"},
+            [*own_command(), KEEPER_FLAG, *arguments],
+            env=_service_environment(home, from_a_hook),
             cwd=home,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
@@ -73,27 +135,58 @@ def spawn_service(home: str, arguments: list[str]) -> "subprocess.Popen[bytes]":
         )
 
 
-def _start(home: str, port: int, identity: str) -> str:
+def _start(home: str, port: int, identity: str, holder: str) -> str:
+    """Gives who holds the port in the end."""
     import time
 
-    process, deadline = spawn_service(home, ["--port", str(port)]), time.monotonic() + START_SECONDS
+    arguments = ["--port", str(port)]
+    if holder == OUTDATED:
+        arguments = [*read_address(home).get("arguments", []), *arguments, "--replace"]
+    process = spawn_service(home, arguments, from_a_hook=True)
+    was_frozen = holder == FROZEN  # its keeper is about to replace it
+    deadline = time.monotonic() + START_SECONDS
     while time.monotonic() < deadline:
-        failed = process.poll() is not None
-        if (holder := who_holds(port, identity)) == OURS or failed:
-            return holder
+        has_failed = process.poll() is not None and not was_frozen
+        holder = who_holds(port, identity)
+        if holder == OURS or has_failed:
+            break
         time.sleep(0.03)
-    return DOWN
+    return holder
 
 
-def main(home: str, port: str, identity: str) -> int:
-    holder = who_holds(int(port), identity)
-    if holder != OURS:  # a service that is just ending looks like a stranger, so try in either case
-        holder = _start(home, int(port), identity)
+def _report_launch(home: str, port: int) -> None:
+    """If this fails, the service still finds the client by its connection."""
+    try:
+        given = {} if sys.stdin.isatty() else json.load(sys.stdin.buffer)
+        project = os.environ.get("CLAUDE_PROJECT_DIR")
+        launch = {"session": given["session_id"], "hook_pid": os.getpid(), "project": project}
+        head = f"POST /_cachepin/launch HTTP/1.1\r\nAuthorization: Bearer {read_address(home)['token']}"
+        _ask(port, head, json.dumps(launch).encode())
+    except (OSError, ValueError, LookupError, TypeError):
+        pass
+
+
+def _goes_elsewhere(port: int) -> bool:
+    """A project or a switcher may have set another URL, and left our hook in force."""
+    is_run_by_the_client = "CLAUDE_PROJECT_DIR" in os.environ
+    return is_run_by_the_client and f":{port}/_cachepin/" not in os.environ.get("ANTHROPIC_BASE_URL", "")
+
+
+def main(home: str, port_text: str, identity: str) -> int:
+    port = int(port_text)
+    holder = who_holds(port, identity)
+    if holder != OURS:  # a service that is just ending looks like a stranger, so try in any case
+        holder = _start(home, port, identity, holder)
     if holder == OURS:
+        _report_launch(home, port)
+        return 0
+    if _goes_elsewhere(port):
         return 0
     problem = {
         STRANGER: f"Another program holds port {port}, and would get your prompt and key. End that program",
-        DOWN: f"Its service did not start; the cause is in {home}/start.log. Correct that",
+        NOBODY: f"Its service did not start; the cause is in {home}/start.log. Correct that",
+        FROZEN: f"Nothing answers on its port, {port}. Run `cachepin stop --force` and try again",
+        OUTDATED: "The service is being upgraded, and waits for a reply to end. Try again in a moment",
     }[holder]
     print(f"Claude Code is routed through cachepin. {problem}, or run `cachepin undo`.", file=sys.stderr)
     return BLOCK_PROMPT

@@ -3,32 +3,65 @@
 import shlex
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from cachepin.claude_code import hook
 from cachepin.config.paths import Home
 
-EVENTS = ("SessionStart", "UserPromptSubmit")
+# Python exits with 2 for a missing script, which would block every prompt once cachepin is uninstalled.
+# So the settings hold these lines. They run the script, and without it block only a prompt that cannot go on.
+_STARTER = """\
+import os, sys
+del sys.argv[0]
+script, _, _, port, identity, recovery = sys.argv
+if os.path.exists(script):
+    exec(open(script, "rb").read(), {"__name__": "__main__", "__file__": script})
+import http.client
+try:
+    service = http.client.HTTPConnection("127.0.0.1", int(port), timeout=3)
+    service.request("GET", "/_cachepin/health")
+    service.getresponse().read().index(identity.encode())
+except Exception:
+    print(recovery, file=sys.stderr)
+    sys.exit(2 if "/_cachepin/" in os.environ.get("ANTHROPIC_BASE_URL", "") else 1)
+"""
 
 
-def hook_command(home: Home, port: int) -> str:
-    program = [Path(sys.executable).as_posix()]
-    if not getattr(sys, "frozen", False):
-        program += ["-I", "-S", Path(hook.__file__).as_posix()]
-    # The client runs hooks in a POSIX shell, which on Windows is Git's.
-    return shlex.join([*program, hook.MARK, home.root.as_posix(), str(port), home.identity])
+class OurHook(NamedTuple):
+    """Its place in one event's list."""
+
+    group: int
+    position: int
+    command: str
+
+
+def hook_command(home: Home, port: int, settings_file: Path, url_before: str | None) -> str:
+    """The client runs hooks in a POSIX shell, which on Windows is Git's."""
+    python = Path(sys.executable).as_posix()
+    arguments = [hook.MARK, home.root.as_posix(), str(port), home.identity]
+    if getattr(sys, "frozen", False):
+        return shlex.join([python, *arguments])
+    mend_url = f"set ANTHROPIC_BASE_URL back to {url_before}" if url_before else "remove ANTHROPIC_BASE_URL"
+    recovery = (
+        f"cachepin is no longer installed. Install it again and run `cachepin undo`. Or, in {settings_file}, "
+        f"{mend_url}, remove the two hooks that name cachepin, and restart Claude Code."
+    )
+    return shlex.join([python, "-I", "-S", "-c", _STARTER, Path(hook.__file__).as_posix(), *arguments, recovery])
 
 
 def hook_group(command: str) -> dict[str, Any]:
     return {"hooks": [{"type": "command", "command": command, "timeout": hook.START_SECONDS + 20}]}
 
 
-def our_hooks(groups: Any) -> list[tuple[int, int, str]]:
-    """The group, the place in it and the command of each of our hooks in one event's list."""
-    return [
-        (group_index, index, entry["command"])
-        for group_index, group in enumerate(groups if isinstance(groups, list) else [])
-        if isinstance(group, dict) and isinstance(group.get("hooks"), list)
-        for index, entry in enumerate(group["hooks"])
-        if isinstance(entry, dict) and f" {hook.MARK} " in str(entry.get("command"))
-    ]
+def our_hooks(groups: Any) -> list[OurHook]:
+    found = []
+    for group_index, group in enumerate(_as_list(groups)):
+        entries = group.get("hooks") if isinstance(group, dict) else None
+        for index, entry in enumerate(_as_list(entries)):
+            if isinstance(entry, dict) and f" {hook.MARK} " in str(entry.get("command")):
+                found.append(OurHook(group_index, index, entry["command"]))
+    return found
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []

@@ -3,37 +3,40 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from cachepin.claude_code.hook_entry import EVENTS, our_hooks
-from cachepin.claude_code.routing import BASE_URL
-from cachepin.claude_code.settings import Settings, SettingsFile
+from cachepin.claude_code.hook_entry import our_hooks
+from cachepin.claude_code.routes_in_settings import URL_KEY
+from cachepin.claude_code.settings import Settings
+from cachepin.claude_code.settings_file import HOOK_EVENTS, SettingsFile
 from cachepin.claude_code.undo_record import ChangedKey, UndoRecord
 
 
 def find_overrides(record: UndoRecord, projects: Iterable[Path]) -> list[str]:
     """Also any settings file that the client ignores because it is broken."""
-    views = [Settings.read(project, {}) for project in (None, *projects)]
-    found = [file.fault for view in views for file in view.files if file.fault]
+    views = [Settings.read(project) for project in (None, *projects)]
+    warnings = [file.fault for view in views for file in view.files if file.fault]
     for name, changed in record.files.items():
-        own = SettingsFile.read("user", Path(name))
-        for noted in changed.keys if not own.fault else ():
-            found += _overriding(own, noted, views)
-    return list(dict.fromkeys(found))
+        edited = SettingsFile.of_ours(Path(name))
+        if edited.fault:
+            continue
+        for noted in changed.keys:
+            warnings += _warnings_about(edited, noted, views)
+    return list(dict.fromkeys(warnings))
 
 
-def _value(file: SettingsFile, key: tuple[str, ...]) -> object:
-    return file.env.get(key[1]) if key[0] == "env" else file.values.get(key[0])
+def _value(file: SettingsFile, noted: ChangedKey) -> object:
+    return file.env.get(noted.name) if noted.is_variable else file.values.get(noted.name)
 
 
-def _overriding(own: SettingsFile, noted: ChangedKey, views: list[Settings]) -> Iterator[str]:
-    name = noted.key[-1]
-    if _value(own, noted.key) not in noted.ours:
-        yield f"Something else has changed {name} in {own.path} since the fix. Fix again to set it anew."
+def _warnings_about(edited: SettingsFile, noted: ChangedKey, views: list[Settings]) -> Iterator[str]:
+    if _value(edited, noted) not in noted.ours:
+        yield f"Something else has changed {noted.name} in {edited.path} since the fix. Fix again to set it anew."
         return
-    if name == BASE_URL and not all(our_hooks(own.values.get("hooks", {}).get(event)) for event in EVENTS):
-        yield f"The hook that starts cachepin is gone from {own.path}. Fix again to put it back."
+    hooks = edited.values.get("hooks", {})
+    if noted.key == URL_KEY and not all(our_hooks(hooks.get(event)) for event in HOOK_EVENTS):
+        yield f"The hook that starts cachepin is gone from {edited.path}. Fix again to put it back."
     for view in views:
-        paths = [file.path for file in view.files]
-        stronger = view.files[: paths.index(own.path)] if own.path in paths else ()
-        first = next((file for file in stronger if _value(file, noted.key) is not None), None)
-        if first and _value(first, noted.key) not in noted.ours:
-            yield f"{first.path} overrides cachepin's {name}."
+        if all(file.path != edited.path for file in view.files):
+            continue
+        strongest = next((file for file in view.files if _value(file, noted) is not None), edited)
+        if _value(strongest, noted) not in noted.ours:
+            yield f"{strongest.path} overrides cachepin's {noted.name}."

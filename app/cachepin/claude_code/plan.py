@@ -2,20 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
 
+from cachepin.analysis.causes import Cause
 from cachepin.analysis.habits import Habits
 from cachepin.claude_code.edits import Edit
-from cachepin.claude_code.routing import Routing, StatedKind
-from cachepin.claude_code.settings import Found, Settings, SettingsFile
-from cachepin.messages.upstream import Upstream
+from cachepin.claude_code.routing import Routing
+from cachepin.claude_code.settings import Found, Settings
+from cachepin.claude_code.settings_file import Level, SettingsFile
+from cachepin.claude_code.undo_record import Key
+from cachepin.servers.route import Route
+from cachepin.servers.server import Answers
 
 
 @dataclass(frozen=True, kw_only=True)
 class FixOptions:
     """What the user has said, with a flag or in answer to a question."""
 
-    kind: StatedKind | None = None
+    answers: Answers | None = None
     url: str | None = None
     proxy: bool = False
     hold_betas: bool = False
@@ -32,63 +35,74 @@ class Change:
     options: Mapping[str, object] = field(default_factory=dict)
     """Our own."""
 
+    def as_json(self) -> dict[str, object]:
+        edits = [{"file": str(edit.path), "key": ".".join(edit.key), "value": edit.value} for edit in self.edits]
+        return {"title": self.title, "reason": self.reason, "gain": self.gain, "edits": edits, "options": self.options}
+
 
 @dataclass
 class Plan:
     settings: Settings
     habits: Habits
     routing: Routing
-    route: Upstream | None = None
+    route: Route | None = None
     """Where requests will go through us."""
     changes: list[Change] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     warning: str | None = None
     """What is lost, to be said before the changes are made."""
-    question: Literal["kind", "url", "everywhere"] | None = None
-    """What the tray should ask. The command line names the flag in a note."""
+    must_ask_who_answers: bool = False
+    """The tray asks. The command line names the flag in a note."""
+    leaves_something_out: bool = False
+    """There may be something to gain, and a note says why it was left alone."""
+
+    def leave_out(self, why: str) -> None:
+        self.leaves_something_out = True
+        if why not in self.notes:
+            self.notes.append(why)
 
     def file_for(self, found: Found | None) -> SettingsFile:
         """The file that holds a value. A project's shared one is never edited, but overridden."""
         if found is None or found.file is None:
-            return self.settings.at("user")
-        return self.settings.at("local") if found.file.level == "project" else found.file
+            return self.settings.at(Level.USER)
+        if found.file.level is Level.PROJECT:
+            return self.settings.at(Level.LOCAL)
+        return found.file
 
-    def edits_for(
-        self, values: Mapping[str, str], file: SettingsFile | None = None, *, env: bool = True
-    ) -> tuple[Edit, ...]:
-        """Leaves out what already has its value, and what the organisation has set."""
-        edits = []
+    def edits_for(self, values: Mapping[str, str], beside: SettingsFile | None = None) -> tuple[Edit, ...]:
+        """For variables. They go in the file `beside`, unless a stronger one holds them."""
+        edits: tuple[Edit, ...] = ()
         for name, value in values.items():
-            found = self.settings.variable(name) if env else self.settings.setting(name)
-            if found and found.file and found.value == value:
-                continue
-            if found and found.managed:
-                self.notes.append(f"Your organisation sets {name} in {found.where}, so it stays. Ask for {value}.")
-                continue
-            files = self.settings.files
-            target = min(self.file_for(found), file or files[-1], key=files.index)
-            edits.append(Edit(target.path, ("env", name) if env else (name,), value, str(found.value) if found else ""))
-        return tuple(edits)
+            edits += self._edit(("env", name), value, self.settings.variable(name), beside)
+        return edits
+
+    def edits_for_setting(self, name: str, value: str) -> tuple[Edit, ...]:
+        return self._edit((name,), value, self.settings.setting(name), None)
+
+    def _edit(self, key: Key, value: str, found: Found | None, beside: SettingsFile | None) -> tuple[Edit, ...]:
+        """None where it already has its value, or is not ours to change."""
+        if found and found.file and found.value == value:
+            return ()
+        if found and found.managed:
+            self.leave_out(f"Your organisation sets {key[-1]} in {found.where}, so it stays. Ask for {value}.")
+            return ()
+        target = self.file_for(found)
+        strongest_first = [file.path for file in self.settings.files]
+        if beside and strongest_first.index(beside.path) < strongest_first.index(target.path):
+            target = beside
+        if target.is_read_only:
+            self.leave_out(f"{target.path} is read-only, so it is left alone. Set {key[-1]} to {value} yourself.")
+            return ()
+        return (Edit(target.path, key, value, str(found.value) if found else ""),)
 
     def add(self, title: str, reason: str, gain: str, edits: tuple[Edit, ...]) -> None:
         if edits:
             self.changes.append(Change(title, reason, gain, edits))
 
-    def past_loss(self, cause: str, otherwise: str) -> str:
-        loss = self.habits.loss(cause)
-        return f"In the last 30 days this lost {loss.tokens:,} tokens ({loss.cost})." if loss else otherwise
+    def past_loss(self, cause: Cause, otherwise: str) -> str:
+        lost = self.habits.lost_to(cause)
+        return f"In the last 30 days this lost {lost.tokens:,} tokens ({lost.cost})." if lost else otherwise
 
     def as_json(self) -> dict[str, object]:
-        changes = [
-            {
-                "title": change.title,
-                "reason": change.reason,
-                "gain": change.gain,
-                "edits": [
-                    {"file": str(edit.path), "key": ".".join(edit.key), "value": edit.value} for edit in change.edits
-                ],
-                "options": change.options,
-            }
-            for change in self.changes
-        ]
+        changes = [change.as_json() for change in self.changes]
         return {"changes": changes, "notes": self.notes, "warning": self.warning, "undo": "cachepin undo"}

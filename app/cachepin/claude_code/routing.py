@@ -1,113 +1,154 @@
-"""Where Claude Code's requests go, and what kind of server that is."""
+"""Where Claude Code's requests go, and who answers there."""
 
-import json
 from dataclasses import dataclass, replace
-from typing import Literal
+from pathlib import Path
 
+from cachepin.analysis.habits import LatestSession
+from cachepin.claude_code import variables
+from cachepin.claude_code.routes_in_settings import url_in_files, with_its_place, without_variables_set_with_a_route
 from cachepin.claude_code.settings import Found, Settings
-from cachepin.claude_code.undo_record import load_record
-from cachepin.config import routes
+from cachepin.claude_code.settings_file import SettingsFile
+from cachepin.claude_code.undo_record import UndoRecord, load_record
 from cachepin.config.paths import Home, claude_folder
-from cachepin.errors import CachepinError
-from cachepin.messages.models import is_claude
-from cachepin.messages.upstream import ANTHROPIC_URL, Upstream, is_anthropic_url
+from cachepin.config.routes import load_route, parse_route_url
+from cachepin.servers.addresses import ANTHROPIC_URL, is_same_url
+from cachepin.servers.evidence import Evidence, weigh_evidence
+from cachepin.servers.route import Route
+from cachepin.servers.server import ANTHROPIC, Answers, Server
 
-BASE_URL = "ANTHROPIC_BASE_URL"
-StatedKind = Literal["anthropic", "compatible", "mixed"]
-MODEL_VARIABLES = (
-    "ANTHROPIC_MODEL",
-    "ANTHROPIC_DEFAULT_OPUS_MODEL",
-    "ANTHROPIC_DEFAULT_SONNET_MODEL",
-    "ANTHROPIC_DEFAULT_HAIKU_MODEL",
-    "ANTHROPIC_SMALL_FAST_MODEL",
-    "CLAUDE_CODE_SUBAGENT_MODEL",
-)
-_CLOUDS = {
-    "BEDROCK": "Amazon Bedrock",
-    "VERTEX": "Google Cloud",
-    "FOUNDRY": "Microsoft Foundry",
-    "ANTHROPIC_AWS": "AWS",
-}
 _PROVIDER_POLICIES = ("allowedProviders", "enforceAnthropicSignIn", "forceLoginGatewayUrl")
+_EMPTY_SETTINGS_BYTES = len("{}\r\n")
 
 
 @dataclass(frozen=True)
 class Routing:
-    upstream: Upstream
-    """The server that answers in the end."""
-    source: Found | None
-    """Where the base URL is set; None for Anthropic's default."""
-    url_before_us: str
-    port: int | None = None
-    """Our port, where requests already go through us."""
+    server: Server
+    """The one that answers in the end."""
+    named: Found | None = None
+    """The URL that Claude Code would use without us. None where nothing names one."""
+    routed_in: SettingsFile | None = None
+    """The file whose route of ours is in force."""
+    route: Route | None = None
+    """That route, unless its file is lost."""
     evidence: str | None = None
-    """What shows the upstream's kind; None where that is only assumed."""
+    """What shows who answers; None where Claude is only assumed."""
     cloud: str | None = None
 
     @property
-    def is_anthropic(self) -> bool:
-        return self.cloud is None and is_anthropic_url(self.upstream.url)
+    def is_routed(self) -> bool:
+        return self.routed_in is not None
 
     @property
-    def server(self) -> str:
-        return self.cloud or ("the local model" if self.upstream.kind == "engine" else self.upstream.address)
+    def comes_from_the_shell(self) -> bool:
+        return self.named is not None and self.named.file is None
+
+    @property
+    def is_anthropic(self) -> bool:
+        return self.cloud is None and self.server.is_anthropic
+
+    @property
+    def label(self) -> str:
+        return self.cloud or self.server.label
 
 
-def stated_upstream(url: str, kind: StatedKind) -> Upstream:
-    return Upstream(url.strip().rstrip("/"), "anthropic" if kind == "anthropic" else "compatible", kind == "mixed")
+@dataclass(frozen=True, kw_only=True)
+class UsersWord:
+    url: str | None = None
+    answers: Answers | None = None
+    shell_first: bool = False
+    """The shell's URL counts, even where a route of ours overrides it."""
 
 
 def find_routing(
-    home: Home,
-    settings: Settings,
-    kind: StatedKind | None = None,
-    url: str | None = None,
-    answered_by: str | None = None,
+    home: Home, settings: Settings, word: UsersWord | None = None, latest: LatestSession | None = None
 ) -> Routing:
-    """`kind` and `url` are the user's word, and `answered_by` a model other than Claude that history shows."""
-    for name, cloud in _CLOUDS.items():
-        if (found := settings.variable(f"CLAUDE_CODE_USE_{name}")) and found.is_on:
-            return Routing(Upstream(ANTHROPIC_URL), None, ANTHROPIC_URL, evidence=f"It is {cloud}.", cloud=cloud)
-    source = settings.variable(BASE_URL)
-    own, port, known = source.value if source else ANTHROPIC_URL, None, None
-    if routed := routes.parse_routed_url(own):
-        port, known = routed[0], routes.load_route(home, routed[1])
-        own = known.url if known and known.kind != "engine" else _url_before_us(home, source)
-    routing = Routing(known or stated_upstream(url or own, "anthropic"), source, own, port)
-    if known and not (kind or url):
-        return replace(routing, evidence="It was set up earlier.")
-    url = url or own
-    if kind:
-        return replace(routing, upstream=stated_upstream(url, kind), evidence="You said what the server runs.")
-    if is_anthropic_url(url):
-        return replace(routing, upstream=stated_upstream(url, "anthropic"), evidence="It is Anthropic's own API.")
-    configured = (
-        found.value for found in (*map(settings.variable, MODEL_VARIABLES), settings.setting("model")) if found
-    )
-    if model := next((name for name in configured if not is_claude(name) and name != "inherit"), answered_by):
-        return replace(routing, upstream=stated_upstream(url, "mixed"), evidence=f"The model {model} is not Claude.")
-    return replace(routing, upstream=stated_upstream(url, "anthropic"))
+    word = word or UsersWord()
+    for name, cloud in variables.CLOUDS.items():
+        if settings.is_on(name):
+            return Routing(ANTHROPIC, evidence=f"It is {cloud}.", cloud=cloud)
+    record = load_record(home)
+    routing = _as_set_up(home, record, settings)
+    url = word.url or _url_in_use(routing, word)
+    earlier = routing.route.server if routing.route and is_same_url(routing.route.server.url, url) else None
+    if word.answers and not (earlier and earlier.is_local_model):
+        server = Server.at(url, word.answers, stated=True)
+        return replace(routing, server=server, evidence="You said what the server runs.")
+    if earlier and earlier.stated:
+        return replace(routing, server=earlier, evidence="It was set up earlier.")
+    server = Server.at(url)
+    if server.is_anthropic:
+        return replace(routing, server=server, evidence="It is Anthropic's own API.")
+    evidence = _evidence(home, record, settings, server, latest or LatestSession())
+    if evidence:
+        return replace(routing, server=Server.at(url, evidence.answers), evidence=evidence.reason)
+    if earlier:
+        return replace(routing, server=earlier, evidence="It was set up earlier.")
+    return replace(routing, server=server)
+
+
+def _as_set_up(home: Home, record: UndoRecord, settings: Settings) -> Routing:
+    named = url_in_files(home, record, settings.files) or _url_in_the_shell(home, settings)
+    in_force = settings.variable(variables.BASE_URL)
+    route_url = parse_route_url(in_force.value) if in_force else None
+    if in_force is None or in_force.file is None or route_url is None:
+        return Routing(ANTHROPIC, named)
+    route = load_route(home, route_url.name)
+    if route is not None:
+        route = with_its_place(home, record, route_url.name, route, settings.files)
+    return Routing(ANTHROPIC, named, in_force.file, route)
+
+
+def _url_in_the_shell(home: Home, settings: Settings) -> Found | None:
+    """A command that runs inside a routed session inherits our route."""
+    url = settings.shell.get(variables.BASE_URL)
+    route_url = parse_route_url(url)
+    if route_url is not None:
+        route = load_route(home, route_url.name)
+        url = route.instead_of if route else route_url.was
+    return Found(url, None) if url else None
+
+
+def _url_in_use(routing: Routing, word: UsersWord) -> str:
+    named_url = str(routing.named.value) if routing.named else ""
+    route = routing.route
+    if route is None:
+        return named_url or ANTHROPIC_URL
+    if routing.comes_from_the_shell and not word.shell_first:
+        return route.server.url
+    if is_same_url(named_url, route.instead_of) or (route.chosen and not named_url):
+        return route.server.url
+    return named_url or ANTHROPIC_URL
+
+
+def _evidence(
+    home: Home, record: UndoRecord, settings: Settings, server: Server, latest: LatestSession
+) -> Evidence | None:
+    own_settings = without_variables_set_with_a_route(record, settings)
+    found = [*map(own_settings.variable, variables.MODELS), own_settings.setting("model")]
+    configured = [model.value for model in found if model]
+    if latest.server is not None:
+        replies = latest.replies if latest.server == server.address else []
+        return weigh_evidence(configured, replies, surely_its_own=True)
+    its_settings = Settings.read(Path(latest.project) if latest.project else None)
+    its_url = url_in_files(home, record, its_settings.files)
+    if its_url is not None:
+        replies = latest.replies if is_same_url(its_url.value, server.url) else []
+        return weigh_evidence(configured, replies, surely_its_own=True)
+    # That session had its URL from the shell, so it cannot have been one that a file names here.
+    is_named_in_a_file = url_in_files(home, record, settings.files) is not None
+    return weigh_evidence(configured, latest.replies, surely_its_own=not is_named_in_a_file)
 
 
 def obstacle_to_routing(settings: Settings, routing: Routing) -> str | None:
     if routing.cloud:
         return f"Claude Code talks to {routing.cloud} in a protocol that cachepin does not relay."
-    policies = [(BASE_URL, routing.source), *((name, settings.setting(name)) for name in _PROVIDER_POLICIES)]
-    for name, found in policies:
+    policies = {name: settings.setting(name) for name in _PROVIDER_POLICIES}
+    for name, found in {variables.BASE_URL: routing.named, **policies}.items():
         if found and found.managed:
             return f"Your organisation sets {name} in {found.where}, so Claude Code is not routed through cachepin."
     remote = claude_folder() / "remote-settings.json"
-    if routing.is_anthropic and not routing.port and remote.exists() and remote.stat().st_size > len("{}\r\n"):
+    has_remote_settings = remote.exists() and remote.stat().st_size > _EMPTY_SETTINGS_BYTES
+    talks_to_anthropic_now = routing.is_anthropic and not routing.is_routed
+    if has_remote_settings and talks_to_anthropic_now:
         return "Your organisation sends settings from its server, which a proxy would cut off, so none is set up."
     return None
-
-
-def _url_before_us(home: Home, source: Found | None) -> str:
-    changed = load_record(home).files.get(source.where if source else "")
-    for noted in changed.keys if changed else ():
-        if noted.key == ("env", BASE_URL):
-            return str(json.loads(noted.before) if noted.before else noted.effective_before) or ANTHROPIC_URL
-    where = source.where if source else "the settings"
-    raise CachepinError(
-        f"{BASE_URL} in {where} points at a cachepin whose files are gone. Set it to your server again."
-    )

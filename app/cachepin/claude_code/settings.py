@@ -1,98 +1,20 @@
-"""Reads Claude Code's settings at every level, as the client does."""
+"""Claude Code's settings at every level, combined as the client combines them."""
 
-import json
 import os
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, NoReturn
+from typing import Any
 
+from cachepin.claude_code.settings_file import Level, SettingsFile
 from cachepin.config.paths import claude_folder
-from cachepin.errors import CachepinError
+from cachepin.messages.versions import is_between
 
-Level = Literal["managed", "local", "project", "user"]
-LARGEST_FILE = 16 * 2**20
-_TYPES = {"env": dict, "hooks": dict, "permissions": dict, "model": str, "disableAllHooks": bool}
-_TYPE_WORDS = {dict: "an object", str: "a string", bool: "true or false"}
-
-
-class BrokenSettingsError(CachepinError):
-    def __init__(self, path: Path, cause: str) -> None:
-        super().__init__(f"{path} {cause}. Claude Code silently ignores the whole file until that is corrected.")
-
-
-def read_bytes(path: Path) -> bytes | None:
-    try:
-        with path.open("rb") as file:
-            return file.read(LARGEST_FILE + 1)
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-
-
-def parse_settings(path: Path, content: bytes | None) -> dict[str, Any]:
-    """A missing or blank file holds no settings."""
-    if content and len(content) > LARGEST_FILE:
-        raise CachepinError(f"{path} is larger than the 16 MB that cachepin reads of a settings file.")
-    try:
-        text = (content or b"").decode("utf-8-sig")
-        values = json.loads(text, parse_constant=_refuse_constant) if text.strip() else {}
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise CachepinError(f"{path} is not UTF-8 (line {line}). Save it as UTF-8.") from None
-    except json.JSONDecodeError as error:
-        raise BrokenSettingsError(path, f"is not valid JSON: {_json_cause(error)}") from None
-    except (ValueError, RecursionError) as error:
-        cause = "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
-        raise BrokenSettingsError(path, f"is not valid JSON: {cause}") from None
-    if not isinstance(values, dict):
-        raise BrokenSettingsError(path, "does not hold a JSON object")
-    for name, kind in _TYPES.items():
-        if name in values and not isinstance(values[name], kind):
-            raise BrokenSettingsError(path, f'gives "{name}" a value that is not {_TYPE_WORDS[kind]}')
-    for name in ("promptCacheTtl", "subagentPromptCacheTtl"):
-        if values.get(name, "5m") not in ("5m", "1h"):
-            raise BrokenSettingsError(path, f'gives "{name}" a value other than "5m" or "1h"')
-    for event in ("SessionStart", "UserPromptSubmit"):
-        if not isinstance(values.get("hooks", {}).get(event, []), list):
-            raise BrokenSettingsError(path, f'gives "hooks.{event}" a value that is not a list')
-    return values
-
-
-def _refuse_constant(name: str) -> NoReturn:
-    raise ValueError(f"{name} is no JSON value")
-
-
-def _json_cause(error: json.JSONDecodeError) -> str:
-    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
-    if after.startswith(("//", "/*", "#")):
-        return f"line {error.lineno} has a comment"
-    if before.endswith(",") and after.startswith(("}", "]")):
-        line = before.count("\n") + 1
-        return f"line {line} has a trailing comma"
-    return f"line {error.lineno}, column {error.colno}: {error.msg[0].lower()}{error.msg[1:]}"
-
-
-@dataclass(frozen=True)
-class SettingsFile:
-    level: Level
-    path: Path
-    values: dict[str, Any] = field(default_factory=dict)
-    fault: str | None = None
-
-    @classmethod
-    def read(cls, level: Level, path: Path) -> "SettingsFile":
-        try:
-            return cls(level, path, parse_settings(path, read_bytes(path)))
-        except CachepinError as error:
-            return cls(level, path, fault=str(error))
-        except OSError as error:
-            return cls(level, path, fault=f"{path} cannot be read: {error.strerror}.")
-
-    @property
-    def env(self) -> dict[str, str]:
-        items = self.values.get("env", {}).items()
-        return {name: value if isinstance(value, str) else json.dumps(value) for name, value in items}
+LOCAL_FILE = Path(".claude", "settings.local.json")
+SHARED_FILE = Path(".claude", "settings.json")
+_FIRST_CLIENT_TO_READ_THE_GIT_ROOT = "2.1.211"
 
 
 @dataclass(frozen=True)
@@ -108,7 +30,7 @@ class Found:
 
     @property
     def managed(self) -> bool:
-        return self.file is not None and self.file.level == "managed"
+        return self.file is not None and self.file.level is Level.MANAGED
 
     @property
     def is_on(self) -> bool:
@@ -126,41 +48,86 @@ class Settings:
     shell: Mapping[str, str]
 
     @classmethod
-    def read(cls, project: Path | None, shell: Mapping[str, str] = os.environ) -> "Settings":
-        managed, user = _managed_folder(), claude_folder() / "settings.json"
-        drop_ins = sorted((managed / "managed-settings.d").glob("*.json"), reverse=True)
-        levels: list[tuple[Level, Path]] = [
-            ("managed", path) for path in (*drop_ins, managed / "managed-settings.json")
-        ]
+    def read(
+        cls,
+        project: Path | None,
+        shell: Mapping[str, str] = os.environ,
+        *,
+        folder: Path | None = None,
+        client: str | None = None,
+    ) -> "Settings":
+        """`folder` is the client's own, and `client` its version. By default they are ours, and a current one."""
+        user_file = (folder or claude_folder()) / "settings.json"
+        files = [SettingsFile.read(Level.MANAGED, path) for path in _managed_files()]
         if project is not None:
-            levels.append(("local", project / ".claude" / "settings.local.json"))
-            if (shared := project / ".claude" / "settings.json").resolve() != user.resolve():
-                levels.append(("project", shared))
-        return cls(tuple(SettingsFile.read(*level) for level in (*levels, ("user", user))), shell)
+            root = _git_root(project) if _reads_the_git_root(client) else None
+            if root is not None and root != project.resolve():
+                files.append(SettingsFile.read(Level.GIT_ROOT, root / LOCAL_FILE))
+            files.append(SettingsFile.read(Level.LOCAL, project / LOCAL_FILE))
+            if (project / SHARED_FILE).resolve() != user_file.resolve():
+                files.append(SettingsFile.read(Level.PROJECT, project / SHARED_FILE))
+        files.append(SettingsFile.read(Level.USER, user_file))
+        return cls(tuple(files), shell)
 
     def at(self, level: Level) -> SettingsFile:
-        return next(file for file in self.files if file.level == level)
+        return next(file for file in self.files if file.level is level)
 
     def variable(self, name: str) -> Found | None:
         """Settings beat the shell, and an empty value counts as none."""
-        holders = [Found(file.env[name], file) for file in self.files if name in file.env]
-        found = holders[0] if holders else Found(self.shell.get(name), None)
-        return found if found.value else None
+        holder = next((file for file in self.files if name in file.env), None)
+        value = holder.env[name] if holder else self.shell.get(name)
+        return Found(value, holder) if value else None
+
+    def is_on(self, name: str) -> bool:
+        found = self.variable(name)
+        return found is not None and found.is_on
+
+    def is_off(self, name: str) -> bool:
+        found = self.variable(name)
+        return found is not None and found.is_off
 
     def setting(self, name: str) -> Found | None:
         return next((Found(file.values[name], file) for file in self.files if name in file.values), None)
 
-
-def network_environment() -> dict[str, str]:
-    """Our own variables under those of the user's settings, where a company's proxy and CA often stand."""
-    environment = dict(os.environ)
-    for file in reversed(Settings.read(None).files):
-        for name, value in file.env.items():
-            environment.pop(name.lower(), None)
-            environment[name] = value
-    return environment
+    def environment(self) -> dict[str, str]:
+        """The variables as the client has them."""
+        environment = dict(self.shell)
+        for file in reversed(self.files):
+            environment |= file.env
+        return environment
 
 
-def _managed_folder() -> Path:
+def _reads_the_git_root(client: str | None) -> bool:
+    if sys.platform == "win32":
+        return False
+    return client is None or is_between(client, _FIRST_CLIENT_TO_READ_THE_GIT_ROOT, "999")
+
+
+def _git_root(project: Path) -> Path | None:
+    """For a worktree, that of the main checkout. A home that is a repository does not count."""
+    project = project.resolve()
+    for folder in (project, *project.parents):
+        with suppress(OSError):
+            if (folder / ".git").exists():
+                root = _main_checkout(folder)
+                return None if root == Path.home().resolve() else root
+    return None
+
+
+def _main_checkout(checkout: Path) -> Path:
+    link = checkout / ".git"
+    if not link.is_file():
+        return checkout
+    with suppress(OSError, ValueError):
+        git_folder = checkout / link.read_text("utf-8").removeprefix("gitdir:").strip()
+        common = (git_folder / (git_folder / "commondir").read_text("utf-8").strip()).resolve()
+        if common.name == ".git":
+            return common.parent
+    return checkout  # a submodule, or the worktree of a bare repository
+
+
+def _managed_files() -> list[Path]:
     by_platform = {"darwin": "/Library/Application Support/ClaudeCode", "win32": r"C:\Program Files\ClaudeCode"}
-    return Path(os.environ.get("CACHEPIN_MANAGED_SETTINGS_DIR") or by_platform.get(sys.platform, "/etc/claude-code"))
+    folder = Path(os.environ.get("CACHEPIN_MANAGED_SETTINGS_DIR") or by_platform.get(sys.platform, "/etc/claude-code"))
+    drop_ins = sorted((folder / "managed-settings.d").glob("*.json"), reverse=True)
+    return [*drop_ins, folder / "managed-settings.json"]

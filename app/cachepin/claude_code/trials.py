@@ -9,10 +9,10 @@ from collections.abc import Iterator, Mapping, Sequence
 import msgspec
 
 from cachepin.analysis.audit import Trial
-from cachepin.errors import CachepinError
+from cachepin.claude_code.variables import STAMP_SWITCH
+from cachepin.errors import BAD_JSON, CachepinError
 from cachepin.messages.usage import ReportedUsage, Usage
 
-SWITCH = "CLAUDE_CODE_ATTRIBUTION_HEADER"
 SESSIONS_PER_ARM = 4
 SESSION_SECONDS = 180
 # The stamp is derived from a few characters of the prompt, so these differ from their start.
@@ -37,7 +37,7 @@ def run_trials(client: Sequence[str], variables: Mapping[str, str], environment:
     with tempfile.TemporaryDirectory(prefix="cachepin-audit-") as folder:
         for number, prompt in enumerate(PROMPTS[: SESSIONS_PER_ARM + 1]):
             for stamp in (True, False):
-                settings = json.dumps({"env": {**variables, SWITCH: str(stamp).lower()}})
+                settings = json.dumps({"env": {**variables, STAMP_SWITCH: str(stamp).lower()}})
                 # The mark keeps one arm from reading the other's whole prompt.
                 flags = ["-p", f"{prompt} [{secrets.token_hex(3)}]", "--output-format", "json", "--max-turns", "1"]
                 usage = _session([*client, *flags, "--settings", settings], folder, environment)
@@ -52,14 +52,22 @@ def _session(command: list[str], folder: str, environment: Mapping[str, str]) ->
         )
     except subprocess.TimeoutExpired:
         raise CachepinError(f"Claude Code gave no answer in {SESSION_SECONDS} seconds, so the audit ends.") from None
-    try:
-        printed = msgspec.json.decode(done.stdout, type=_Result | list[_Result])  # a list in verbose mode
-    except ValueError:
-        printed = []
-    result = next((row for row in (printed if isinstance(printed, list) else [printed]) if row.type == "result"), None)
-    if result and result.usage and (usage := result.usage.as_usage()).prompt:
+    result = _result_in(done.stdout)
+    usage = result.usage.as_usage() if result and result.usage else Usage()
+    if usage.prompt:
         return usage
     if result and not result.is_error:
         return Usage()
-    said = (result.result if result else "") or (done.stderr or done.stdout).decode(errors="replace")
+    said = (done.stderr or done.stdout).decode(errors="replace")
+    if result and result.result:
+        said = result.result
     raise CachepinError(f"Claude Code failed, so the audit ends: {' '.join(said.split())[:300]}")
+
+
+def _result_in(output: bytes) -> _Result | None:
+    try:
+        printed = msgspec.json.decode(output, type=_Result | list[_Result])
+    except BAD_JSON:
+        return None
+    rows = printed if isinstance(printed, list) else [printed]  # a list in verbose mode
+    return next((row for row in rows if row.type == "result"), None)

@@ -1,16 +1,25 @@
-"""What we changed in each settings file, and what was there before. It holds our keys only."""
+"""What we changed in each settings file, and what was there before. It holds our keys only.
+
+A copy lies in Claude Code's own folder, for when ours is lost.
+"""
+
+import json
+from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 
 from cachepin.config.files import load_json, save_json
-from cachepin.config.paths import Home
-from cachepin.config.routes import parse_routed_url
+from cachepin.config.paths import Home, claude_folder
+from cachepin.config.routes import parse_route_url
+from cachepin.errors import CachepinError, NewerFormatError
 
 VERSION = 1
+Key = tuple[str, ...]
 
 
 class ChangedKey(msgspec.Struct):
-    key: tuple[str, ...]
+    key: Key
     before: str | None
     """JSON text exactly as it stood; None where the key was absent."""
     ours: list[str] = []
@@ -18,11 +27,26 @@ class ChangedKey(msgspec.Struct):
     effective_before: str = ""
     """For a variable that was absent: the value that running sessions had from elsewhere."""
 
+    @property
+    def name(self) -> str:
+        return self.key[-1]
+
+    @property
+    def is_variable(self) -> bool:
+        return self.key[0] == "env"
+
+    @property
+    def value_before(self) -> str | None:
+        if self.before is None:
+            return None
+        value = json.loads(self.before)
+        return value if isinstance(value, str) else self.before
+
 
 class Container(msgspec.Struct):
     """An object or list that was missing or empty until we put something in it."""
 
-    key: tuple[str, ...]
+    key: Key
     before: str | None
 
 
@@ -34,25 +58,49 @@ class ChangedFile(msgspec.Struct):
     blank: str | None = None
     """The file's text, where that was only white space."""
 
+    def noted(self, key: Key) -> ChangedKey | None:
+        return next((noted for noted in self.keys if noted.key == key), None)
+
 
 class UndoRecord(msgspec.Struct):
     version: int = VERSION
     files: dict[str, ChangedFile] = {}
     fixed_at: float | None = None
+    moved: dict[str, ChangedFile] = {}
+    """Of projects that undo could not find. A later undo in such a project still knows what to take back."""
 
     @property
     def ports(self) -> set[int]:
         """Those that Claude Code has been sent to."""
-        values = (value for changed in self.files.values() for noted in changed.keys for value in noted.ours)
-        return {routed[0] for routed in map(parse_routed_url, values) if routed}
+        values = [value for changed in self.files.values() for noted in changed.keys for value in noted.ours]
+        return {url.port for url in map(parse_route_url, values) if url}
+
+
+def _copy_of_record(home: Home) -> Path:
+    return claude_folder() / f"cachepin-undo-{home.identity[:8]}.json"
 
 
 def load_record(home: Home) -> UndoRecord:
-    return load_json(home.undo_record, UndoRecord, version=VERSION) or UndoRecord()
+    for path in (home.undo_record, _copy_of_record(home)):
+        try:
+            record = load_json(path, UndoRecord, version=VERSION)
+        except NewerFormatError:
+            raise
+        except (CachepinError, OSError):
+            continue  # as good as lost
+        if record is not None:
+            return record
+    return UndoRecord()
 
 
 def save_record(home: Home, record: UndoRecord) -> None:
-    if record.files:
+    """The copy goes first. If it outlived the record, it would bring back what was undone."""
+    if not record.files:
+        _copy_of_record(home).unlink(missing_ok=True)
+    else:
+        with suppress(OSError):
+            save_json(_copy_of_record(home), record)
+    if record.files or record.moved:
         save_json(home.undo_record, record)
     else:
         home.undo_record.unlink(missing_ok=True)

@@ -9,9 +9,10 @@ from typing import NoReturn
 
 from cachepin import __version__
 from cachepin.fixes import betas, pin_stamp
+from cachepin.servers.server import Answers
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
-_KINDS = ("anthropic", "compatible", "mixed")
+_KINDS = (Answers.CLAUDE, Answers.ANOTHER_MODEL, Answers.BOTH)
 _KIND_HELP = "anthropic: Claude answers, and bodies stay as they are; compatible: another model; mixed: by model name"
 
 
@@ -21,12 +22,19 @@ class _Parser(argparse.ArgumentParser):
 
 
 def moment(text: str) -> float:
-    if age := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])", text.strip()):
+    age = re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?([smhdw])", text.strip())
+    if age:
         return time.time() - float(age[1]) * _UNITS[age[2]]
     try:
         return datetime.fromisoformat(str(date.today()) if text == "today" else text.strip()).timestamp()
     except (ValueError, OverflowError, OSError):
         raise argparse.ArgumentTypeError(f"{text!r} is no age (90m, 12h, 7d, 2w) and no date (2026-12-01)") from None
+
+
+def kind(text: str) -> Answers:
+    if text not in _KINDS:
+        raise argparse.ArgumentTypeError(f"{text!r} is none of {', '.join(_KINDS)}")
+    return Answers(text)
 
 
 def port(text: str) -> int:
@@ -44,7 +52,8 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
 
     def command(handler: str, help: str, *, json: bool = False) -> argparse.ArgumentParser:
-        added = commands.add_parser(handler.split(".")[1].rstrip("_"), help=help, description=help)
+        _, name = handler.split(".")
+        added = commands.add_parser(name, help=help, description=help)
         added.set_defaults(handler=handler)
         if json:
             added.add_argument("--json", action="store_true", help="print JSON alone")
@@ -60,11 +69,14 @@ def build_parser() -> argparse.ArgumentParser:
 
     fix = command("fix.fix", "Fix Claude Code's cache, and list each change.", json=True)
     fix.add_argument("--dry-run", action="store_true", help="show the plan, and change nothing")
-    fix.add_argument("--upstream-kind", choices=_KINDS, help=_KIND_HELP)
-    fix.add_argument("--upstream", metavar="URL", help="your server, where no settings file names it")
+    fix.add_argument("--upstream-kind", type=kind, metavar="{anthropic,compatible,mixed}", help=_KIND_HELP)
+    fix.add_argument("--upstream", metavar="URL", help="your server; plain `claude` will then go there")
     fix.add_argument("--proxy", action="store_true", help="route through cachepin even though Claude answers")
     fix.add_argument(
-        "--global", dest="everywhere", action="store_true", help="write a URL from the shell into the settings"
+        "--global",
+        dest="everywhere",
+        action="store_true",
+        help="write the shell's URL into the settings; plain `claude` will then go there",
     )
     command("fix.undo", "Take back every change to Claude Code's settings.", json=True)
     command("status.status", "Show what is running, routed and switched on.", json=True)
@@ -95,13 +107,13 @@ def build_parser() -> argparse.ArgumentParser:
 
     run = command("run.run", "Run one command through the proxy, changing no settings file.")
     run.add_argument("--upstream", metavar="URL", help="the server; by default the one that Claude Code would use")
-    run.add_argument("--upstream-kind", choices=_KINDS, help=_KIND_HELP)
+    run.add_argument("--upstream-kind", type=kind, metavar="{anthropic,compatible,mixed}", help=_KIND_HELP)
     run.add_argument("command", nargs=argparse.REMAINDER, metavar="-- COMMAND")
 
     serve = command("serve.serve", "Run the service in the foreground.")
     serve.add_argument("--port", type=port, metavar="N", help="0 takes a free one")
     serve.add_argument("--upstream", metavar="URL", help="where the bare port relays to")
-    serve.add_argument("--upstream-kind", choices=_KINDS, default="anthropic", help=_KIND_HELP)
+    serve.add_argument("--upstream-kind", type=kind, metavar="{anthropic,compatible,mixed}", help=_KIND_HELP)
     serve.add_argument("--model", type=Path, metavar="FILE.gguf", help="serve this local model on the bare port")
     serve.add_argument("--context", type=int, metavar="N", help="the local model's window, in tokens")
     serve.add_argument("--pin-stamp", action=argparse.BooleanOptionalAction, help=pin_stamp.FIX.help)

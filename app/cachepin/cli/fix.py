@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cachepin.actions.fix import apply_fix, plan_fix
 from cachepin.actions.undo import undo_fixes
-from cachepin.claude_code.plan import FixOptions, Plan
+from cachepin.claude_code.plan import Change, FixOptions, Plan
 from cachepin.cli.ledger import catch_up_visibly
 from cachepin.cli.output import print_json, say
 from cachepin.config.paths import Home
@@ -13,10 +13,11 @@ from cachepin.config.paths import Home
 
 def fix(home: Home, arguments: Namespace) -> None:
     options = FixOptions(
-        kind=arguments.upstream_kind, url=arguments.upstream, proxy=arguments.proxy, everywhere=arguments.everywhere
+        answers=arguments.upstream_kind, url=arguments.upstream, proxy=arguments.proxy, everywhere=arguments.everywhere
     )
     catch_up_visibly(home)
-    show_plan((plan_fix if arguments.dry_run else apply_fix)(home, Path.cwd(), options), arguments)
+    make_plan = plan_fix if arguments.dry_run else apply_fix
+    show_plan(make_plan(home, Path.cwd(), options), arguments)
 
 
 def show_plan(plan: Plan, arguments: Namespace) -> None:
@@ -26,20 +27,31 @@ def show_plan(plan: Plan, arguments: Namespace) -> None:
     if plan.warning:
         say(plan.warning, "")
     for change in plan.changes:
-        say(change.title, f"  Why: {change.reason}", f"  Gain: {change.gain}")
-        say(*(f"  Sets {'.'.join(edit.key)} in {edit.path}" for edit in change.edits), "")
+        _show_change(change)
+    say(_outcome(plan, arguments.dry_run), *plan.notes)
+
+
+def _show_change(change: Change) -> None:
+    say(change.title, f"  Why: {change.reason}", f"  Gain: {change.gain}")
+    for edit in change.edits:
+        verb = "Restores" if edit.value is None else "Sets"
+        say(f"  {verb} {'.'.join(edit.key)} in {edit.path}")
+    say("")
+
+
+def _outcome(plan: Plan, dry_run: bool) -> str:
+    if not plan.changes and plan.leaves_something_out:
+        return "Nothing was changed."
     if not plan.changes:
-        say("Nothing was changed." if plan.question else "There is nothing to gain from a change, so none was made.")
-    elif arguments.dry_run:
-        say("This was a dry run, and nothing was changed.")
-    else:
-        say("Done. Undo: `cachepin undo`. `cachepin status` compares before and after.")
-    say(*plan.notes)
+        return "There is nothing to gain from a change, so none was made."
+    if dry_run:
+        return "This was a dry run, and nothing was changed."
+    return "Done. Undo: `cachepin undo`. `cachepin status` compares before and after."
 
 
 def undo(home: Home, arguments: Namespace) -> None:
-    restored = undo_fixes(home)
+    undone = undo_fixes(home, Path.cwd())
     if arguments.json:
-        print_json({"restored": list(map(str, restored))})
+        print_json({"restored": list(map(str, undone.restored)), "notes": undone.notes})
     else:
-        say(*([f"Restored {path}" for path in restored] or ["There is nothing to undo."]))
+        say(*undone.lines)

@@ -2,19 +2,17 @@
 
 import sys
 
+from cachepin.claude_code import hook
+
 
 def run_if_helper() -> None:
     role, *arguments = sys.argv[1:] or [""]
-    if role == "--cachepin-hook":
-        from cachepin.claude_code import hook
-
+    if role == hook.MARK:
         sys.exit(hook.main(*arguments))
-    if role == "--read-transcripts":
-        from cachepin.ledger.batches import run_helper
-        from cachepin.service.allocator import keep_body_buffers
+    if role == hook.KEEPER_FLAG:
+        from cachepin.control.keeper import keep_service
 
-        keep_body_buffers()
-        run_helper()
+        sys.exit(keep_service(arguments))
     if role == "--engine-worker":
         from cachepin.engine.worker import run_worker
 

@@ -15,7 +15,7 @@ from cachepin.analysis.rebuilds import Rebuild, totals_by_cause
 from cachepin.cli.ledger import current_ledger
 from cachepin.cli.output import print_json, print_table, say
 from cachepin.config.paths import Home
-from cachepin.errors import CachepinError
+from cachepin.errors import BAD_JSON, CachepinError
 from cachepin.ledger.export import rebuild_rows, write_csv
 from cachepin.messages.body import LARGEST_BODY, RequestBody
 from cachepin.messages.fingerprint import Fingerprint, fingerprint
@@ -35,9 +35,9 @@ def misses(home: Home, arguments: Namespace) -> None:
     elif found:
         print_table(_HEADERS, map(_row, found))
         say("", "?: inferred, not certain. ~: estimated. `cachepin misses --show ID` shows the text that changed.")
-        for loss in totals_by_cause(found):
-            rebuilds = words.counted(loss.rebuilds, "rebuild")
-            say("", f"{loss.cause}: {rebuilds}, {loss.tokens:,} tokens, {loss.cost}", f"  {ADVICE[loss.cause]}")
+        for totals in totals_by_cause(found):
+            rebuilds = words.counted(totals.rebuilds, "rebuild")
+            say("", f"{totals.cause}: {rebuilds}, {totals.tokens:,} tokens, {totals.cost}", f"  {ADVICE[totals.cause]}")
     else:
         say("No rebuilds in this period.")
 
@@ -48,9 +48,9 @@ def _row(rebuild: Rebuild) -> list[str]:
         time.strftime("%Y-%m-%d %H:%M", time.localtime(rebuild.started)),
         rebuild.session[:8],
         (rebuild.agent_name or rebuild.agent)[:18],
-        rebuild.cause + "?" * (not rebuild.certain),
+        rebuild.cause if rebuild.certain else f"{rebuild.cause}?",
         rebuild.location or "",
-        f"{'~' * rebuild.estimated}{rebuild.lost_tokens:,}",
+        f"~{rebuild.lost_tokens:,}" if rebuild.estimated else f"{rebuild.lost_tokens:,}",
         rebuild.cost if rebuild.lost_tokens else "",
         rebuild.sentence,
     ]
@@ -64,7 +64,8 @@ def _show(home: Home, rebuild_id: int, found: list[Rebuild]) -> None:
 
 
 def diff(home: Home, arguments: Namespace) -> None:
-    (old, old_prefix), (new, new_prefix) = _read(arguments.earlier), _read(arguments.later)
+    old, old_prefix = _read(arguments.earlier)
+    new, new_prefix = _read(arguments.later)
     later = differences(old_prefix, new_prefix)
     first = next(later, None)
     if arguments.json:
@@ -74,7 +75,7 @@ def diff(home: Home, arguments: Namespace) -> None:
     else:
         text = changed_text(old.get, new.get, first.location or "")
         say(f"{first.cause} at {first.location}: {first.what}.", "", *text.splitlines(), "", ADVICE[first.cause])
-        if first.cause == Cause.STAMP:
+        if first.cause is Cause.STAMP:
             say("Anthropic's docs say that its own API removes the stamp before caching.")
         say(*(f"Further on, at {one.location}: {one.what}." for one in later))
 
@@ -89,5 +90,5 @@ def _read(path: Path) -> tuple[RequestBody, Fingerprint]:
         raise CachepinError(f"{path} is not UTF-8. Save it as UTF-8.") from None
     except RecursionError:
         raise CachepinError(f"{path} is nested too deeply.") from None
-    except ValueError as error:
+    except BAD_JSON as error:
         raise CachepinError(f"{path} is {error}.") from None

@@ -2,47 +2,69 @@
 
 import sys
 from argparse import Namespace
+from contextlib import suppress
 
 from cachepin.analysis.words import counted
-from cachepin.claude_code.routing import stated_upstream
 from cachepin.cli.output import say
 from cachepin.config.paths import Home
 from cachepin.control.client import ServiceClient
-from cachepin.control.launch import stop_service
-from cachepin.engine.protocol import ENGINE
+from cachepin.control.launch import kill_service, silent_service, stop_service
 from cachepin.errors import CachepinError
+from cachepin.servers.server import LOCAL_MODEL, Answers, Server
 
 
 def serve(home: Home, arguments: Namespace) -> None:
     from cachepin.service import server
 
-    if arguments.model and arguments.upstream:
-        raise CachepinError("The bare port serves either --upstream or --model, so give only one.")
-    model = arguments.model and str(arguments.model.absolute())
-    upstream = None if arguments.upstream is None else stated_upstream(arguments.upstream, arguments.upstream_kind)
+    model = str(arguments.model.absolute()) if arguments.model else None
     flags = {"pin_stamp": arguments.pin_stamp, "betas": arguments.betas, "model": model, "context": arguments.context}
-    given = [argument for argument in sys.argv[2:] if argument != "--replace"]
+    for_a_restart = [argument for argument in sys.argv[2:] if argument != "--replace"]
+    if model and model not in for_a_restart:
+        for_a_restart += ["--model", model]  # which has another directory
     wanted = server.ServeOptions(
         port=arguments.port,
-        upstream=ENGINE if model else upstream,
+        upstream=_bare_server(arguments),
         flags={name: value for name, value in flags.items() if value is not None},
-        arguments=given
-        + (["--model", model] if model and model not in given else []),  # a restart has another directory
+        arguments=for_a_restart,
         replace=arguments.replace,
     )
     server.serve(home, wanted)
 
 
+def _bare_server(arguments: Namespace) -> Server | None:
+    if arguments.model and arguments.upstream:
+        raise CachepinError("The bare port serves either --upstream or --model, so give only one.")
+    if arguments.model:
+        return LOCAL_MODEL
+    if arguments.upstream is None:
+        return None
+    answers = arguments.upstream_kind
+    return Server.at(arguments.upstream, answers or Answers.CLAUDE, stated=answers is not None)
+
+
 def stop(home: Home, arguments: Namespace) -> None:
-    client = ServiceClient.find(home)
-    if client is None:
-        say("The service is not running.")
+    service = ServiceClient.find(home)
+    if service is None:
+        _stop_a_silent_one(home, arguments.force)
         return
-    sessions = client.status().sessions
+    sessions = service.status().sessions
     if sessions and not arguments.force:
         raise CachepinError(
             f"{counted(len(sessions), 'session')} used the service in the last five minutes: {', '.join(sessions)}. "
             "Run `cachepin stop --force` to stop it anyway."
         )
-    stop_service(home, client)
+    stop_service(home, service)
     say("The service has stopped.")
+
+
+def _stop_a_silent_one(home: Home, force: bool) -> None:
+    pid = silent_service(home)
+    if pid is None:
+        with suppress(OSError):
+            home.stopped_marker.touch()  # its keeper may be starting it again just now
+        say("The service is not running.")
+    elif force:
+        kill_service(home, pid)
+        say("The service did not answer, and has been ended.")
+    else:
+        raise CachepinError(f"The service (process {pid}) does not answer. Run `cachepin stop --force` to end it.")

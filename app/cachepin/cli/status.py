@@ -6,12 +6,14 @@ from pathlib import Path
 from cachepin.actions.catch_up import catch_up
 from cachepin.actions.model_words import describe_model
 from cachepin.actions.overview import Overview, read_overview
-from cachepin.analysis.habits import BeforeAndAfter
+from cachepin.analysis.before_and_after import BeforeAndAfter
 from cachepin.cli.config import shown
 from cachepin.cli.output import print_json, say
 from cachepin.config.configuration import load_configuration
 from cachepin.config.paths import Home
 from cachepin.control.client import ServiceClient
+from cachepin.control.launch import silent_service
+from cachepin.control.status import Status
 from cachepin.errors import CachepinError
 from cachepin.ledger.habits import read_before_and_after, recent_projects
 from cachepin.ledger.reader import read_ledger
@@ -23,24 +25,46 @@ def status(home: Home, arguments: Namespace) -> None:
     try:
         overview, proof = _with_history(home)
     except CachepinError as error:  # the state of the service matters most when the ledger is in trouble
-        overview, proof = read_overview(home, [], Path.cwd()), None
+        overview = read_overview(home, [], Path.cwd())
         overview.warnings.append(str(error))
+        proof = None
+    silent_pid = None if service else silent_service(home)
+    if silent_pid:
+        overview.warnings.append(f"The service (process {silent_pid}) does not answer. Run `cachepin stop --force`.")
     options = service.options if service else load_configuration(home).options()
     if arguments.json:
-        state = {"running": bool(service), "service": service, "routed": overview.routed, "options": options}
-        server = {"upstream": overview.routing and overview.routing.server, "changed": overview.changed_keys}
-        print_json(state | server | {"warnings": overview.warnings, "proof": proof and proof.as_json()})
+        print_json(
+            {
+                "running": service is not None,
+                "service": service,
+                "routed": overview.routed,
+                "options": options,
+                "upstream": overview.routing.label if overview.routing else None,
+                "changed": overview.changed_keys,
+                "warnings": overview.warnings,
+                "proof": proof.as_json() if proof else None,
+            }
+        )
         return
     say(
-        f"Service: running on port {service.port}, process {service.pid}" if service else "Service: not running",
+        f"Service: {_state(service, silent_pid)}",
         overview.sentence,
         f"Settings that cachepin has changed: {', '.join(overview.changed_keys) or 'none'}",
         "Options: " + ", ".join(f"{name} {shown(value)}" for name, value in options.items() if value != ""),
-        *(describe_model(service.engine) if service and service.engine.phase != "unloaded" else ()),
-        *(proof.lines if proof else ()),
-        *overview.warnings,
-        *(service.faults + service.notices if service else ()),
     )
+    if service and service.engine.phase != "unloaded":
+        say(*describe_model(service.engine))
+    if proof:
+        say(*proof.lines)
+    say(*overview.warnings)
+    if service:
+        say(*service.faults, *service.notices)
+
+
+def _state(service: Status | None, silent_pid: int | None) -> str:
+    if service:
+        return f"running on port {service.port}, process {service.pid}"
+    return "not answering" if silent_pid else "not running"
 
 
 def _with_history(home: Home) -> tuple[Overview, BeforeAndAfter | None]:
@@ -48,4 +72,5 @@ def _with_history(home: Home) -> tuple[Overview, BeforeAndAfter | None]:
         catch_up(home)
     with read_ledger(home) as ledger:
         overview = read_overview(home, recent_projects(ledger), Path.cwd())
-        return overview, read_before_and_after(ledger, overview.fixed_at) if overview.fixed_at else None
+        proof = read_before_and_after(ledger, overview.fixed_at) if overview.fixed_at else None
+    return overview, proof

@@ -8,11 +8,10 @@ from contextlib import closing, suppress
 import msgspec
 
 from cachepin.analysis import words
-from cachepin.claude_code.hook import own_command
 from cachepin.cli.output import say
 from cachepin.config.paths import Home
 from cachepin.control.client import ServiceClient
-from cachepin.errors import CachepinError
+from cachepin.errors import BAD_JSON, CachepinError
 from cachepin.ledger.importer import Importer
 from cachepin.ledger.live import latest_session, live_caches
 from cachepin.ledger.reader import read_ledger
@@ -28,19 +27,25 @@ class _Session(msgspec.Struct):
 
 
 def statusline(home: Home, arguments: Namespace) -> None:
-    given = _Session()
-    with suppress(ValueError, RecursionError):
-        given = given if sys.stdin.isatty() else msgspec.json.decode(sys.stdin.buffer.read(), type=_Session)
+    given = _read_input()
     if given.transcript_path and not ServiceClient.find(home):
         with suppress(CachepinError), closing(LedgerWriter(home, patience=0.2)) as writer:
-            Importer(writer, own_command()).import_files([given.transcript_path])
+            Importer(writer).import_files([given.transcript_path])
     with read_ledger(home) as ledger:
         session = given.session_id or latest_session(ledger)
         totals = ledger.report(session=session or "").totals
-        caches = [cache for cache in live_caches(ledger) if (cache.session, cache.agent) == (session, MAIN)]
+        caches = [cache for cache in live_caches(ledger) if cache.session == session and cache.agent == MAIN]
     parts = [f"cache {words.percent(totals.hit_ratio)}" if totals.requests else "cache: no requests yet"]
-    parts += [f"warm until {time.strftime('%H:%M', time.localtime(cache.expires))} ({cache.stake})" for cache in caches]
+    for cache in caches:
+        parts.append(f"warm until {time.strftime('%H:%M', time.localtime(cache.expires))} ({cache.stake})")
     if totals.rebuilds:
         rebuilds = words.counted(totals.rebuilds, "rebuild")
         parts.append(f"{rebuilds}, {words.short_tokens(totals.lost_tokens)} lost ({totals.lost})")
     say(" | ".join(parts))
+
+
+def _read_input() -> _Session:
+    if not sys.stdin.isatty():
+        with suppress(*BAD_JSON):
+            return msgspec.json.decode(sys.stdin.buffer.read(), type=_Session)
+    return _Session()

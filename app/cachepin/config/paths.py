@@ -1,6 +1,7 @@
 """Where our files lie. CACHEPIN_HOME moves them all."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +14,8 @@ class Home:
 
     @classmethod
     def find(cls) -> "Home":
-        if chosen := os.environ.get("CACHEPIN_HOME"):
+        chosen = os.environ.get("CACHEPIN_HOME")
+        if chosen:
             return cls(Path(chosen).expanduser().absolute())
         import platformdirs
 
@@ -87,5 +89,10 @@ class Home:
 
 
 def claude_folder() -> Path:
-    chosen = os.environ.get("CLAUDE_CONFIG_DIR")
-    return Path(chosen).expanduser().absolute() if chosen else Path.home() / ".claude"
+    return claude_folder_of(os.environ).absolute()
+
+
+def claude_folder_of(environment: Mapping[str, str]) -> Path:
+    """It may be relative to the directory of the process that has this environment."""
+    chosen = environment.get("CLAUDE_CONFIG_DIR")
+    return Path(chosen).expanduser() if chosen else Path.home() / ".claude"

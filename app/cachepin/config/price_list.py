@@ -12,12 +12,13 @@ from cachepin.analysis.prices import Rates, Tariff
 from cachepin.config.files import load_json, save_json
 from cachepin.config.paths import Home
 from cachepin.errors import CachepinError
-from cachepin.messages.models import is_claude
+from cachepin.messages.models import Maker, claude_model, maker_of
+from cachepin.servers.server import LOCAL_MODEL, Billing, recorded_server
 
 VERSION = 1
 US_ONLY_FACTOR = 1.1
 Rate = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
-_CLAUDE_NAME = re.compile(r"claude-[\w.-]*?(?=-v\d+(?::\d+)?$|@|\[|$)")
+_NAME_WITHIN_A_CLOUDS = re.compile(r"claude-[\w.-]*?(?=-v\d+(?::\d+)?$|@|\[|$)")
 
 
 class Override(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -31,11 +32,12 @@ class Override(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_def
     fast_factor: Rate | None = None
 
     def rates(self, fast: bool) -> Rates | None:
-        given = (self.read, self.write_5m, self.write_1h)
-        usual = (self.input * 0.1, self.input * 1.25, self.input * 2)
-        read, write_5m, write_1h = (own if own is not None else rate for own, rate in zip(given, usual, strict=True))
-        rates = Rates(self.input, read, write_5m, write_1h, self.output)
-        return rates if not fast else None if self.fast_factor is None else rates.times(self.fast_factor)
+        given = {"read": self.read, "write_5m": self.write_5m, "write_1h": self.write_1h}
+        known = {name: rate for name, rate in given.items() if rate is not None}
+        rates = msgspec.structs.replace(Rates.usual(self.input, self.output), **known)
+        if not fast:
+            return rates
+        return None if self.fast_factor is None else rates.times(self.fast_factor)
 
 
 class Overrides(msgspec.Struct):
@@ -55,14 +57,26 @@ class _Remembered(msgspec.Struct):
     rates: dict[str, Rates | None] = {}
 
 
+class NoPrices:
+    """For a reader that shows no dollars, and should not load the tables."""
+
+    def rates(self, tariff: Tariff) -> Rates | None:
+        return None
+
+    def billing(self, tariff: Tariff) -> Billing:
+        return recorded_server(tariff.server).billing(tariff.model, by_claude=tariff.by_claude, user_gave_a_price=False)
+
+
 class PriceList:
-    """Use it as a context manager, and call it with a tariff. None means unpriced."""
+    """Use it as a context manager, so that what it looks up is remembered."""
 
     def __init__(self, home: Home) -> None:
         self._path = home.root / "price-cache.json"
-        self._own = (load_json(home.prices, Overrides, version=VERSION) or Overrides()).models
-        self._answers: dict[Tariff, Rates | None] = {}
-        self._remembered, self._grown = _Remembered(source=_library_date()), False
+        self._overrides = (load_json(home.prices, Overrides, version=VERSION) or Overrides()).models
+        self._rates: dict[Tariff, Rates | None] = {}
+        self._billing: dict[Tariff, Billing] = {}
+        self._remembered = _Remembered(source=_library_date())
+        self._has_grown = False
         with suppress(CachepinError, OSError):
             stored = load_json(self._path, _Remembered, version=VERSION)
             if stored and stored.source == self._remembered.source:
@@ -72,33 +86,71 @@ class PriceList:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._grown:
+        if self._has_grown:
             with suppress(OSError):
                 save_json(self._path, self._remembered)
 
-    def __call__(self, tariff: Tariff) -> Rates | None:
-        if tariff not in self._answers:
-            rates = None if tariff.local else self._rates(tariff)
-            self._answers[tariff] = rates.times(US_ONLY_FACTOR) if rates and tariff.us_only else rates
-        return self._answers[tariff]
+    def billing(self, tariff: Tariff) -> Billing:
+        if tariff not in self._billing:
+            has_price = tariff.server != LOCAL_MODEL.address and self._override(tariff.model) is not None
+            server = recorded_server(tariff.server)
+            self._billing[tariff] = server.billing(
+                tariff.model, by_claude=tariff.by_claude, user_gave_a_price=has_price
+            )
+        return self._billing[tariff]
 
-    def _rates(self, tariff: Tariff) -> Rates | None:
-        claude = _CLAUDE_NAME.search(tariff.model)
-        name = claude[0].replace(".", "-") if claude else tariff.model
-        names = (tariff.model, name, re.sub(r"-\d{8}$", "", name))
-        if own := next(filter(None, map(self._own.get, names)), None):
-            return own.rates(tariff.fast)
-        if tariff.kind == "anthropic" or (tariff.kind is None and is_claude(name)):
-            built_in = BUILT_IN.get(names[-1])
-            return self._listed(name, "", tariff) or (built_in.rates(tariff.fast) if built_in else None)
-        # Another model's price depends on who serves it, and a Claude alias there says nothing.
-        return self._listed(tariff.model, tariff.server, tariff) if tariff.server and not claude else None
+    def rates(self, tariff: Tariff) -> Rates | None:
+        if tariff not in self._rates:
+            rates = self._find_rates(tariff)
+            if rates and tariff.us_only:
+                rates = rates.times(US_ONLY_FACTOR)
+            self._rates[tariff] = rates
+        return self._rates[tariff]
+
+    def _override(self, model: str) -> Override | None:
+        return next((self._overrides[name] for name in _spellings(model) if name in self._overrides), None)
+
+    def _find_rates(self, tariff: Tariff) -> Rates | None:
+        if self.billing(tariff) is Billing.FREE:
+            return None
+        override = self._override(tariff.model)
+        if override:
+            return override.rates(tariff.fast)
+        if tariff.by_claude:
+            return self._rates_of_claude(tariff)
+        # Another model's price depends on who serves it, and one of Claude's names there says nothing.
+        if tariff.server is None or maker_of(tariff.model) is Maker.ANTHROPIC:
+            return None
+        return self._listed(tariff.model, tariff.server, tariff)
+
+    def _rates_of_claude(self, tariff: Tariff) -> Rates | None:
+        for name in _spellings(tariff.model):
+            rates = self._listed(name, "", tariff)
+            if rates:
+                return rates
+            if name in BUILT_IN:
+                return BUILT_IN[name].rates(tariff.fast)
+        return None
 
     def _listed(self, model: str, server: str, tariff: Tariff) -> Rates | None:
         key = f"{model} {server} {tariff.day} {tariff.tier} {tariff.fast:d}"
         if key not in self._remembered.rates:
-            self._remembered.rates[key], self._grown = _look_up(model, server, tariff), True
+            self._remembered.rates[key] = _look_up(model, server, tariff)
+            self._has_grown = True
         return self._remembered.rates[key]
+
+
+def _spellings(model: str) -> list[str]:
+    """The name as it came, and for one of Claude's also as Anthropic's API has it, with and without its date."""
+    names = [model]
+    within = _NAME_WITHIN_A_CLOUDS.search(model)
+    if within and maker_of(model) is Maker.ANTHROPIC:
+        names.append(within[0].replace(".", "-"))
+    names.append(re.sub(r"-\d{8}$", "", names[-1]))
+    known = claude_model(model)
+    if known:
+        names.append(known.api_name)
+    return list(dict.fromkeys(names))
 
 
 def _library_date() -> float:
@@ -112,23 +164,29 @@ def _library_date() -> float:
 def _look_up(model: str, server: str, tariff: Tariff) -> Rates | None:
     from genai_prices.data_snapshot import get_snapshot
 
-    provider = (None, f"https://{server}") if server else ("anthropic", None)
     try:
-        info = get_snapshot().find_provider_model(model, None, *provider)[1]
+        if server:
+            _, info = get_snapshot().find_provider_model(model, None, None, f"https://{server}")
+        else:
+            _, info = get_snapshot().find_provider_model(model, None, "anthropic", None)
     except LookupError:
         return None
     noon = datetime.fromisoformat(tariff.day).replace(hour=12, tzinfo=UTC)
     prices = info.get_prices(noon, {"speed": "fast"} if tariff.fast else None)
-    if prices.input_mtok is None or (tariff.fast and prices.input_mtok == info.get_prices(noon).input_mtok):
+    lacks_a_fast_rate = tariff.fast and prices.input_mtok == info.get_prices(noon).input_mtok
+    if prices.input_mtok is None or lacks_a_fast_rate:
         return None
 
     def rate(name: str, otherwise: float) -> float:
         price: Any = getattr(prices, f"{name}_mtok", None)
-        if hasattr(price, "tiers"):
-            return float([price.base, *(tier.price for tier in price.tiers if tier.start <= tariff.tier)][-1])
-        return otherwise if price is None else float(price)
+        if price is None:
+            return otherwise
+        if not hasattr(price, "tiers"):
+            return float(price)
+        reached = [tier.price for tier in price.tiers if tier.start <= tariff.tier]
+        return float(reached[-1] if reached else price.base)
 
     plain = rate("input", 0)
-    write = rate("cache_write", plain)
-    hour = rate("cache_write_1h", write if server else plain * 2)
-    return Rates(plain, rate("cache_read", plain), write, hour, rate("output", 0))
+    write_5m = rate("cache_write", plain)
+    write_1h = rate("cache_write_1h", write_5m if server else plain * 2)
+    return Rates(plain, rate("cache_read", plain), write_5m, write_1h, rate("output", 0))

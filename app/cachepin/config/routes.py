@@ -1,47 +1,116 @@
-"""Each upstream's own path prefix.
+"""The routes that clients were given, each under a path of its own.
 
 A route is named after its content, and is never changed or removed, so a running session keeps
-its server whatever is set up later.
+its server whatever is set up later. Its URL also says what it replaced, so that undo needs nothing
+but the settings.
 """
 
+import base64
 import re
+from dataclasses import dataclass
+from pathlib import Path
 
 import msgspec
 import xxhash
 
 from cachepin.config.files import load_json, save_json
 from cachepin.config.paths import Home
-from cachepin.messages.upstream import Upstream
+from cachepin.servers.route import Place, Route
+from cachepin.servers.server import Answers, Server
 
-VERSION = 1
+VERSION = 2
 PREFIX = "/_cachepin/to/"
-_ROUTED_URL = re.compile(rf"http://127\.0\.0\.1:(\d+){PREFIX}([0-9a-f]{{12}})/?")
+NAME_LENGTH = 12
+_ROUTE_URL = re.compile(
+    rf"http://127\.0\.0\.1:(?P<port>\d{{1,5}}){PREFIX}(?P<name>[0-9a-f]{{{NAME_LENGTH}}})"
+    r"(?:-(?P<added>added)|-was-(?P<was>[\w-]*))?/?",
+    re.ASCII,
+)
 
 
-class _Route(msgspec.Struct):
-    upstream: Upstream
-    version: int = VERSION
+@dataclass(frozen=True)
+class RouteUrl:
+    port: int
+    name: str
+    added: bool
+    """Its file named no URL before."""
+    was: str | None
+    """The URL that it replaced in its file. A URL of release 0.1 says neither."""
 
 
-def route_name(upstream: Upstream) -> str:
-    return xxhash.xxh3_64_hexdigest(msgspec.json.encode([upstream.url, upstream.kind, upstream.mixed]))[:12]
+class _Upstream(msgspec.Struct):
+    """A server in version 1."""
+
+    url: str
+    kind: Answers = Answers.CLAUDE
+    mixed: bool = False
+
+    def as_route(self) -> Route:
+        if self.mixed:
+            return Route(Server(self.url, Answers.BOTH), Place.UNRECORDED)
+        stated = self.kind is not Answers.CLAUDE  # only Claude was ever assumed
+        return Route(Server(self.url, self.kind, stated), Place.UNRECORDED)
 
 
-def routed_url(upstream: Upstream, port: int) -> str:
-    return f"http://127.0.0.1:{port}{PREFIX}{route_name(upstream)}"
+class _RouteFile(msgspec.Struct, omit_defaults=True):
+    version: int
+    route: Route | None = None
+    upstream: _Upstream | None = None
 
 
-def save_route(home: Home, upstream: Upstream) -> None:
+def route_name(route: Route) -> str:
+    return xxhash.xxh3_64_hexdigest(msgspec.json.encode(route))[:NAME_LENGTH]
+
+
+def route_url(route: Route, port: int) -> str:
+    url = f"http://127.0.0.1:{port}{PREFIX}{route_name(route)}"
+    if route.place is Place.REPLACED:
+        encoded = base64.urlsafe_b64encode((route.instead_of or "").encode()).decode()
+        return f"{url}-was-{encoded.rstrip('=')}"
+    if route.place is Place.COMMAND:
+        return url
+    return f"{url}-added"
+
+
+def parse_route_url(url: str | None) -> RouteUrl | None:
+    """None where it is not one that we gave out."""
+    match = _ROUTE_URL.fullmatch(url or "")
+    if match is None:
+        return None
+    was = None
+    if match["was"] is not None:
+        try:
+            was = base64.urlsafe_b64decode(match["was"] + "==").decode()
+        except ValueError:
+            return None
+    return RouteUrl(int(match["port"]), match["name"], bool(match["added"]), was)
+
+
+def save_route(home: Home, route: Route) -> None:
     home.create()
-    save_json(home.routes / f"{route_name(upstream)}.json", _Route(upstream))
+    name = route_name(route)
+    save_json(home.routes / f"{name}.json", _RouteFile(VERSION, route))
+    _undone_marker(home, name).unlink(missing_ok=True)
 
 
-def load_route(home: Home, name: str) -> Upstream | None:
-    route = load_json(home.routes / f"{name}.json", _Route, version=VERSION) if name.isalnum() else None
-    return route.upstream if route else None
+def load_route(home: Home, name: str) -> Route | None:
+    if not name.isalnum():
+        return None
+    stored = load_json(home.routes / f"{name}.json", _RouteFile, version=VERSION)
+    if stored is None:
+        return None
+    return stored.upstream.as_route() if stored.upstream else stored.route
 
 
-def parse_routed_url(url: str) -> tuple[int, str] | None:
-    """The port and the route's name, where `url` is one that we gave out."""
-    match = _ROUTED_URL.fullmatch(url)
-    return (int(match[1]), match[2]) if match else None
+def mark_undone(home: Home, name: str) -> None:
+    """Running sessions may still use the route, and from now on their requests pass unchanged."""
+    if home.routes.is_dir():
+        _undone_marker(home, name).touch()
+
+
+def is_undone(home: Home, name: str) -> bool:
+    return _undone_marker(home, name).exists()
+
+
+def _undone_marker(home: Home, name: str) -> Path:
+    return home.routes / f"{name}.undone"

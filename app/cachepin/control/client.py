@@ -9,8 +9,8 @@ import msgspec
 
 from cachepin.config.files import load_json
 from cachepin.config.paths import Home
-from cachepin.control.status import Address, Status
-from cachepin.errors import CachepinError
+from cachepin.control.status import Address, Status, StopWhen
+from cachepin.errors import BAD_JSON, CachepinError
 
 T = TypeVar("T")
 
@@ -40,13 +40,14 @@ class ServiceClient:
     @classmethod
     def find(cls, home: Home) -> "ServiceClient | None":
         """None where the service is down. Whoever holds its port gets no token before it has shown to be ours."""
-        if (address := last_address(home)) is None:
+        address = last_address(home)
+        if address is None:
             return None
         client = cls(address)
         with suppress(CachepinError):
             health = client.call("GET", "health", _Health, timeout=2)
             client.version = health.version
-            if (health.pid, health.home) == (address.pid, home.identity):
+            if health.pid == address.pid and health.home == home.identity:
                 return client
         return None
 
@@ -71,7 +72,7 @@ class ServiceClient:
     def excerpt(self, rebuild: int) -> str:
         return self.call("GET", f"excerpt?id={rebuild}", str)
 
-    def stop(self, when: str = "now") -> None:
+    def stop(self, when: StopWhen) -> None:
         self.call("POST", f"stop?when={when}", Status)
 
     def call(self, method: str, route: str, kind: type[T], body: object = None, timeout: float = 45) -> T:
@@ -86,5 +87,5 @@ class ServiceClient:
                 if response.status != 200 and route != "health":  # which also answers while a model loads
                     raise CachepinError(msgspec.json.decode(response.read())["error"]["message"])
                 return msgspec.json.decode(response.read(), type=kind)
-        except (OSError, http.client.HTTPException, ValueError, LookupError, TypeError):
+        except (OSError, http.client.HTTPException, LookupError, TypeError, *BAD_JSON):
             raise ServiceDownError from None

@@ -1,10 +1,12 @@
 """What the service tells about itself."""
 
+from enum import StrEnum
 from typing import Any
 
 import msgspec
 
 from cachepin.engine.protocol import EngineState
+from cachepin.servers.server import Answers
 
 
 class Address(msgspec.Struct, frozen=True):
@@ -15,7 +17,17 @@ class Address(msgspec.Struct, frozen=True):
     token: str
     arguments: list[str] = []
     """The flags of `serve`, for a restart."""
+    keeper: int = 0
+    """The process that starts the service again if it dies; 0 for one in the foreground."""
     version: int = 1
+
+
+class StopWhen(StrEnum):
+    NOW = "now"
+    IDLE = "idle"
+    """Once no stream is open."""
+    DRAINED = "drained"
+    """Once nothing needs the service any more."""
 
 
 class Status(msgspec.Struct, frozen=True, kw_only=True):
@@ -25,7 +37,7 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     revision: int = 0
     """Grows with every change to this status or to the ledger."""
     options: dict[str, Any] = {}
-    bare_kind: str | None = None
+    bare_kind: Answers | None = None
     """Of the upstream or model that `serve` was given."""
     importing: float | None = None
     """How far a long import of transcripts has come, from 0 to 1."""

@@ -36,7 +36,8 @@ class Supervisor:
         retry = 1.0
         while not self._ended.is_set():
             try:
-                if client := self._connect():
+                client = self._connect()
+                if client:
                     retry = 1.0
                     self._follow(client)
                 else:

@@ -14,17 +14,20 @@ from cachepin.actions.clear import clear_prompt_text
 from cachepin.actions.diagnostics import diagnostics
 from cachepin.claude_code.hook import own_command
 from cachepin.claude_code.plan import FixOptions, Plan
+from cachepin.claude_code.undo import Undone
 from cachepin.control.launch import change_options, ensure_service
 from cachepin.desktop.controller import Controller
-from cachepin.desktop.dialogs import ask_text, show_plan, tell
+from cachepin.desktop.dialogs import show_plan, tell
 from cachepin.login import start_at_login
+from cachepin.servers.server import Answers
 
 T = TypeVar("T")
 
 
 class Actions:
     def __init__(self, controller: Controller) -> None:
-        self._controller, self._home = controller, controller.home
+        self._controller = controller
+        self._home = controller.home
 
     def _run(self, work: Callable[[], T], done: Callable[[T], object] = lambda _: None) -> None:
         def finish(then: Callable[..., object], result: object) -> None:
@@ -44,33 +47,12 @@ class Actions:
         self._run(plan, partial(self._ask_or_apply, given))
 
     def _ask_or_apply(self, options: FixOptions, plan: Plan) -> None:
-        def go_on(**more: object) -> None:
-            self.fix(replace(options, **more))  # type: ignore[arg-type]
-
         apply = partial(self._run, partial(fix.apply_fix, self._home, None, options), self._show_plan)
-        if plan.question == "url":
-            server = plan.habits.other_model or "a server of your own"
-            found = f"Your latest session used {server}, whose URL is in no settings file."
-            ask_text(
-                "Which server does Claude Code use?",
-                f"{found} The one that you give is set for every session.",
-                lambda url: go_on(url=url),
-                {"Leave that server out": apply},
-            )
-        elif plan.question == "kind":
-            kinds = {"Another model": "compatible", "Claude": "anthropic", "Both": "mixed"}
+        if plan.must_ask_who_answers:
+            answers = {"Another model": Answers.ANOTHER_MODEL, "Claude": Answers.CLAUDE, "Both": Answers.BOTH}
+            choices = {text: partial(self.fix, replace(options, answers=answer)) for text, answer in answers.items()}
             why = "Requests to Claude are never altered. For any other model, cachepin fixes them on the way."
-            tell(
-                f"Does {plan.routing.server} run Claude?",
-                why,
-                {text: partial(go_on, kind=kind) for text, kind in kinds.items()},
-            )
-        elif plan.question == "everywhere":
-            tell(
-                f"Use {plan.routing.server} for every session?",
-                "\n\n".join(plan.notes),
-                {"Use it for all": partial(go_on, everywhere=True), "Leave it": apply},
-            )
+            tell(f"Does {plan.routing.label} run Claude?", why, choices)
         elif plan.warning:
             tell("Put cachepin in front of Anthropic?", plan.warning, {"Use the proxy": apply})
         else:
@@ -80,12 +62,10 @@ class Actions:
         show_plan(plan, self.undo)
 
     def undo(self) -> None:
-        self._run(
-            partial(undo.undo_fixes, self._home),
-            lambda paths: tell(
-                "Undone" if paths else "There is nothing to undo", "\n".join(f"Restored {path}" for path in paths)
-            ),
-        )
+        def show(undone: Undone) -> None:
+            tell("Undone" if undone.restored else "Nothing was changed", "\n".join(undone.lines))
+
+        self._run(partial(undo.undo_fixes, self._home), show)
 
     def undo_and_quit(self) -> None:
         self._run(partial(undo.undo_fixes, self._home), lambda _: QApplication.exit())
@@ -101,8 +81,10 @@ class Actions:
                 self._run(partial(fix.restore_stamp, self._home))
         elif name == "betas" and on and not self._controller.relaying:
             self.fix(FixOptions(proxy=True, hold_betas=True))
+        elif name == "betas":
+            self.set_option(name, "hold" if on else "pass")
         else:
-            self.set_option(name, ("hold" if on else "pass") if name == "betas" else on)
+            self.set_option(name, on)
 
     def _switch_stamp_off(self, plan: Plan) -> None:
         apply = partial(self._run, partial(fix.carry_out, self._home, plan), self._show_plan)
@@ -131,7 +113,8 @@ class Actions:
         )
 
     def choose_model(self) -> None:
-        if path := QFileDialog.getOpenFileName(None, "Choose a model", "", "GGUF models (*.gguf)")[0]:
+        path, _ = QFileDialog.getOpenFileName(None, "Choose a model", "", "GGUF models (*.gguf)")
+        if path:
             self._run(partial(local_model.choose_model, self._home, Path(path)))
 
     def load_model(self) -> None:
@@ -142,4 +125,4 @@ class Actions:
 
     def use_local_model(self) -> None:
         use = partial(self._run, partial(local_model.use_local_model, self._home, None), self._show_plan)
-        tell("Send every Claude Code session to the local model?", local_model.AUTO_MODE, {"Use the local model": use})
+        tell("Send plain claude to the local model?", local_model.AUTO_MODE, {"Use the local model": use})

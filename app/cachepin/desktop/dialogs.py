@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from PySide6.QtCore import QMargins, Qt
-from PySide6.QtWidgets import QDialog, QFrame, QLineEdit, QPushButton
+from PySide6.QtWidgets import QDialog, QFrame
 
 from cachepin.claude_code.plan import Change, Plan
 from cachepin.desktop.layouts import SPACE, Part, card, column, holding, row
@@ -24,16 +24,6 @@ def tell(headline: str, text: str = "", choices: Choices | None = None) -> QDial
     if choices:
         return _show(headline, [label(text)], choices, "Cancel")
     return _show(headline, [label(text)], {}, "Close")
-
-
-def ask_text(headline: str, text: str, answered: Callable[[str], object], otherwise: Choices) -> QDialog:
-    field = named(QLineEdit(placeholderText="http://127.0.0.1:8080"), headline)
-    choices = {"Go on": lambda: answered(field.text()), **otherwise}
-    dialog = _show(headline, [label(text), field], choices, "Cancel")
-    go_on = dialog.findChildren(QPushButton)[0]
-    go_on.setDefault(True)
-    field.setFocus()
-    return dialog
 
 
 def show_plan(plan: Plan, undo: Callable[[], object]) -> QDialog:

@@ -31,7 +31,8 @@ class TrayMenu(QMenu):
     def fill(self) -> None:
         controller = self._controller
         actions = self._actions
-        can_undo = controller.home.undo_record.exists()
+        overview = controller.pulse.overview
+        can_undo = controller.home.undo_record.exists() or (overview is not None and overview.can_undo)
         self.clear()
         self._add_state()
 

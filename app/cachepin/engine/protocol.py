@@ -10,10 +10,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from cachepin.messages.upstream import Upstream
-
 WORKER_FLAG = "--engine-worker"
-ENGINE = Upstream("http://local-model", "engine")
 Event = dict[str, Any]
 """One event of a Messages stream."""
 SAVING_SECONDS = 15

@@ -10,6 +10,5 @@ FIX = Fix(
     title="Drop the 1M beta",
     help="Removes the context-1m beta, for servers and accounts that refuse it.",
     default=False,
-    kinds=("anthropic", "compatible", "engine"),
     edit_betas=drop_1m,
 )

@@ -5,17 +5,16 @@ from dataclasses import dataclass
 
 from cachepin.messages.body import RequestBody
 from cachepin.messages.json_spans import Splice
-from cachepin.messages.upstream import Kind
 
 
 @dataclass(frozen=True)
 class Fix:
-    """A switch with its words. It edits either the body or the beta header."""
+    """A switch with its words. It edits either the beta header, or a body that does not go to Claude."""
 
     name: str
     title: str
     help: str
     default: bool
-    kinds: tuple[Kind, ...]
     edit_body: Callable[[RequestBody], Iterable[Splice]] | None = None
     edit_betas: Callable[[str], str] | None = None
+    built_into_the_local_model: bool = False

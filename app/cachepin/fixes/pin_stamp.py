@@ -6,6 +6,7 @@ from cachepin.messages.json_spans import Splice, fields, items
 from cachepin.messages.stamp import field_matches
 
 WINDOW = 160
+"""Characters. Text further on may be the user's own, whatever it looks like."""
 LONGEST_CCH = 16
 
 
@@ -21,16 +22,19 @@ def pin_stamp(body: RequestBody) -> Iterator[Splice]:
             return
         parts = value.split(".")
         if name == "cch" and len(value) <= LONGEST_CCH:
-            offset, length = field.start(2), len(value)
+            offset = field.start(2)
+            length = len(value)
         elif name == "cc_version" and len(parts) > 3:
-            offset, length = field.start(2) + len(".".join(parts[:3])) + 1, len(parts[3])
+            offset = field.start(2) + len(".".join(parts[:3])) + 1
+            length = len(parts[3])
         else:
             continue
         yield Splice(start + offset, start + offset + length, b"f" * length)
 
 
 def _system_text_start(body: RequestBody) -> int | None:
-    raw, text = body.raw, body.fields.get("system")
+    raw = body.raw
+    text = body.fields.get("system")
     if text and raw[text.start] in b"[":
         first = next(items(raw, text.start), None)
         text = fields(raw, first.start).get("text") if first else None
@@ -42,6 +46,6 @@ FIX = Fix(
     title="Pin billing stamp",
     help="Keeps the stamp at the start of the system prompt the same, so that the text after it can be reused.",
     default=True,
-    kinds=("compatible",),
     edit_body=pin_stamp,
+    built_into_the_local_model=True,
 )

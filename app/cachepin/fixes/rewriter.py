@@ -1,7 +1,7 @@
 """Runs the fixes that are switched on over one request."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cachepin.fixes import FIXES
 from cachepin.fixes.betas import BetaChoice, BetaMode, BetaStabilizer
@@ -10,13 +10,16 @@ from cachepin.fixes.fixed_messages import FixedMessages
 from cachepin.messages.body import RequestBody, UnreadableBodyError
 from cachepin.messages.caller import identify
 from cachepin.messages.json_spans import Splice, spliced
-from cachepin.messages.upstream import Upstream
+from cachepin.servers.server import Server
 
 
 @dataclass(frozen=True)
 class Switches:
     on: frozenset[str] = frozenset(fix.name for fix in FIXES if fix.default)
     betas: BetaMode = "pass"
+
+
+ALL_OFF = Switches(frozenset())
 
 
 @dataclass(frozen=True)
@@ -32,43 +35,56 @@ class Rewrite:
 class Rewriter:
     def __init__(self) -> None:
         self.stabilizer = BetaStabilizer()
-        self._history = FixedMessages()
+        self._fixed_messages = FixedMessages()
 
     def rewrite(
-        self, raw: bytes, headers: Mapping[str, str], upstream: Upstream, switches: Switches, *, counting: bool
+        self, raw: bytes, headers: Mapping[str, str], server: Server, switches: Switches, *, counting: bool
     ) -> Rewrite:
         """Never raises: whatever goes wrong, the request is given back as it came, with the fault."""
-        betas = headers.get("anthropic-beta", "")
+        as_it_came = Rewrite(raw, headers.get("anthropic-beta", ""))
         try:
-            return self._rewrite(raw, betas, headers, upstream, switches, counting)
+            rewrite = self._with_fixed_body(as_it_came, headers, server, switches)
+            return self._with_fixed_betas(rewrite, raw, headers, switches, counting)
         except UnreadableBodyError as error:
             fault = f"A request went through unfixed, as it is {error}."
         except Exception as error:
             # Only the type: an exception's text may quote the prompt.
             fault = f"A request went through unfixed, as a fix failed with {type(error).__name__}."
-        return Rewrite(raw, betas, fault=fault)
+        return replace(as_it_came, fault=fault)
 
-    def _rewrite(
-        self, raw: bytes, betas: str, headers: Mapping[str, str], upstream: Upstream, switches: Switches, counting: bool
+    def _with_fixed_body(
+        self, rewrite: Rewrite, headers: Mapping[str, str], server: Server, switches: Switches
     ) -> Rewrite:
-        fixes = [fix for fix in FIXES if fix.name in switches.on and upstream.kind in fix.kinds]
-        for_claude = False
+        fixes = [fix for fix in FIXES if fix.name in switches.on and fix.edit_body]
+        if server.is_local_model:
+            fixes = [fix for fix in fixes if not fix.built_into_the_local_model]
+        if not fixes or server.only_claude_answers:  # then the body needs no scan at all
+            return rewrite
+        asked = ""
 
         def edit(body: RequestBody) -> list[Splice]:
-            nonlocal for_claude
-            for_claude = upstream.kind_for(body.model) == "anthropic"
+            nonlocal asked
+            asked = body.model
             return [splice for fix in fixes if fix.edit_body for splice in fix.edit_body(body)]
 
-        applied, fixed = tuple(fix.name for fix in fixes if fix.edit_body), raw
-        if applied:  # a request to Claude needs no scan at all
-            key = (applied, counting, headers.get("x-claude-code-session-id"), headers.get("x-claude-code-agent-id"))
-            splices = self._history.splices(key, raw, edit)
-            applied, fixed = ((), raw) if for_claude else (applied, spliced(raw, splices))
-        for fix in fixes:
-            betas = fix.edit_betas(betas) if fix.edit_betas else betas
-        choice = None
-        if switches.betas != "pass" and not counting:
-            body = RequestBody(raw)
-            conversation = conversation_of(identify(headers, body), body)
-            choice = self.stabilizer.choose(switches.betas, conversation, betas, body) if conversation else None
-        return Rewrite(fixed, choice.header if choice else betas, applied, choice)
+        applied = tuple(fix.name for fix in fixes)
+        key = (applied, headers.get("x-claude-code-session-id"), headers.get("x-claude-code-agent-id"))
+        splices = self._fixed_messages.splices(key, rewrite.body, edit)
+        if not server.may_rewrite(asked):
+            return rewrite
+        return replace(rewrite, body=spliced(rewrite.body, splices), applied=applied)
+
+    def _with_fixed_betas(
+        self, rewrite: Rewrite, raw: bytes, headers: Mapping[str, str], switches: Switches, counting: bool
+    ) -> Rewrite:
+        for fix in FIXES:
+            if fix.name in switches.on and fix.edit_betas:
+                rewrite = replace(rewrite, betas=fix.edit_betas(rewrite.betas))
+        if switches.betas == "pass" or counting:
+            return rewrite
+        body = RequestBody(raw)
+        conversation = conversation_of(identify(headers, body), body)
+        if conversation is None:
+            return rewrite
+        choice = self.stabilizer.choose(switches.betas, conversation, rewrite.betas, body)
+        return replace(rewrite, betas=choice.header, choice=choice)

@@ -22,7 +22,8 @@ _encode = msgspec.json.encode
 
 def keep_in_place(body: RequestBody) -> Iterator[Splice]:
     for first, last in _runs(body.system_messages()):
-        start, end = body.span(first).start, body.span(last).end
+        start = body.span(first).start
+        end = body.span(last).end
         text, marker = _text_and_marker([body.message(index) for index in range(first, last + 1)])
         if first > 0 and body.role(first - 1) == b"user":
             yield from _append(body.raw, body.span(first - 1), text, marker)
@@ -31,28 +32,33 @@ def keep_in_place(body: RequestBody) -> Iterator[Splice]:
             yield Splice(start, end, _encode({"role": "user", "content": [_text_block(text, marker)]}))
         elif first > 0:
             yield Splice(body.span(first - 1).end, end, b"")
+        elif last + 1 < body.message_count:
+            yield Splice(start, body.span(last + 1).start, b"")
         else:
-            yield Splice(start, body.span(last + 1).start if last + 1 < body.message_count else end, b"")
+            yield Splice(start, end, b"")
 
 
 def _runs(indices: list[int]) -> list[tuple[int, int]]:
-    runs: list[tuple[int, int]] = []
-    for index in indices:
-        runs.append((runs.pop()[0] if runs and runs[-1][1] == index - 1 else index, index))
-    return runs
+    """The first and the last index of each unbroken run."""
+    present = set(indices)
+    firsts = [index for index in indices if index - 1 not in present]
+    lasts = [index for index in indices if index + 1 not in present]
+    return list(zip(firsts, lasts, strict=True))
 
 
 def _text_and_marker(messages: list[Any]) -> tuple[str, Any]:
     blocks = [block for message in messages for block in as_blocks(message.get("content"))]
     markers = [block["cache_control"] for block in blocks if block.get("cache_control")]
-    return GAP.join(filter(str.strip, map(_block_text, blocks))), markers[-1] if markers else None
+    texts = [text for text in map(_block_text, blocks) if text.strip()]
+    last_marker = markers[-1] if markers else None
+    return GAP.join(texts), last_marker
 
 
 def _block_text(block: dict[str, Any]) -> str:
     if block["type"] == "text":
         return str(block["text"])
-    if block["type"] in _TOOL_CHANGES and (name := block.get("tool", {}).get("name")):
-        return f"{_TOOL_CHANGES[block['type']]}: {name}"
+    if block["type"] in _TOOL_CHANGES and block.get("tool", {}).get("name"):
+        return f"{_TOOL_CHANGES[block['type']]}: {block['tool']['name']}"
     return json.dumps({name: value for name, value in block.items() if name != "cache_control"})
 
 
@@ -104,6 +110,5 @@ FIX = Fix(
     title="Keep system messages in place",
     help="Adds each system message in mid-conversation to the user message before it, where servers leave it be.",
     default=True,
-    kinds=("compatible", "engine"),
     edit_body=keep_in_place,
 )

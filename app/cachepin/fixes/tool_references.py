@@ -13,7 +13,8 @@ def spell_out(body: RequestBody) -> Iterator[Splice]:
     if _TYPE not in body.raw:
         return
     for index in range(body.message_count):
-        if body.raw.find(_TYPE, *(span := body.span(index))) >= 0 and body.role(index) == b"user":
+        span = body.span(index)
+        if body.raw.find(_TYPE, span.start, span.end) >= 0 and body.role(index) == b"user":
             yield from _in_content(body.raw, fields(body.raw, span.start).get("content"))
 
 
@@ -37,6 +38,6 @@ FIX = Fix(
     title="Spell out tool references",
     help="Turns the tool_reference blocks of tool search, which other servers refuse, into text.",
     default=True,
-    kinds=("compatible",),
     edit_body=spell_out,
+    built_into_the_local_model=True,
 )

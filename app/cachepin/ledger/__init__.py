@@ -2,5 +2,6 @@
 
 `LedgerWriter` lets one process at a time `store` observations, which the `Importer` also brings from
 transcripts. `derive` keeps sums and causes in step with them. `LedgerReader` answers questions,
-and prices what it reads. `schema` holds the format and its migrations.
+and prices what it reads. `schema` holds the format and its migrations, and `columns` moves rows in
+and out by column name.
 """

@@ -1,72 +1,121 @@
-"""Reads transcripts into rows that are ready for the ledger, here or in helper processes."""
+"""Reads transcripts into rows that are ready for the ledger, here or in worker processes."""
 
 import gc
 import os
-import pickle
-import subprocess
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+import signal
+import threading
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import msgspec
+
 from cachepin.errors import CachepinError
-from cachepin.ledger.store import TranscriptRows
+from cachepin.ledger.store import Observations
 from cachepin.transcripts.transcript import Transcript
 
-HELPER_FLAG = "--read-transcripts"
-_MOST_HELPERS = 3
+_MOST_WORKERS = 3
+"""More would only wait for the one process that writes the ledger."""
+_BATCHES_AHEAD = 4
+"""For each worker. It bounds the memory of batches that are read but not yet stored."""
+
+
+class FileRow(msgspec.Struct):
+    """A transcript in the ledger's `files`."""
+
+    path: str
+    size: int
+    modified: int
+    damaged: int = 0
+    bookmark: bytes | None = None
+    """Where the last reading stopped."""
+
+
+@dataclass(frozen=True)
+class Assignment:
+    file: FileRow
+    keep_bookmark: bool
 
 
 @dataclass
 class Batch:
-    rows: TranscriptRows = field(default_factory=TranscriptRows)
-    damaged: dict[str, int] = field(default_factory=dict)
-    """For each file that was read to its end."""
+    observations: Observations = field(default_factory=Observations)
+    finished: list[FileRow] = field(default_factory=list)
     unreadable: dict[str, str] = field(default_factory=dict)
 
 
-def read_batch(paths: Sequence[str], open_transcript: Callable[[Path], Transcript] = Transcript) -> Batch:
+def read_batch(assignments: Sequence[Assignment]) -> Batch:
     batch = Batch()
-    for path in paths:
-        transcript = open_transcript(Path(path))
+    for assignment in assignments:
         try:
-            for reading in transcript.read():
-                batch.rows.add(list(reading.calls.values()), reading.sessions.values(), reading.agents)
-            batch.damaged[path] = transcript.damaged
+            batch.finished.append(_read_file(assignment, batch.observations))
         except FileNotFoundError:
             continue
         except OSError as error:
-            batch.unreadable[path] = error.strerror or str(error)
+            batch.unreadable[assignment.file.path] = error.strerror or str(error)
     return batch
 
 
-def read_in_helpers(groups: Sequence[Sequence[str]], program: Sequence[str]) -> Iterator[Batch]:
-    """Uses other cores, and keeps a long import from slowing the proxy. A helper ends when its pipe does."""
-    count = min(os.cpu_count() or 1, _MOST_HELPERS)
-    with ExitStack() as stack:
-        pipe, flags = subprocess.PIPE, getattr(subprocess, "CREATE_NO_WINDOW", 0)
-        helpers = [
-            stack.enter_context(subprocess.Popen([*program, HELPER_FLAG], stdin=pipe, stdout=pipe, creationflags=flags))
-            for _ in range(count)
-        ]
-        for index, helper in enumerate(helpers):
-            assert helper.stdin
-            with helper.stdin:
-                pickle.dump(groups[index::count], helper.stdin)
-        for index in range(len(groups)):
-            output = helpers[index % count].stdout
-            assert output
-            try:
-                yield pickle.load(output)
-            except (EOFError, pickle.UnpicklingError):
-                raise CachepinError("A process that was reading transcripts ended early. Try again.") from None
+def _read_file(assignment: Assignment, observations: Observations) -> FileRow:
+    file = assignment.file
+    transcript = Transcript(Path(file.path), file.bookmark)
+    for reading in transcript.read():
+        for call in reading.calls.values():
+            observations.add_from_a_transcript(call)
+        observations.sessions += reading.sessions.values()
+        observations.agents += reading.agents
+    bookmark = transcript.bookmark() if assignment.keep_bookmark else None
+    return FileRow(file.path, file.size, file.modified, transcript.damaged, bookmark)
 
 
-def run_helper() -> None:
+def read_in_workers(groups: Sequence[Sequence[Assignment]]) -> Iterator[Batch]:
+    """Uses other cores, and keeps a long import from slowing the proxy."""
+    import multiprocessing
+    from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+
+    count = min(os.cpu_count() or 1, _MOST_WORKERS)
+    pending: deque[Future[Batch]] = deque()
+    spawning = multiprocessing.get_context("spawn")  # a fork would copy the locks that other threads hold
+    with _no_imports_from_the_directory():
+        pool = ProcessPoolExecutor(count, spawning, initializer=_start_worker)
+        try:
+            for group in groups:
+                pending.append(pool.submit(read_batch, group))
+                if len(pending) >= count * _BATCHES_AHEAD:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        except BrokenExecutor:
+            raise CachepinError("A process that was reading transcripts ended early. Try again.") from None
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _no_imports_from_the_directory() -> Iterator[None]:
+    """A worker starts in the user's project, whose own files must not stand in for Python's."""
+    was_set = "PYTHONSAFEPATH" in os.environ
+    os.environ["PYTHONSAFEPATH"] = "1"
+    try:
+        yield
+    finally:
+        if not was_set:
+            os.environ.pop("PYTHONSAFEPATH", None)
+
+
+def _start_worker() -> None:
     gc.disable()  # rows hold no cycles
-    with suppress(BrokenPipeError, EOFError, KeyboardInterrupt):
-        for paths in pickle.load(sys.stdin.buffer):
-            sys.stdout.buffer.write(pickle.dumps(read_batch(paths)))
-            sys.stdout.buffer.flush()
-    os._exit(0)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends the pool
+    threading.Thread(target=_end_with_the_parent, daemon=True).start()
+
+
+def _end_with_the_parent() -> None:
+    """A pool's workers would wait for ever for one that was killed."""
+    import multiprocessing
+
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)

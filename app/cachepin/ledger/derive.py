@@ -2,29 +2,38 @@
 
 import sqlite3
 from collections.abc import Sequence
-from itertools import starmap
 
-from msgspec.structs import astuple
+import msgspec
 
-from cachepin.analysis.diagnosis import REMEMBERED_CALLS, Conversation, with_turn
-from cachepin.analysis.observed import FIVE_MINUTES, ONE_HOUR, Observed
-from cachepin.analysis.prices import TIERS
+from cachepin.analysis.diagnosis import REMEMBERED_CALLS, RULES_VERSION, Conversation, with_turn
+from cachepin.analysis.observed import Diagnosis, Observed
+from cachepin.ledger.columns import select
 from cachepin.ledger.parts import StoredParts
+from cachepin.ledger.sums import CONVERSATION, sum_up
+from cachepin.ledger.tariffs import LIFETIME
 from cachepin.messages.fingerprint import Fingerprint
+from cachepin.messages.models import ONE_HOUR
 
-TIER = f"CASE {' '.join(f'WHEN prompt > {size} THEN {size}' for size in reversed(TIERS))} ELSE 0 END"
-TARIFF = f"model, day, {TIER}, fast, us_only, kind, server, local"
-LIFETIME = f"CASE WHEN creation_1h > 0 THEN {ONE_HOUR} WHEN creation > 0 THEN {FIVE_MINUTES} END"
-SUMS = f"""SELECT session, agent, {TARIFF}, min(started), max(started),
-    sum(status < 300), sum(status >= 300), sum(status < 300 AND read IS NULL), sum(status < 300 AND input IS NULL),
-    sum(NOT on_wire), sum(input), sum(read), sum(creation), sum(creation_1h), sum(output),
-    ifnull(sum(read + ifnull(creation, 0) + ifnull(input, 0)), 0)
-    FROM calls WHERE {{}} GROUP BY 1, 2, 3, 4, 5, 6, 7, 8, 9, 10"""
-_OBSERVED = f"""SELECT id, started, started + coalesce(first_token, iif(on_wire, duration, min(duration, 1)), 0), model,
-    kind, client, prompt, read, creation, {LIFETIME}, fast, compacted, in_transcript, prefix FROM calls"""
-_THREAD = "session = ?1 AND agent = ?2"
+# A transcript does not say when the reply began. A second in is early enough not to hide a predecessor.
+_OBSERVED = f"""SELECT id, started, model, client, prompt, read, creation, fast, compacted, on_wire, in_transcript,
+    started + coalesce(first_token, iif(on_wire, duration, min(duration, 1)), 0) AS answered,
+    by_claude(model, server, kind, stated) AS by_claude,
+    {LIFETIME} AS lifetime,
+    prefix AS stored_prefix
+    FROM calls"""
+_ANSWERED = f"{CONVERSATION} AND status < 300"
+_REBUILD_COLUMNS = ("id", "session", "agent", "started", *Diagnosis.__struct_fields__)
+_STORE_REBUILD = f"""INSERT OR REPLACE INTO rebuilds ({", ".join(_REBUILD_COLUMNS)})
+    VALUES ({", ".join(f":{name}" for name in _REBUILD_COLUMNS)})"""
 _MOST_OTHERS = 200
 _LONGEST_LIFE_SECONDS = 86400
+"""Another server names no lifetime. After a day it has probably been restarted, or has run out of room."""
+
+
+class _Stale(msgspec.Struct):
+    session: str
+    agent: str
+    since: float
 
 
 class _Lookups:
@@ -37,55 +46,47 @@ class _Lookups:
 
     def others(self, call: Observed) -> Sequence[Observed]:
         oldest = call.started - (ONE_HOUR if call.by_claude else _LONGEST_LIFE_SECONDS)
-        rows = self._db.execute(
-            f"""{_OBSERVED} INDEXED BY seen_calls_by_time WHERE started BETWEEN ?2 AND ?3 AND prefix NOT NULL
-            AND id != ?1 AND status < 300 AND ifnull(server = (SELECT server FROM calls WHERE id = ?1), 1)
-            ORDER BY started DESC LIMIT {_MOST_OTHERS}""",
-            (call.id, oldest, call.started),
-        )
-        return [other for other in starmap(Observed, rows) if other.answered <= call.started]
+        query = f"""{_OBSERVED} INDEXED BY seen_calls_by_time
+            WHERE started BETWEEN :oldest AND :started AND prefix NOT NULL AND id != :id AND status < 300
+            AND ifnull(server = (SELECT server FROM calls WHERE id = :id), 1)
+            ORDER BY started DESC LIMIT {_MOST_OTHERS}"""
+        others = select(self._db, Observed, query, {"id": call.id, "oldest": oldest, "started": call.started})
+        return [other for other in others if other.answered <= call.started]
 
 
-def derive(db: sqlite3.Connection, *, most: int = -1, sessions: Sequence[str] | None = None) -> bool:
-    """For `most` stale conversations, or those of `sessions`. False once none was left."""
-    if sessions is None:
-        stale = db.execute("SELECT * FROM stale LIMIT ?", (most,)).fetchall()
-    else:
-        stale = [row for one in sessions for row in db.execute("SELECT * FROM stale WHERE session = ?", (one,))]
+def follow_the_rules(db: sqlite3.Connection) -> None:
+    """After a change of the rules, every conversation is due again. Its old causes stand until its turn comes."""
+    (version,) = db.execute("SELECT version FROM rules").fetchone()
+    if version != RULES_VERSION:
+        db.execute("INSERT OR REPLACE INTO stale (session, agent, since) SELECT DISTINCT session, agent, 0 FROM sums")
+        db.execute("UPDATE rules SET version = ?", (RULES_VERSION,))
+
+
+def derive(db: sqlite3.Connection, *, most: int = -1, session: str | None = None) -> bool:
+    """For `most` stale conversations, or those of one session. False once none was left."""
+    of_session = "" if session is None else "WHERE session = :session"
+    query = f"SELECT * FROM stale {of_session} LIMIT :most"
+    conversations = list(select(db, _Stale, query, {"session": session, "most": most}))
     lookups = _Lookups(db)
-    for session, agent, since in stale:
-        _sum_up(db, (session, agent), since)
-        _diagnose(db, (session, agent), since, lookups)
-        db.execute(f"DELETE FROM stale WHERE {_THREAD}", (session, agent))
-    return bool(stale)
+    for stale in conversations:
+        sum_up(db, stale.session, stale.agent, stale.since)
+        _diagnose(db, stale, lookups)
+        db.execute(f"DELETE FROM stale WHERE {CONVERSATION}", msgspec.structs.asdict(stale))
+    return bool(conversations)
 
 
-def _sum_up(db: sqlite3.Connection, thread: tuple[str, str], since: float) -> None:
-    # Whole days are summed again, from the first one that the stale calls may lie in.
-    (start,) = db.execute(
-        f"""SELECT min(?3, ifnull(min(first), ?3)) FROM sums WHERE {_THREAD}
-        AND day >= min(date(?3, 'unixepoch', 'localtime'),
-            ifnull((SELECT min(day) FROM sums WHERE {_THREAD} AND last >= ?3), '9'))""",
-        (*thread, since),
-    ).fetchone()
-    db.execute(f"DELETE FROM sums WHERE {_THREAD} AND last >= ?3", (*thread, start))
-    db.execute(f"INSERT INTO sums {SUMS.format(f'{_THREAD} AND started >= ?3')}", (*thread, start))
-
-
-def _diagnose(db: sqlite3.Connection, thread: tuple[str, str], since: float, lookups: _Lookups) -> None:
-    answered, place = f"{_THREAD} AND status < 300", (*thread, since)
-    earlier = db.execute(
-        f"{_OBSERVED} WHERE {answered} AND started < ?3 ORDER BY started DESC LIMIT {REMEMBERED_CALLS}", place
-    )
-    conversation = Conversation(lookups, list(starmap(Observed, earlier))[::-1])
-    db.execute(f"DELETE FROM rebuilds WHERE {_THREAD} AND started >= ?3", place)
-    calls = db.execute(f"{_OBSERVED} WHERE {answered} AND started >= ?3 ORDER BY started", place).fetchall()
-    for call in starmap(Observed, calls):
-        if call.read is None and call.stored_prefix is not None:
+def _diagnose(db: sqlite3.Connection, stale: _Stale, lookups: _Lookups) -> None:
+    place = msgspec.structs.asdict(stale)
+    before = f"WHERE {_ANSWERED} AND started < :since"
+    earlier = list(select(db, Observed, f"{_OBSERVED} {before} ORDER BY started DESC LIMIT {REMEMBERED_CALLS}", place))
+    (turns_before,) = db.execute(f"SELECT count(*) FROM calls {before}", place).fetchone()
+    calls = list(select(db, Observed, f"{_OBSERVED} WHERE {_ANSWERED} AND started >= :since ORDER BY started", place))
+    db.execute(f"DELETE FROM rebuilds WHERE {CONVERSATION} AND started >= :since", place)
+    conversation = Conversation(lookups, earlier[::-1])
+    for turn, call in enumerate(calls, turns_before):
+        if call.read is None and call.was_seen:
             db.execute("UPDATE calls SET reusable = ? WHERE id = ?", (conversation.reusable(call), call.id))
-        if finding := conversation.take(call):
-            if finding.lost_tokens and finding.location:
-                turns = f"SELECT count(*) FROM calls WHERE {answered} AND started < ?3"
-                finding = with_turn(finding, db.execute(turns, (*thread, call.started)).fetchone()[0])
-            row = (call.id, *thread, call.started, *astuple(finding))
-            db.execute(f"INSERT OR REPLACE INTO rebuilds VALUES ({', '.join('?' * len(row))})", row)
+        diagnosis = conversation.take(call)
+        if diagnosis is not None:
+            found = msgspec.structs.asdict(with_turn(diagnosis, turn))
+            db.execute(_STORE_REBUILD, {**place, **found, "id": call.id, "started": call.started})

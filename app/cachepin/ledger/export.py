@@ -9,19 +9,29 @@ from cachepin.analysis.report import Report
 from cachepin.analysis.totals import Totals
 from cachepin.analysis.words import printable
 
+Table = tuple[Sequence[str], Iterable[Sequence[object]]]
+"""The headers, and the rows."""
+_REBUILD_HEADERS = (
+    *("time", "session", "agent", "agent_name", "cause", "location", "certain", "estimated"),
+    *("lost_tokens", "lost_usd", "lost_seconds", "explanation"),
+)
 
-def report_rows(report: Report) -> tuple[list[str], Iterable[Sequence[object]]]:
-    return ["session", "project", "agent", "name", "parent", *Totals().as_json()], (
-        [session.id, session.project, agent.id, agent.name, agent.parent, *agent.totals.as_json().values()]
-        for session in report.sessions
-        for _, agent in session.nested()
-    )
+
+def report_rows(report: Report) -> Table:
+    rows = []
+    for session in report.sessions:
+        for _, agent in session.nested():
+            figures = agent.totals.as_json().values()
+            rows.append([session.id, session.project, agent.id, agent.name, agent.parent, *figures])
+    return ["session", "project", "agent", "name", "parent", *Totals().as_json()], rows
 
 
-def rebuild_rows(rebuilds: Iterable[Rebuild]) -> tuple[list[str], Iterable[Sequence[object]]]:
-    headers = ["time", "session", "agent", "agent_name", "cause", "location", "certain", "estimated"]
-    headers += ["lost_tokens", "lost_usd", "lost_seconds", "explanation"]
-    return headers, ([values[name] for name in headers] for values in map(Rebuild.as_json, rebuilds))
+def rebuild_rows(rebuilds: Iterable[Rebuild]) -> Table:
+    rows = []
+    for rebuild in rebuilds:
+        values = rebuild.as_json()
+        rows.append([values[name] for name in _REBUILD_HEADERS])
+    return _REBUILD_HEADERS, rows
 
 
 def write_csv(file: TextIO, headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -3,56 +3,86 @@
 import time
 from pathlib import Path
 
+import msgspec
+
 from cachepin.analysis.audit import Audit
-from cachepin.analysis.habits import BeforeAndAfter, Habits
+from cachepin.analysis.before_and_after import BeforeAndAfter
+from cachepin.analysis.habits import Habits, LatestSession
 from cachepin.analysis.rebuilds import totals_by_cause
 from cachepin.analysis.replay import DAYS
+from cachepin.ledger.columns import select
 from cachepin.ledger.reader import LedgerReader
 from cachepin.ledger.replays import replay_history
 from cachepin.messages.caller import MAIN
-from cachepin.messages.models import is_claude
+from cachepin.messages.exchange import PAID_KEY, SessionFacts
+from cachepin.servers.evidence import ModelReply
+from cachepin.servers.server import Answers
 
 _PERIOD = DAYS * 86400
+_CALLS_OF_THE_LATEST_SESSION = 20
+_MOST_RECENT_PROJECTS = 50
+
+
+class _Call(msgspec.Struct):
+    client: str | None
+    server: str | None
+    requested_model: str | None
+    model: str
 
 
 def read_habits(ledger: LedgerReader, audit: Audit | None) -> Habits:
-    db, since = ledger.db, time.time() - _PERIOD
-    latest = db.execute(
-        "SELECT session FROM sums WHERE agent = ? AND kind IS NOT 'engine' ORDER BY last DESC LIMIT 1", (MAIN,)
-    ).fetchone()
-    if latest is None:
-        return Habits(audit=audit)
-    calls = db.execute(
-        """SELECT client, model FROM calls WHERE session = ? AND agent = ? AND status < 300
-        ORDER BY started DESC LIMIT 20""",
-        (*latest, MAIN),
-    ).fetchall()
-    provider = db.execute("SELECT provider FROM sessions WHERE session = ?", latest).fetchone() or (None,)
-    habits = "SELECT DISTINCT permission_mode, credential FROM sessions JOIN sums USING (session) WHERE last >= ?"
-    seen = db.execute(habits, (since,)).fetchall()
-    logins = sorted({login for _, login in seen if login}, key=lambda login: login == "key")
+    since = time.time() - _PERIOD
+    query = "SELECT DISTINCT sessions.* FROM sessions JOIN sums USING (session) WHERE last >= ?"
+    sessions = list(select(ledger.db, SessionFacts, query, (since,)))
+    logins = sorted({session.credential for session in sessions if session.credential})
+    other_logins = [login for login in logins if login != PAID_KEY]
     replays = replay_history(ledger, since)
     return Habits(
-        client=next((client for client, _ in calls if client), None),
-        login=logins[0] if logins else None,
-        provider=provider[0],
-        other_model=next((model for _, model in calls if model and not is_claude(model)), None),
-        auto_mode=any(mode == "auto" for mode, _ in seen),
-        losses=totals_by_cause(ledger.rebuilds(since, losses_only=True)),
+        latest=read_latest_session(ledger),
+        login=next(iter(other_logins or logins), None),
+        auto_mode=any(session.permission_mode == "auto" for session in sessions),
+        causes=totals_by_cause(ledger.rebuilds(since, losses_only=True)),
         main=replays.main,
         subagents=replays.subagents,
         audit=audit,
     )
 
 
+def read_latest_session(ledger: LedgerReader) -> LatestSession:
+    """One with the local model says nothing about the user's own server."""
+    query = """SELECT * FROM sums LEFT JOIN sessions USING (session)
+        WHERE agent = ? AND kind IS NOT ? ORDER BY last DESC LIMIT 1"""
+    facts = next(select(ledger.db, SessionFacts, query, (MAIN, Answers.LOCAL_MODEL)), None)
+    if facts is None:
+        return LatestSession()
+    query = "SELECT * FROM calls WHERE session = ? AND agent = ? AND status < 300 ORDER BY started DESC LIMIT ?"
+    calls = list(select(ledger.db, _Call, query, (facts.session, MAIN, _CALLS_OF_THE_LATEST_SESSION)))
+    return LatestSession(
+        project=facts.project if _is_a_path(facts.project) else None,
+        provider=facts.provider,
+        client=next((call.client for call in calls if call.client), None),
+        server=next((call.server for call in calls if call.server), None),
+        replies=[ModelReply(call.requested_model, call.model) for call in calls if call.model],
+    )
+
+
+def _is_a_path(project: str | None) -> bool:
+    return bool(project) and "\0" not in str(project)
+
+
 def recent_projects(ledger: LedgerReader) -> list[Path]:
     """The latest first."""
-    rows = ledger.db.execute(
-        "SELECT project FROM sums CROSS JOIN sessions USING (session) WHERE last >= ? ORDER BY last DESC LIMIT 50",
-        (time.time() - _PERIOD,),
-    )
-    return [Path(project) for (project,) in dict.fromkeys(rows) if project]
+    query = "SELECT project FROM sums CROSS JOIN sessions USING (session) WHERE last >= ? ORDER BY last DESC LIMIT ?"
+    rows = ledger.db.execute(query, (time.time() - _PERIOD, _MOST_RECENT_PROJECTS))
+    return [Path(project) for (project,) in dict.fromkeys(rows) if _is_a_path(project)]
+
+
+def all_projects(ledger: LedgerReader) -> list[Path]:
+    rows = ledger.db.execute("SELECT DISTINCT project FROM sessions")
+    return [Path(project) for (project,) in rows if _is_a_path(project)]
 
 
 def read_before_and_after(ledger: LedgerReader, fixed_at: float) -> BeforeAndAfter:
-    return BeforeAndAfter(fixed_at, ledger.report(fixed_at - _PERIOD, fixed_at).totals, ledger.report(fixed_at).totals)
+    before = ledger.report(fixed_at - _PERIOD, fixed_at)
+    after = ledger.report(fixed_at)
+    return BeforeAndAfter(fixed_at, before.totals, after.totals)

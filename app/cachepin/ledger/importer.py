@@ -1,75 +1,90 @@
 """Brings transcripts into the ledger. A file counts as read only together with its calls, so a kill loses nothing."""
 
-from collections import OrderedDict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import os
+import time
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
-from cachepin.ledger.batches import Batch, read_batch, read_in_helpers
+from cachepin.ledger.batches import Assignment, Batch, FileRow, read_batch, read_in_workers
+from cachepin.ledger.columns import insert_into, values_of
 from cachepin.ledger.derive import derive
 from cachepin.ledger.writer import LedgerWriter
 from cachepin.transcripts.folder import FileState, find_transcripts, state_of
-from cachepin.transcripts.transcript import Transcript
 
 Progress = Callable[[float], object]
 """Takes the share that is done."""
 _BYTES_PER_TRANSACTION = 16 * 2**20
 _CONVERSATIONS_PER_TRANSACTION = 50
-_FEWEST_GROUPS_FOR_HELPERS = 6
-_FOLLOWED_FILES = 32
+_FEWEST_GROUPS_FOR_WORKERS = 6
+"""With fewer, starting the workers takes longer than they save."""
+_LIVE_SECONDS = 86400
+"""A file that was written this recently may well grow, so its bookmark is kept."""
+_STORE_FILE = insert_into("files", FileRow).replace("INSERT", "INSERT OR REPLACE")
 
 
 class Importer:
-    def __init__(self, writer: LedgerWriter, program: Sequence[str]) -> None:
-        """`program` is the command that runs cachepin."""
+    def __init__(self, writer: LedgerWriter) -> None:
         self._writer = writer
-        self._program = program
-        self._followed: OrderedDict[Path, Transcript] = OrderedDict()
-        self.unreadable: dict[str, str] = {}
+        self._unreadable: dict[str, str] = {}
+
+    @property
+    def warning(self) -> str | None:
+        if not self._unreadable:
+            return None
+        path = min(self._unreadable)
+        warning = f"{path} cannot be read, and is not counted: {self._unreadable[path]}."
+        if len(self._unreadable) > 1:
+            warning += f" The same goes for {len(self._unreadable) - 1:,} more."
+        return warning
 
     def import_all(self, claude: Path, progress: Progress = lambda share: None) -> bool:
         """Whether anything was new."""
-        found = find_transcripts(claude)
+        found, self._unreadable = find_transcripts(claude)
+        inside = f"{claude}{os.sep}"
         with self._writer.transaction() as db:
-            known = {row[0]: row[1:] for row in db.execute("SELECT path, size, modified FROM files")}
-            gone = [(path,) for path in known if path not in found and path.startswith(str(claude))]
+            rows = db.execute("SELECT path, size, modified FROM files")
+            known = {path: FileState(size, modified) for path, size, modified in rows}
+            gone = [(path,) for path in known if path.startswith(inside) and path not in found]
             db.executemany("DELETE FROM files WHERE path = ?", gone)
-        self.unreadable = {}
-        if not known.keys() >= set(map(str, self._followed)):  # as when a damaged ledger was replaced
-            self._followed.clear()
-        return self._import({path: state for path, state in found.items() if known.get(path) != state}, progress)
+            long_ago = (time.time() - _LIVE_SECONDS) * 1e9
+            db.execute("UPDATE files SET bookmark = NULL WHERE modified < ? AND bookmark NOT NULL", (long_ago,))
+        changed = {path: state for path, state in found.items() if known.get(path) != state}
+        self._import(changed, progress)
+        return self._derive() or bool(changed)
 
     def import_files(self, paths: Iterable[str]) -> bool:
-        return self._import({path: state for path in paths if (state := state_of(path))}, None)
+        """Derives only what these files changed, and leaves any backlog to `import_all`."""
+        states = {path: state_of(path) for path in paths}
+        files = {path: state for path, state in states.items() if state is not None}
+        for session in self._import(files, None):
+            with self._writer.transaction() as db:
+                derive(db, session=session)
+        return bool(files)
 
-    def _import(self, files: Mapping[str, FileState], progress: Progress | None) -> bool:
-        groups = _grouped(files)
-        if progress and len(groups) >= _FEWEST_GROUPS_FOR_HELPERS:
-            batches: Iterable[Batch] = read_in_helpers(groups, self._program)
-        else:
-            batches = (read_batch(paths, self._transcript) for paths in groups)
-        try:
-            for done, batch in enumerate(batches, 1):
-                self._store(batch, files)
-                if progress and len(groups) > 1:
-                    progress(done / (len(groups) + 1))
-        except BaseException:
-            self._followed.clear()  # they are ahead of the ledger
-            raise
-        return self._derive() or bool(files)
+    def _import(self, files: Mapping[str, FileState], progress: Progress | None) -> set[str]:
+        """Gives the sessions that it met."""
+        groups = _grouped(self._assignments(files, followed=progress is None))
+        use_workers = progress is not None and len(groups) >= _FEWEST_GROUPS_FOR_WORKERS
+        batches: Iterable[Batch] = read_in_workers(groups) if use_workers else map(read_batch, groups)
+        sessions = set()
+        for done, batch in enumerate(batches, 1):
+            self._unreadable |= batch.unreadable
+            with self._writer.transaction() as db:
+                batch.observations.store(db)
+                db.executemany(_STORE_FILE, map(values_of, batch.finished))
+            sessions |= {facts.session for facts in batch.observations.sessions}
+            if progress and len(groups) > 1:
+                progress(done / (len(groups) + 1))
+        return sessions
 
-    def _transcript(self, path: Path) -> Transcript:
-        self._followed.setdefault(path, Transcript(path))
-        self._followed.move_to_end(path)
-        if len(self._followed) > _FOLLOWED_FILES:
-            self._followed.popitem(last=False)
-        return self._followed[path]
-
-    def _store(self, batch: Batch, files: Mapping[str, FileState]) -> None:
-        self.unreadable |= batch.unreadable
+    def _assignments(self, files: Mapping[str, FileState], *, followed: bool) -> list[Assignment]:
+        assignments = []
         with self._writer.transaction() as db:
-            batch.rows.store(db)
-            finished = ((path, *files[path], damaged) for path, damaged in batch.damaged.items())
-            db.executemany("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?)", finished)
+            for path, state in files.items():
+                (bookmark,) = db.execute("SELECT max(bookmark) FROM files WHERE path = ?", (path,)).fetchone()
+                is_live = followed or time.time() - state.modified / 1e9 < _LIVE_SECONDS
+                assignments.append(Assignment(FileRow(path, state.size, state.modified, 0, bookmark), is_live))
+        return assignments
 
     def _derive(self) -> bool:
         """In small steps, so that calls from the wire need not wait."""
@@ -81,13 +96,13 @@ class Importer:
             changed = True
 
 
-def _grouped(files: Mapping[str, FileState]) -> list[list[str]]:
-    groups: list[list[str]] = []
+def _grouped(assignments: list[Assignment]) -> list[list[Assignment]]:
+    groups: list[list[Assignment]] = []
     room = 0
-    for path, state in sorted(files.items(), key=lambda item: item[1].modified):
+    for assignment in sorted(assignments, key=lambda assignment: assignment.file.modified):
         if room <= 0:
             groups.append([])
             room = _BYTES_PER_TRANSACTION
-        groups[-1].append(path)
-        room -= state.size
+        groups[-1].append(assignment)
+        room -= assignment.file.size
     return groups

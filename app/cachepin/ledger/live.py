@@ -3,31 +3,46 @@
 import time
 
 from cachepin.analysis.health import LiveCache
-from cachepin.analysis.observed import FIVE_MINUTES, ONE_HOUR
-from cachepin.analysis.prices import Tariff
-from cachepin.ledger.derive import LIFETIME, TARIFF
+from cachepin.ledger.columns import select
 from cachepin.ledger.reader import LedgerReader
-from cachepin.messages.models import is_claude
+from cachepin.ledger.sums import CONVERSATION
+from cachepin.ledger.tariffs import LIFETIME, TARIFF, PricedRow
+from cachepin.messages.models import FIVE_MINUTES, ONE_HOUR
+from cachepin.servers.server import Billing, billing_of_login
 
-_LATEST = """FROM calls WHERE session = ?1 AND agent = ?2 AND request_class IS NOT 'auxiliary' AND {}
-    ORDER BY started DESC LIMIT 1"""
-_CACHE = f"""SELECT started, read + creation, (SELECT {LIFETIME} {_LATEST.format("creation > 0")}), {TARIFF}
-    {_LATEST.format("read + creation > 0")}"""
+_OWN_CALLS = f"FROM calls WHERE {CONVERSATION} AND request_class IS NOT 'auxiliary'"
+_LAST_USE = f"""SELECT started, read + creation AS tokens, {TARIFF},
+    (SELECT {LIFETIME} {_OWN_CALLS} AND creation > 0 ORDER BY started DESC LIMIT 1) AS lifetime
+    {_OWN_CALLS} AND read + creation > 0 ORDER BY started DESC LIMIT 1"""
 _MOST_CONVERSATIONS = 200
+
+
+class _LastUse(PricedRow):
+    started: float
+    tokens: int
+    lifetime: int | None
 
 
 def live_caches(ledger: LedgerReader) -> list[LiveCache]:
     """Only Claude's, since no other server says how long it keeps one."""
-    now, caches = time.time(), []
+    now = time.time()
     recent = f"SELECT DISTINCT session, agent FROM sums WHERE last >= ? ORDER BY last DESC LIMIT {_MOST_CONVERSATIONS}"
-    for conversation in ledger.db.execute(recent, (now - ONE_HOUR,)).fetchall():
-        for started, tokens, lifetime, *priced_as in ledger.db.execute(_CACHE, conversation):
-            tariff, expires = Tariff._make(priced_as), started + (lifetime or FIVE_MINUTES)
-            if expires > now and (tariff.kind == "anthropic" if tariff.kind else is_claude(tariff.model)):
-                rates = ledger.price_of(tariff)
-                usd = rates.lost(tokens, tokens, tokens if lifetime == ONE_HOUR else 0) if rates else None
-                caches.append(LiveCache(conversation[0], conversation[1], expires, tokens, usd))
+    caches = []
+    for session, agent in ledger.db.execute(recent, (now - ONE_HOUR,)).fetchall():
+        use = next(select(ledger.db, _LastUse, _LAST_USE, {"session": session, "agent": agent}), None)
+        if use is None or not use.tariff.by_claude:
+            continue
+        expires = use.started + (use.lifetime or FIVE_MINUTES)
+        if expires > now:
+            caches.append(LiveCache(session, agent, expires, use.tokens, _cost_of_a_lapse(ledger, use)))
     return caches
+
+
+def _cost_of_a_lapse(ledger: LedgerReader, use: _LastUse) -> float | None:
+    rates = ledger.prices.rates(use.tariff)
+    if rates is None:
+        return None
+    return rates.lost(use.tokens, use.tokens, use.tokens if use.lifetime == ONE_HOUR else 0)
 
 
 def latest_session(ledger: LedgerReader) -> str | None:
@@ -36,5 +51,6 @@ def latest_session(ledger: LedgerReader) -> str | None:
 
 
 def is_subscriber(ledger: LedgerReader) -> bool:
-    row = ledger.db.execute("SELECT credential FROM sessions WHERE session = ?", (latest_session(ledger),)).fetchone()
-    return bool(row and row[0] and any(word in row[0].lower() for word in ("subscri", "oauth", "claudeai")))
+    query = "SELECT max(credential) FROM sessions WHERE session = ?"
+    (credential,) = ledger.db.execute(query, (latest_session(ledger),)).fetchone()
+    return billing_of_login(credential) is Billing.BY_A_PLAN

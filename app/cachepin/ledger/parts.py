@@ -29,24 +29,36 @@ _decode = msgspec.msgpack.Decoder(_Stored).decode
 class NewParts:
     def __init__(self) -> None:
         self._contents: dict[int, bytes] = {}
-        self._last_shape: tuple[Shape, int] | None = None
+        self._last_shape: Shape | None = None
+        self._last_shape_key = 0
 
     def add(self, prefix: Fingerprint) -> bytes:
         """Gives what the call's own row holds."""
-        if self._last_shape is None or self._last_shape[0] is not prefix.shape:
-            self._last_shape = (prefix.shape, self._put(_encode(prefix.shape)))
+        if prefix.shape is not self._last_shape:
+            self._last_shape = prefix.shape
+            self._last_shape_key = self._put(_encode(prefix.shape))
         whole = len(prefix.messages) // _CHUNK_BYTES * _CHUNK_BYTES
-        chunks = [self._put(prefix.messages[start : start + _CHUNK_BYTES]) for start in range(0, whole, _CHUNK_BYTES)]
-        shape, parameters = self._last_shape[1], self._put(_encode(prefix.parameters))
-        rest = (prefix.positions, prefix.stamp, prefix.system_messages, prefix.size)
-        return _encode(_Stored(shape, parameters, chunks, prefix.messages[whole:], *rest))
+        stored = _Stored(
+            shape=self._last_shape_key,
+            parameters=self._put(_encode(prefix.parameters)),
+            chunks=[
+                self._put(prefix.messages[start : start + _CHUNK_BYTES]) for start in range(0, whole, _CHUNK_BYTES)
+            ],
+            tail=prefix.messages[whole:],
+            positions=prefix.positions,
+            stamp=prefix.stamp,
+            system_messages=prefix.system_messages,
+            size=prefix.size,
+        )
+        return _encode(stored)
 
     def _put(self, content: bytes) -> int:
-        self._contents[key := xxhash.xxh3_64_intdigest(content) >> 1] = content
+        key = xxhash.xxh3_64_intdigest(content) >> 1  # SQLite's integers are signed
+        self._contents[key] = content
         return key
 
     def store(self, db: sqlite3.Connection) -> None:
-        db.executemany("INSERT OR IGNORE INTO parts VALUES (?, ?)", self._contents.items())
+        db.executemany("INSERT OR IGNORE INTO parts (id, content) VALUES (?, ?)", self._contents.items())
 
 
 class StoredParts:
@@ -59,7 +71,9 @@ class StoredParts:
     def load(self, stored: bytes) -> Fingerprint:
         if stored not in self._prefixes:
             if len(self._prefixes) > _MOST_REMEMBERED:
-                self._prefixes, self._shapes, self._contents = {}, {}, {}
+                self._prefixes.clear()
+                self._shapes.clear()
+                self._contents.clear()
             parts = _decode(stored)
             if parts.shape not in self._shapes:
                 self._shapes[parts.shape] = msgspec.msgpack.decode(self._get(parts.shape), type=Shape)

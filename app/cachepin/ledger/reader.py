@@ -3,29 +3,33 @@
 import sqlite3
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+
+import msgspec
 
 from cachepin.analysis.causes import Cause
-from cachepin.analysis.prices import PriceOf, Tariff
+from cachepin.analysis.prices import Prices, Rates
 from cachepin.analysis.rebuilds import Rebuild
 from cachepin.analysis.report import AgentReport, Report, SessionReport, build_report
 from cachepin.analysis.totals import Totals
 from cachepin.config.paths import Home
-from cachepin.config.price_list import PriceList
+from cachepin.config.price_list import NoPrices, PriceList
 from cachepin.errors import CachepinError
 from cachepin.ledger import schema
-from cachepin.ledger.derive import SUMS, TARIFF
+from cachepin.ledger.columns import select
 from cachepin.ledger.store import day_of
+from cachepin.ledger.sums import read_sums
+from cachepin.ledger.tariffs import TARIFF, PricedRow
 from cachepin.messages.caller import MAIN
-from cachepin.messages.exchange import PlanUse
+from cachepin.messages.exchange import AgentFacts, PlanUse
+from cachepin.servers.server import Billing
 
 FOREVER = float("inf")
 
 
-class CallPoint(NamedTuple):
+class CallPoint(msgspec.Struct, frozen=True, gc=False):
     """One bar of the chart."""
 
     id: int
@@ -41,7 +45,7 @@ class CallPoint(NamedTuple):
     first_token: float | None
 
 
-class Source(NamedTuple):
+class Source(msgspec.Struct, frozen=True):
     """Where a call's request may be found again."""
 
     message_id: str | None
@@ -50,157 +54,179 @@ class Source(NamedTuple):
     transcript: str | None
 
 
+class Comparison(msgspec.Struct, frozen=True):
+    """The two requests of a rebuild, and where they part."""
+
+    location: str
+    earlier: Source
+    later: Source
+
+
+class _RebuildRow(PricedRow, gc=False):
+    id: int
+    session: str
+    agent: str
+    agent_name: str | None
+    started: float
+    cause: str
+    location: str | None
+    what: str
+    certain: int
+    estimated: int
+    lost_tokens: int
+    creation: int | None
+    creation_1h: int
+    lost_seconds: float | None
+
+
 @contextmanager
 def read_ledger(home: Home, *, priced: bool = True) -> Iterator["LedgerReader"]:
     """One consistent view. A ledger that does not exist yet reads as empty."""
-    db = sqlite3.connect(":memory:")
     try:
-        if home.ledger.exists():
-            db.close()
-            db = sqlite3.connect(f"{home.ledger.as_uri()}?mode=ro", uri=True, isolation_level=None)
-        version = schema.version_of(db, home.ledger)
-        if version < schema.VERSION:  # only a writer migrates the file, so a copy in memory stands in
-            stored, db = db, sqlite3.connect(":memory:", isolation_level=None)
-            stored.backup(db)
-            stored.close()
-            schema.migrate(db, version)
-        db.execute("BEGIN")
-        if priced:
-            with PriceList(home) as prices:
-                yield LedgerReader(db, prices)
-        else:
-            yield LedgerReader(db, lambda tariff: None)
+        with ExitStack() as stack:
+            db = stack.enter_context(closing(_connect(home.ledger)))
+            db.execute("BEGIN")
+            yield LedgerReader(db, stack.enter_context(PriceList(home)) if priced else NoPrices())
     except sqlite3.Error as error:
         if schema.is_damage(error):
             home.damage_marker.touch()
             raise CachepinError(f"The ledger {home.ledger} is damaged. Try again, and it is set aside.") from None
         raise CachepinError(f"The ledger {home.ledger} cannot be read: {error}.") from None
-    finally:
-        db.close()
 
 
-def _of(session: str | None, table: str = "") -> str:
-    return "?3 IS NULL" if session is None else f"{table}session = ?3"
+def _connect(path: Path) -> sqlite3.Connection:
+    """Only a writer migrates the file. Until one has, a migrated copy in memory stands in."""
+    address = f"{path.as_uri()}?mode=ro" if path.exists() else ":memory:"
+    with ExitStack() as stack:
+        stored = stack.enter_context(closing(sqlite3.connect(address, uri=True, isolation_level=None)))
+        if schema.version_of(stored, path) == schema.VERSION:
+            stack.pop_all()
+            return stored
+        copy = sqlite3.connect(":memory:", isolation_level=None)
+        stored.backup(copy)
+    schema.migrate(copy, path)
+    return copy
 
 
 class LedgerReader:
-    def __init__(self, db: sqlite3.Connection, price_of: PriceOf) -> None:
+    def __init__(self, db: sqlite3.Connection, prices: Prices) -> None:
         self.db = db
-        self.price_of = price_of
+        self.prices = prices
 
     def report(self, since: float = 0, until: float = FOREVER, *, session: str | None = None) -> Report:
         agents: dict[tuple[str, str], AgentReport] = {}
         days: dict[str, Totals] = defaultdict(Totals)
-        for row in self._sums(since, until, session):
-            key, (first, last), totals = row[:2], row[10:12], self._totals(Tariff._make(row[2:10]), row[12:])
-            if agent := agents.get(key):
-                agent.totals, agent.first, agent.last = (
-                    agent.totals + totals,
-                    min(agent.first, first),
-                    max(agent.last, last),
-                )
+        for part in read_sums(self.db, since, until, session):
+            totals = part.totals(self.prices)
+            days[part.day] += totals
+            agent = agents.get((part.session, part.agent))
+            if agent is None:
+                agent = AgentReport(part.session, part.agent, None, None, totals, part.first, part.last)
+                agents[part.session, part.agent] = agent
             else:
-                agents[key] = AgentReport(key[1], None, None, totals, first, last)
-            days[row[3]] += totals
-        rebuilds = self.rebuilds(since, until, session=session, losses_only=True)
-        rebuilds = [
-            rebuild for rebuild in rebuilds if (rebuild.session, rebuild.agent) in agents
-        ]  # one may be about to be derived again
-        for rebuild in rebuilds:
-            for sums in (agents[rebuild.session, rebuild.agent].totals, days[day_of(rebuild.started)]):
-                sums.add_loss(rebuild.lost_tokens, rebuild.lost_usd, rebuild.lost_seconds)
-        report = build_report(((key[0], agent) for key, agent in agents.items()), dict(days), rebuilds)
+                agent.totals += totals
+                agent.first = min(agent.first, part.first)
+                agent.last = max(agent.last, part.last)
+        rebuilds = []
+        for rebuild in self.rebuilds(since, until, session=session, losses_only=True):
+            agent = agents.get((rebuild.session, rebuild.agent))
+            if agent is None:  # its call has moved, and is about to be derived again
+                continue
+            rebuilds.append(rebuild)
+            for totals in (agent.totals, days[day_of(rebuild.started)]):
+                totals.add_rebuild(rebuild.lost_tokens, rebuild.lost_usd, rebuild.lost_seconds)
+        report = build_report(agents.values(), dict(days), rebuilds)
         for found in report.sessions:
-            self._name(found)
+            self._add_names(found)
         return report
 
-    def _name(self, session: SessionReport) -> None:
-        facts = self.db.execute("SELECT project, transcript FROM sessions WHERE session = ?", (session.id,))
-        session.project, session.transcript = facts.fetchone() or (None, None)
-        named = self.db.execute("SELECT agent, name, parent FROM agents WHERE session = ?", (session.id,))
-        names = {agent: (name, parent or MAIN) for agent, name, parent in named} | {MAIN: (MAIN, None)}
+    def _add_names(self, session: SessionReport) -> None:
+        facts = self.db.execute("SELECT project, transcript FROM sessions WHERE session = ?", (session.id,)).fetchone()
+        if facts is not None:
+            session.project, session.transcript = facts
+        rows = select(self.db, AgentFacts, "SELECT * FROM agents WHERE session = ?", (session.id,))
+        named = {row.agent: row for row in rows}
         for agent in session.agents:
-            agent.name, agent.parent = names.get(agent.id, (None, MAIN))
-
-    def _sums(self, since: float, until: float, session: str | None) -> list[Any]:
-        """Whole days come from the stored sums, and the conversations that a bound cuts through from their calls."""
-        touched = self.db.execute(
-            f"SELECT * FROM sums WHERE last >= ?1 AND first < ?2 AND {_of(session)}", (since, until, session)
-        ).fetchall()
-        cut = {(*row[:2], row[3]) for row in touched if row[10] < since or row[11] >= until}
-        rows = [row for row in touched if (*row[:2], row[3]) not in cut]
-        part = SUMS.format("session = ? AND agent = ? AND day = ? AND started >= ? AND started < ?")
-        return rows + [row for key in cut for row in self.db.execute(part, (*key, since, until))]
-
-    def _totals(self, tariff: Tariff, sums: Sequence[Any]) -> Totals:
-        requests, failed, unreported, uncounted, unseen, uncached, read, creation, hour, output, measured = sums
-        rates = self.price_of(tariff) if requests > uncounted else None
-        return Totals(
-            requests=requests,
-            failed_requests=failed,
-            unreported_requests=unreported,
-            unpriced_requests=uncounted if rates else requests,
-            local_requests=requests if tariff.local else 0,
-            transcript_only_requests=unseen,
-            input_tokens=uncached,
-            cache_read_tokens=read,
-            cache_creation_tokens=creation,
-            output_tokens=output,
-            measured_prompt_tokens=measured,
-            cost_usd=rates.cost(uncached or 0, read or 0, creation or 0, hour, output or 0) if rates else None,
-            saved_usd=rates.saved(read, creation or 0, hour) if rates and read is not None else None,
-            lost_usd=0 if rates and read is not None else None,
-        )
+            if agent.id == MAIN:
+                agent.name = MAIN
+            elif agent.id in named:
+                agent.name = named[agent.id].name
+                agent.parent = named[agent.id].parent or MAIN
+            else:
+                agent.parent = MAIN
 
     def rebuilds(
         self, since: float = 0, until: float = FOREVER, *, session: str | None = None, losses_only: bool = False
     ) -> list[Rebuild]:
-        rows = self.db.execute(
-            f"""SELECT id, r.session, r.agent, name, r.started, cause, location, what, certain, estimated, lost_tokens,
-                creation, creation_1h, first_token * lost_tokens / (prompt - read), {TARIFF}
-            FROM rebuilds AS r CROSS JOIN calls USING (id)
-            LEFT JOIN agents ON (agents.session, agents.agent) = (r.session, r.agent)
-            WHERE r.started >= ?1 AND r.started < ?2 AND {_of(session, "r.")}
-            AND lost_tokens >= ?4 ORDER BY r.started""",
-            (since, until, session, losses_only),
-        )
-        return list(map(self._rebuild, rows))
+        of_session = "" if session is None else "AND rebuilds.session = :session"
+        query = f"""SELECT id, rebuilds.session, rebuilds.agent, rebuilds.started, name AS agent_name,
+                cause, location, what, certain, estimated, lost_tokens, creation, creation_1h, {TARIFF},
+                first_token * lost_tokens / (prompt - read) AS lost_seconds
+            FROM rebuilds CROSS JOIN calls USING (id)
+            LEFT JOIN agents ON (agents.session, agents.agent) = (rebuilds.session, rebuilds.agent)
+            WHERE rebuilds.started >= :since AND rebuilds.started < :until {of_session} AND lost_tokens >= :least
+            ORDER BY rebuilds.started"""
+        wanted = {"since": since, "until": until, "session": session, "least": 1 if losses_only else 0}
+        return [self._priced(row) for row in select(self.db, _RebuildRow, query, wanted)]
 
-    def _rebuild(self, row: Any) -> Rebuild:
-        certain, estimated, lost, creation, hour, seconds = row[8:14]
-        rates = self.price_of(tariff := Tariff._make(row[14:]))
-        usd = rates.lost(lost, creation or 0, hour) if rates else None
+    def _priced(self, row: _RebuildRow) -> Rebuild:
+        tariff = row.tariff
+        rates = self.prices.rates(tariff)
         return Rebuild(
-            *row[:5],
-            Cause(row[5]),
-            *row[6:8],
-            bool(certain),
-            bool(estimated),
-            lost,
-            usd,
-            seconds if tariff.local else None,
-        )  # type: ignore[call-arg]
+            id=row.id,
+            session=row.session,
+            agent=row.agent,
+            agent_name=row.agent_name,
+            started=row.started,
+            cause=Cause(row.cause),
+            location=row.location,
+            what=row.what,
+            certain=bool(row.certain),
+            estimated=bool(row.estimated),
+            lost_tokens=row.lost_tokens,
+            lost_usd=rates.lost(row.lost_tokens, row.creation or 0, row.creation_1h) if rates else None,
+            lost_seconds=row.lost_seconds if self.prices.billing(tariff) is Billing.FREE else None,
+        )
 
     def calls(self, session: str) -> list[CallPoint]:
-        columns = ", ".join(CallPoint._fields)
-        rows = self.db.execute(f"SELECT {columns} FROM calls WHERE session = ? AND status < 300", (session,))
-        return sorted(map(CallPoint._make, rows), key=lambda call: call.started)
+        query = f"""SELECT {", ".join(CallPoint.__struct_fields__)} FROM calls
+            WHERE session = ? AND status < 300 ORDER BY started"""
+        return list(select(self.db, CallPoint, query, (session,)))
 
-    def compared(self, rebuild_id: int) -> tuple[str, Source, Source] | None:
-        """A rebuild's location, and the earlier and the later call."""
-        rebuild = self.db.execute("SELECT location, base, id FROM rebuilds WHERE id = ?", (rebuild_id,)).fetchone()
-        if rebuild is None or None in rebuild:
+    def compared(self, rebuild_id: int) -> Comparison | None:
+        query = "SELECT location, base FROM rebuilds WHERE id = ? AND location NOT NULL AND base NOT NULL"
+        rebuild = self.db.execute(query, (rebuild_id,)).fetchone()
+        if rebuild is None:
             return None
-        query = (
-            "SELECT message_id, started, agent, transcript FROM calls LEFT JOIN sessions USING (session) WHERE id = ?"
-        )
-        earlier, later = (Source._make(self.db.execute(query, (call,)).fetchone()) for call in rebuild[1:])
-        return rebuild[0], earlier, later
+        location, base = rebuild
+        return Comparison(location, self._source(base), self._source(rebuild_id))
+
+    def _source(self, call: int) -> Source:
+        query = "SELECT * FROM calls LEFT JOIN sessions USING (session) WHERE id = ?"
+        return next(select(self.db, Source, query, (call,)))
 
     def plan_use(self) -> PlanUse | None:
-        """The latest that the proxy saw, less any window that has been reset since."""
-        row = self.db.execute("SELECT * FROM plan_use ORDER BY minute DESC LIMIT 1").fetchone()
-        return PlanUse(*row[1:]).as_of(row[0] * 60, time.time()) if row else None
+        """The latest that was seen, less any window that has been reset since."""
+        (minute,) = self.db.execute("SELECT max(minute) FROM plan_use").fetchone()
+        if minute is None:
+            return None
+        use = next(select(self.db, PlanUse, "SELECT * FROM plan_use WHERE minute = ?", (minute,)))
+        return use.as_of(minute * 60, time.time())
+
+    def todays_rates(self) -> dict[str, Rates | None]:
+        """Of each model that was used, for a short prompt at the usual speed."""
+        rates: dict[str, Rates | None] = {}
+        for used in select(self.db, PricedRow, "SELECT * FROM sums GROUP BY model, server, kind ORDER BY model"):
+            tariff = used.tariff._replace(day=day_of(time.time()), tier=0, fast=False, us_only=False)
+            rates[used.model] = rates.get(used.model) or self.prices.rates(tariff)
+        return rates
+
+    def replies_by_server(self) -> dict[str, dict[str, str]]:
+        """For each server's address, the model that last answered to each name."""
+        replies: dict[str, dict[str, str]] = defaultdict(dict)
+        for server, asked, answered in self.db.execute("SELECT server, asked, answered FROM replies"):
+            replies[server][asked] = answered
+        return replies
 
     def damaged_files(self) -> dict[Path, int]:
         return {Path(path): count for path, count in self.db.execute("SELECT path, damaged FROM files WHERE damaged")}

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from cachepin.analysis.prices import Tariff
+from cachepin.analysis.causes import Cause
 from cachepin.analysis.replay import Lifetime, Turn, WhatIf, what_if
-from cachepin.ledger.derive import TARIFF
+from cachepin.ledger.columns import select
 from cachepin.ledger.reader import LedgerReader
+from cachepin.ledger.tariffs import TARIFF, PricedRow
 from cachepin.messages.caller import MAIN
-from cachepin.messages.models import is_claude
 
 
 class Replays(NamedTuple):
@@ -15,26 +15,47 @@ class Replays(NamedTuple):
     subagents: WhatIf
 
 
+class _Call(PricedRow, gc=False):
+    session: str
+    agent: str
+    started: float
+    input: int | None
+    read: int
+    creation: int
+    creation_1h: int
+    cause: str | None
+    location: str | None
+    lost_tokens: int | None
+
+
 def replay_history(ledger: LedgerReader, since: float) -> Replays:
     """Only Claude's priced calls take part: other servers have no lifetime to choose."""
-    rows = ledger.db.execute(
-        f"""SELECT c.session, c.agent, c.started, input, read, creation, creation_1h,
-            iif(cause = 'expired' AND location IS NULL, lost_tokens, 0), cause = 'expired', {TARIFF}
-        FROM calls AS c LEFT JOIN rebuilds USING (id)
-        WHERE c.started >= ? AND read + creation > 0 AND ifnull(kind, 'anthropic') = 'anthropic' ORDER BY c.started""",
-        (since,),
-    )
-    turns: dict[bool, list[Turn]] = {True: [], False: []}
-    current: dict[bool, Lifetime] = {}
+    query = f"""SELECT calls.session, calls.agent, calls.started, input, read, creation, creation_1h,
+            cause, location, lost_tokens, {TARIFF}
+        FROM calls LEFT JOIN rebuilds USING (id)
+        WHERE calls.started >= ? AND read + creation > 0 ORDER BY calls.started"""
+    calls = [call for call in select(ledger.db, _Call, query, (since,)) if call.tariff.by_claude]
+    main = [call for call in calls if call.agent == MAIN]
+    subagents = [call for call in calls if call.agent != MAIN]
+    return Replays(_replay(ledger, main), _replay(ledger, subagents))
+
+
+def _replay(ledger: LedgerReader, calls: list[_Call]) -> WhatIf:
+    turns = []
+    current: Lifetime | None = None
     last_start: dict[tuple[str, str], float] = {}
-    for session, agent, started, uncached, read, creation, hour, lapsed, expired, *priced_as in rows:
-        tariff = Tariff._make(priced_as)
-        if is_claude(tariff.model) and (rates := ledger.price_of(tariff)):
-            idle, last_start[session, agent] = started - last_start.get((session, agent), started), started
-            shared = read + min(lapsed, creation)
-            turns[agent == MAIN].append(
-                Turn(read + creation, shared, idle, rates, uncached or 0, read if expired else 0)
-            )
-            if creation:
-                current[agent == MAIN] = "1h" if hour else "5m"
-    return Replays(*(what_if(turns[is_main], current.get(is_main)) for is_main in (True, False)))
+    for call in calls:
+        rates = ledger.prices.rates(call.tariff)
+        if rates is None:
+            continue
+        idle = call.started - last_start.get((call.session, call.agent), call.started)
+        last_start[call.session, call.agent] = call.started
+        expired = call.cause == Cause.EXPIRED
+        shared = call.read
+        if expired and call.location is None:
+            shared += min(call.lost_tokens or 0, call.creation)
+        kept = call.read if expired else 0
+        turns.append(Turn(call.read + call.creation, shared, idle, rates, call.input or 0, kept))
+        if call.creation:
+            current = Lifetime.LONG if call.creation_1h else Lifetime.SHORT
+    return what_if(turns, current)

@@ -3,7 +3,7 @@
 import sqlite3
 from pathlib import Path
 
-from cachepin.errors import CachepinError
+from cachepin.errors import NewerFormatError
 
 _VERSION_1 = """
 CREATE TABLE calls (
@@ -73,13 +73,23 @@ CREATE INDEX rebuilds_by_agent ON rebuilds (session, agent, started);
 CREATE INDEX rebuilds_by_time ON rebuilds (started);
 """
 
-STEPS = (_VERSION_1,)
+# `kind` is who was taken to answer at the server. `local` is no longer used: the server's address tells.
+_VERSION_2 = """
+ALTER TABLE calls ADD COLUMN stated INTEGER NOT NULL DEFAULT 0;  -- whether `kind` was the user's word
+ALTER TABLE sums ADD COLUMN stated INTEGER NOT NULL DEFAULT 0;
+UPDATE calls SET stated = 1 WHERE kind IN ('compatible', 'engine');
+UPDATE sums SET stated = 1 WHERE kind IN ('compatible', 'engine');
+ALTER TABLE files ADD COLUMN bookmark BLOB;  -- see transcripts/transcript.py
+CREATE TABLE replies (server TEXT, asked TEXT, answered TEXT, PRIMARY KEY (server, asked)) WITHOUT ROWID;
+INSERT OR REPLACE INTO replies (server, asked, answered)
+    SELECT server, requested_model, model FROM calls
+    WHERE server NOT NULL AND requested_model != '' AND status < 300 ORDER BY started;
+CREATE TABLE rules (version INTEGER NOT NULL);  -- those by which the causes were derived
+INSERT INTO rules (version) VALUES (1);
+"""
+
+STEPS = (_VERSION_1, _VERSION_2)
 VERSION = len(STEPS)
-
-
-class NewerLedgerError(CachepinError):
-    def __init__(self, path: Path) -> None:
-        super().__init__(f"{path} was written by a newer cachepin, and is left untouched. Upgrade cachepin to use it.")
 
 
 def is_damage(error: sqlite3.Error) -> bool:
@@ -89,10 +99,12 @@ def is_damage(error: sqlite3.Error) -> bool:
 def version_of(connection: sqlite3.Connection, path: Path) -> int:
     version: int = connection.execute("PRAGMA user_version").fetchone()[0]
     if version > VERSION:
-        raise NewerLedgerError(path)
+        raise NewerFormatError(f"{path} was written by a newer cachepin, and is left untouched. Upgrade to use it.")
     return version
 
 
-def migrate(connection: sqlite3.Connection, start: int) -> None:
+def migrate(connection: sqlite3.Connection, path: Path) -> None:
+    """Each step is one transaction with its version number, so a kill leaves the ledger at one version or the next."""
+    start = version_of(connection, path)
     for number, step in enumerate(STEPS[start:], start + 1):
         connection.executescript(f"BEGIN IMMEDIATE; {step} PRAGMA user_version = {number}; COMMIT;")

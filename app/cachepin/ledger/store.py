@@ -4,121 +4,201 @@ import sqlite3
 import time
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from operator import attrgetter
 
-from msgspec.structs import astuple
+import msgspec
 
+from cachepin.ledger.columns import insert_into, values_of
 from cachepin.ledger.parts import NewParts
 from cachepin.messages.caller import MAIN
 from cachepin.messages.exchange import NO_SESSION, AgentFacts, Exchange, SessionFacts
 from cachepin.messages.usage import Usage
 
-_EITHER = ("session", "agent", "started", "duration", "model", "requested_model", "client")
-_WIRE = ("status", "request_class", "first_token", "kind", "server", "local", "beta_change")
-_TRANSCRIPT = ("compacted", "copied")
-_USAGE = Usage.__struct_fields__
-_of_wire, _of_either = attrgetter(*_EITHER, *_WIRE), attrgetter(*_EITHER)
+_QUARTER_HOUR = 900
+"""Every time zone begins its day on one."""
 
 
-def _insert(source: str, own: Sequence[str]) -> str:
-    columns = ("message_id", "day", "prefix", *_EITHER, *own, *_USAGE)
-    return f"INSERT INTO calls ({source}, {', '.join(columns)}) VALUES (1{', ?' * len(columns)})"
+class _Call(msgspec.Struct, array_like=True, gc=False):
+    """The columns that every source fills. Flags are integers, which sqlite3 binds faster than bools."""
+
+    message_id: str | None
+    session: str
+    agent: str
+    started: float
+    day: str
+    duration: float | None
+    model: str
+    requested_model: str | None
+    client: str | None
+    prefix: bytes | None
+    input: int | None
+    read: int | None
+    creation: int | None
+    creation_1h: int
+    output: int | None
+    prompt: int | None
+    fast: int
+    us_only: int
 
 
-def _taking(columns: Iterable[str], where: str) -> str:
+class _WireCall(_Call, gc=False):
+    status: int
+    request_class: str | None
+    first_token: float | None
+    server: str | None
+    kind: str | None
+    stated: int
+    beta_change: str | None
+    on_wire: int = 1
+
+
+class _TranscriptCall(_Call, gc=False):
+    compacted: int
+    copied: int
+    in_transcript: int = 1
+
+
+def _common_columns(call: Exchange, parts: NewParts) -> dict[str, object]:
+    usage = call.usage
+    return {
+        "message_id": call.message_id,
+        "session": call.session,
+        "agent": call.agent,
+        "started": call.started,
+        "day": day_of(call.started),
+        "duration": call.duration,
+        "model": call.model,
+        "requested_model": call.requested_model,
+        "client": call.client,
+        "prefix": parts.add(call.prefix) if call.prefix else None,
+        "input": usage.input,
+        "read": usage.read,
+        "creation": usage.creation,
+        "creation_1h": usage.creation_1h,
+        "output": usage.output,
+        "prompt": usage.prompt,
+        "fast": int(usage.fast),
+        "us_only": int(usage.us_only),
+    }
+
+
+def _take(columns: Iterable[str], *, where: str = "TRUE") -> str:
     return ", ".join(f"{name} = iif({where}, excluded.{name}, {name})" for name in columns)
 
 
-_WIRE_WINS = f"""{_insert("on_wire", _WIRE)} ON CONFLICT DO UPDATE SET on_wire = 1,
-    {_taking(("day", *_EITHER[2:], *_WIRE, *_USAGE), "1")}, {_taking(["prefix"], "excluded.prefix NOT NULL")},
-    {_taking(["session"], f"excluded.session != '{NO_SESSION}'")}, {_taking(["agent"], f"excluded.agent != '{MAIN}'")}
+_USAGE = Usage.__struct_fields__
+_SURELY_ON_THE_WIRE = [name for name in _WireCall.__struct_fields__ if name not in ("session", "agent", "prefix")]
+# The wire's figures win. A transcript knows the sessions and subagents that old clients do not name on the wire.
+_STORE_WIRE_CALL = f"""{insert_into("calls", _WireCall)} ON CONFLICT DO UPDATE SET
+    {_take(_SURELY_ON_THE_WIRE)},
+    {_take(["prefix"], where="excluded.prefix NOT NULL")},
+    {_take(["session"], where=f"excluded.session != '{NO_SESSION}'")},
+    {_take(["agent"], where=f"excluded.agent != '{MAIN}'")}
     WHERE NOT on_wire"""
-# A transcript knows the subagents that old clients do not name on the wire. Of two transcripts, the original wins.
+# Of two transcripts that hold one call, the original wins over a fork's copy.
 _IS_ORIGINAL = "NOT on_wire AND copied AND NOT excluded.copied"
 _IS_LATER = f"""{_IS_ORIGINAL} OR NOT on_wire AND
     (session = excluded.session AND copied = excluded.copied OR excluded.output > output)"""
 # Side agents repeat the main conversation's rows in files of their own.
 _IS_OWNER = f"""NOT excluded.copied AND session = excluded.session AND
     (excluded.agent = '{MAIN}' AND in_transcript OR agent = '{MAIN}' AND NOT in_transcript)"""
-_TRANSCRIPT_ADDS = f"""{_insert("in_transcript", _TRANSCRIPT)} ON CONFLICT DO UPDATE SET in_transcript = 1,
-    compacted = max(compacted, excluded.compacted), prefix = ifnull(prefix, excluded.prefix),
-    {_taking(("day", "started", "copied"), _IS_ORIGINAL)}, {_taking(("duration", *_USAGE), _IS_LATER)},
-    {_taking(["session"], f"{_IS_ORIGINAL} OR session = '{NO_SESSION}'")},
-    {_taking(["agent"], f"{_IS_ORIGINAL} OR {_IS_OWNER}")}"""
+_STORE_TRANSCRIPT_CALL = f"""{insert_into("calls", _TranscriptCall)} ON CONFLICT DO UPDATE SET
+    in_transcript = 1,
+    compacted = max(compacted, excluded.compacted),
+    prefix = ifnull(prefix, excluded.prefix),
+    {_take(["day", "started", "copied"], where=_IS_ORIGINAL)},
+    {_take(["duration", *_USAGE], where=_IS_LATER)},
+    {_take(["session"], where=f"{_IS_ORIGINAL} OR session = '{NO_SESSION}'")},
+    {_take(["agent"], where=f"{_IS_ORIGINAL} OR {_IS_OWNER}")}"""
+_STORE_SESSION = f"""{insert_into("sessions", SessionFacts)} ON CONFLICT DO UPDATE SET
+    project = ifnull(project, excluded.project),
+    transcript = ifnull(excluded.transcript, transcript),
+    permission_mode = ifnull(excluded.permission_mode, permission_mode),
+    provider = ifnull(excluded.provider, provider),
+    credential = ifnull(excluded.credential, credential)"""
+_STORE_AGENT = f"""{insert_into("agents", AgentFacts)} ON CONFLICT DO UPDATE SET
+    name = ifnull(excluded.name, name),
+    parent = iif(ifnull(parent, '{MAIN}') = '{MAIN}', ifnull(excluded.parent, parent), parent)"""
+_STORE_PLAN_USE = """INSERT OR REPLACE INTO plan_use (minute, five_hour, seven_day, five_hour_reset, seven_day_reset)
+    VALUES (:minute, :five_hour, :seven_day, :five_hour_reset, :seven_day_reset)"""
+_STORE_REPLY = "INSERT OR REPLACE INTO replies (server, asked, answered) VALUES (?, ?, ?)"
+_MARK_STALE = """INSERT INTO stale (session, agent, since) VALUES (?, ?, ?)
+    ON CONFLICT DO UPDATE SET since = min(since, excluded.since)"""
 
 
 @lru_cache(maxsize=64)
 def _day_of_quarter_hour(quarter: float) -> str:
-    return time.strftime("%Y-%m-%d", time.localtime(quarter * 900))
+    return time.strftime("%Y-%m-%d", time.localtime(quarter * _QUARTER_HOUR))
 
 
 def day_of(moment: float) -> str:
-    return _day_of_quarter_hour(moment // 900)
+    return _day_of_quarter_hour(moment // _QUARTER_HOUR)
+
+
+class Observations:
+    """Rows that are prepared apart from the ledger, perhaps in another process, and then stored together."""
+
+    def __init__(self) -> None:
+        self.sessions: list[SessionFacts] = []
+        self.agents: list[AgentFacts] = []
+        self._wire_calls: list[_WireCall] = []
+        self._transcript_calls: list[tuple[object, ...]] = []
+        self._plan_use: list[dict[str, object]] = []
+        self._replies: list[tuple[str | None, str, str]] = []
+        self._parts = NewParts()
+        self._earliest: dict[tuple[str, str], float] = {}
+
+    def add_from_the_wire(self, call: Exchange) -> None:
+        row = _WireCall(
+            **_common_columns(call, self._parts),  # type: ignore[arg-type]
+            status=call.status,
+            request_class=call.request_class,
+            first_token=call.first_token,
+            server=call.server,
+            kind=call.answers,
+            stated=int(call.stated),
+            beta_change=call.beta_change,
+        )
+        self._wire_calls.append(row)
+        self.sessions.append(SessionFacts(call.session, credential=call.credential))
+        if call.agent != MAIN:
+            self.agents.append(AgentFacts(call.session, call.agent, call.agent_name, call.parent))
+        if call.plan_use:
+            self._plan_use.append({"minute": call.started // 60, **msgspec.structs.asdict(call.plan_use)})
+        if call.status < 300 and call.requested_model:
+            self._replies.append((call.server, call.requested_model, call.model))
+        self._note_start(call)
+
+    def add_from_a_transcript(self, call: Exchange) -> None:
+        row = _TranscriptCall(
+            **_common_columns(call, self._parts),  # type: ignore[arg-type]
+            compacted=int(call.compacted),
+            copied=int(call.copied),
+        )
+        self._transcript_calls.append(values_of(row))
+        self._note_start(call)
+
+    def _note_start(self, call: Exchange) -> None:
+        conversation = (call.session, call.agent)
+        if call.started < self._earliest.get(conversation, float("inf")):
+            self._earliest[conversation] = call.started
+
+    def store(self, db: sqlite3.Connection) -> None:
+        for row in self._wire_calls:
+            is_new = db.execute(_STORE_WIRE_CALL, values_of(row)).rowcount
+            if not is_new:  # the server has used this message id before
+                db.execute(_STORE_WIRE_CALL, values_of(msgspec.structs.replace(row, message_id=None)))
+        db.executemany(_STORE_TRANSCRIPT_CALL, self._transcript_calls)
+        self._parts.store(db)
+        db.executemany(_STORE_SESSION, map(values_of, self.sessions))
+        db.executemany(_STORE_AGENT, map(values_of, self.agents))
+        db.executemany(_STORE_PLAN_USE, self._plan_use)
+        db.executemany(_STORE_REPLY, self._replies)
+        # New rows are marked here, in bulk. A trigger marks those that move.
+        db.executemany(_MARK_STALE, ((*conversation, since) for conversation, since in self._earliest.items()))
 
 
 def store_wire_calls(db: sqlite3.Connection, calls: Sequence[Exchange]) -> None:
-    parts = NewParts()
+    observations = Observations()
     for call in calls:
-        row = (day_of(call.started), call.prefix and parts.add(call.prefix), *_of_wire(call), *astuple(call.usage))
-        if not db.execute(_WIRE_WINS, (call.message_id, *row)).rowcount:
-            db.execute(_WIRE_WINS, (None, *row))
-        if use := call.plan_use:
-            db.execute("INSERT OR REPLACE INTO plan_use VALUES (?, ?, ?, ?, ?)", (call.started // 60, *astuple(use)))
-    named = (AgentFacts(one.session, one.agent, one.agent_name, one.parent) for one in calls if one.agent != MAIN)
-    logins = {call.session: call.credential for call in calls}
-    parts.store(db)
-    _store_facts(db, [SessionFacts(session, credential=login) for session, login in logins.items()], named)
-    _mark_stale(db, _earliest(calls))
-
-
-class TranscriptRows:
-    """Prepared apart from the ledger, perhaps in another process."""
-
-    def __init__(self) -> None:
-        self._calls: list[tuple[object, ...]] = []
-        self._parts = NewParts()
-        self._sessions: list[SessionFacts] = []
-        self._agents: list[AgentFacts] = []
-        self._stale: list[tuple[str, str, float]] = []
-
-    def add(self, calls: Sequence[Exchange], sessions: Iterable[SessionFacts], agents: Iterable[AgentFacts]) -> None:
-        for call in calls:
-            keys = (call.message_id, day_of(call.started), call.prefix and self._parts.add(call.prefix))
-            *counts, fast, us_only = astuple(call.usage)  # sqlite3 binds a bool far more slowly than an int
-            self._calls.append((*keys, *_of_either(call), +call.compacted, +call.copied, *counts, +fast, +us_only))
-        self._sessions += sessions
-        self._agents += agents
-        self._stale += _earliest(calls)
-
-    def store(self, db: sqlite3.Connection) -> None:
-        db.executemany(_TRANSCRIPT_ADDS, self._calls)
-        self._parts.store(db)
-        _store_facts(db, self._sessions, self._agents)
-        _mark_stale(db, self._stale)
-
-
-def _store_facts(db: sqlite3.Connection, sessions: Iterable[SessionFacts], agents: Iterable[AgentFacts]) -> None:
-    latest = ("transcript", "permission_mode", "provider", "credential")
-    db.executemany(
-        f"""INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
-        project = ifnull(project, excluded.project), {", ".join(f"{x} = ifnull(excluded.{x}, {x})" for x in latest)}""",
-        map(astuple, sessions),
-    )
-    db.executemany(
-        f"""INSERT INTO agents VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET name = ifnull(excluded.name, name),
-        parent = iif(ifnull(parent, '{MAIN}') = '{MAIN}', ifnull(excluded.parent, parent), parent)""",
-        map(astuple, agents),
-    )
-
-
-def _earliest(calls: Sequence[Exchange]) -> list[tuple[str, str, float]]:
-    latest_first = sorted(calls, key=attrgetter("started"), reverse=True)
-    return [
-        (*thread, since) for thread, since in {(one.session, one.agent): one.started for one in latest_first}.items()
-    ]
-
-
-def _mark_stale(db: sqlite3.Connection, conversations: Iterable[tuple[str, str, float]]) -> None:
-    """New rows are marked here, in bulk. A trigger marks those that move."""
-    marking = "INSERT INTO stale VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET since = min(since, excluded.since)"
-    db.executemany(marking, conversations)
+        observations.add_from_the_wire(call)
+    observations.store(db)

@@ -5,34 +5,42 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from cachepin.config.paths import Home
 from cachepin.errors import CachepinError
 from cachepin.ledger import schema
+from cachepin.ledger.derive import follow_the_rules
+from cachepin.ledger.tariffs import by_claude
+
+_JOURNAL_SUFFIXES = ("-wal", "-shm")
+_LONGEST_WAIT_FOR_SQLITE = 5
 
 
-class LedgerSetAsideError(CachepinError):
-    """The ledger was damaged, and the next write starts a new one."""
+class NewLedgerError(CachepinError):
+    """The ledger was damaged or deleted, and the next write starts a new one."""
 
 
 class LedgerWriter:
     def __init__(self, home: Home, *, patience: float = 30) -> None:
+        self.fresh_starts = 0
+        """How often the ledger had to be begun again."""
         self._home = home
+        self._path = home.ledger
         self._patience = patience
         self._threads = threading.Lock()
         self._connection: sqlite3.Connection | None = None
+        self._inode = 0
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
         """All or nothing, under the lock that every writing process takes. Raises CachepinError."""
-        path = self._home.ledger
         try:
             with self._threads, FileLock(self._home.lock("ledger"), timeout=self._patience):
                 try:
-                    connection = self._connection or self._open()
-                    self._check_if_asked(connection)
+                    connection = self._sound_connection()
                     with connection:
                         connection.execute("BEGIN IMMEDIATE")
                         yield connection
@@ -42,45 +50,62 @@ class LedgerWriter:
                         raise self._set_aside() from None
                     raise
         except Timeout:
-            raise CachepinError(f"The ledger {path} is in use by another cachepin. Try again shortly.") from None
+            raise CachepinError(f"The ledger {self._path} is in use by another cachepin. Try again shortly.") from None
         except (sqlite3.Error, OSError) as error:
-            raise CachepinError(f"The ledger {path} cannot be written: {error}.") from None
+            raise CachepinError(f"The ledger {self._path} cannot be written: {error}.") from None
+
+    def _sound_connection(self) -> sqlite3.Connection:
+        if self._connection is not None and not self._is_still_the_file():
+            self._disconnect()  # or we would go on writing to a file that has no name
+            self.fresh_starts += 1
+            raise NewLedgerError("The ledger was deleted or replaced. A new one is filled from your transcripts.")
+        if self._connection is None:
+            self._connection = self._open()
+        # A reader may meet damage that no write touches. Checking everything is too slow to do unasked.
+        if self._home.damage_marker.exists():
+            self._home.damage_marker.unlink(missing_ok=True)
+            if self._connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+                self._disconnect()
+                raise self._set_aside()
+        return self._connection
+
+    def _is_still_the_file(self) -> bool:
+        return self._path.exists() and self._path.stat().st_ino == self._inode
 
     def _open(self) -> sqlite3.Connection:
-        path = self._home.ledger
-        if not path.exists():
-            path.touch(mode=0o600)
-        connection = sqlite3.connect(
-            path, timeout=min(self._patience, 5), isolation_level=None, check_same_thread=False
-        )
+        if not self._path.exists():
+            for suffix in _JOURNAL_SUFFIXES:  # those of a deleted ledger would damage the new one
+                _beside(self._path, suffix).unlink(missing_ok=True)
+            self._path.touch(mode=0o600)
+        self._inode = self._path.stat().st_ino
+        timeout = min(self._patience, _LONGEST_WAIT_FOR_SQLITE)
+        connection = sqlite3.connect(self._path, timeout=timeout, isolation_level=None, check_same_thread=False)
         try:
-            version = schema.version_of(connection, path)
-            connection.execute("PRAGMA journal_mode = WAL")
-            connection.execute("PRAGMA synchronous = NORMAL")
-            connection.execute("PRAGMA wal_autocheckpoint = 4000")
-            connection.execute("PRAGMA journal_size_limit = 8000000")
-            schema.migrate(connection, version)
+            self._prepare(connection)
         except BaseException:
             connection.close()
             raise
-        self._connection = connection
         return connection
 
-    def _check_if_asked(self, connection: sqlite3.Connection) -> None:
-        """A reader may meet damage that no write touches. Checking everything is too slow to do unasked."""
-        if self._home.damage_marker.exists():
-            self._home.damage_marker.unlink(missing_ok=True)
-            if connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
-                self._disconnect()
-                raise self._set_aside()
+    def _prepare(self, connection: sqlite3.Connection) -> None:
+        schema.version_of(connection, self._path)  # a newer ledger is refused before anything is written
+        connection.execute("PRAGMA journal_mode = WAL")
+        connection.execute("PRAGMA synchronous = NORMAL")
+        connection.execute("PRAGMA wal_autocheckpoint = 4000")
+        connection.execute("PRAGMA journal_size_limit = 8000000")
+        connection.create_function("by_claude", 4, by_claude, deterministic=True)
+        schema.migrate(connection, self._path)
+        with connection:
+            connection.execute("BEGIN")
+            follow_the_rules(connection)
 
-    def _set_aside(self) -> LedgerSetAsideError:
-        path = self._home.ledger
-        aside = path.with_name(f"ledger-damaged-{time.time_ns()}.sqlite")
-        for suffix in ("-wal", "-shm", ""):
-            if (part := path.with_name(path.name + suffix)).exists():
-                part.rename(aside.with_name(aside.name + suffix))
-        return LedgerSetAsideError(f"The ledger was damaged. It is kept as {aside}, and a new one was started.")
+    def _set_aside(self) -> NewLedgerError:
+        aside = self._path.with_name(f"ledger-damaged-{time.time_ns()}.sqlite")
+        for suffix in (*_JOURNAL_SUFFIXES, ""):
+            if _beside(self._path, suffix).exists():
+                _beside(self._path, suffix).rename(_beside(aside, suffix))
+        self.fresh_starts += 1
+        return NewLedgerError(f"The ledger was damaged. It is kept as {aside}, and a new one was started.")
 
     def _disconnect(self) -> None:
         if self._connection is not None:
@@ -90,3 +115,7 @@ class LedgerWriter:
     def close(self) -> None:
         with self._threads:
             self._disconnect()
+
+
+def _beside(path: Path, suffix: str) -> Path:
+    return path.with_name(path.name + suffix)

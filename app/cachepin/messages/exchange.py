@@ -4,11 +4,13 @@ import msgspec
 
 from cachepin.messages.caller import MAIN
 from cachepin.messages.fingerprint import Fingerprint
-from cachepin.messages.upstream import Kind
 from cachepin.messages.usage import Usage
 
 NO_SESSION = "unknown"
 CLIENT_LEFT = 499
+PAID_KEY = "key"
+SUBSCRIPTION = "subscription"
+"""Two kinds of credential. Transcripts name others too."""
 
 
 class PlanUse(msgspec.Struct, frozen=True):
@@ -20,10 +22,15 @@ class PlanUse(msgspec.Struct, frozen=True):
     seven_day_reset: float | None
 
     def as_of(self, seen: float, now: float) -> "PlanUse | None":
-        five_hour = self.five_hour if now < (self.five_hour_reset or seen + 5 * 3600) else None
-        seven_day = self.seven_day if now < (self.seven_day_reset or seen + 7 * 86400) else None
-        known = five_hour is not None or seven_day is not None
-        return msgspec.structs.replace(self, five_hour=five_hour, seven_day=seven_day) if known else None
+        """Without any window that has been reset since it was seen."""
+        use = self
+        if now >= (self.five_hour_reset or seen + 5 * 3600):
+            use = msgspec.structs.replace(use, five_hour=None)
+        if now >= (self.seven_day_reset or seen + 7 * 86400):
+            use = msgspec.structs.replace(use, seven_day=None)
+        if use.five_hour is None and use.seven_day is None:
+            return None
+        return use
 
     @property
     def sentence(self) -> str:
@@ -33,7 +40,7 @@ class PlanUse(msgspec.Struct, frozen=True):
 
 
 class SessionFacts(msgspec.Struct, gc=False):
-    id: str
+    session: str
     project: str | None = None
     transcript: str | None = None
     permission_mode: str | None = None
@@ -68,9 +75,12 @@ class Exchange(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     """Seconds from the request to the first content."""
     requested_model: str | None = None
     client: str | None = None
-    kind: Kind | None = None
     server: str | None = None
-    local: bool = False
+    """Its host and port."""
+    answers: str | None = None
+    """Who was taken to answer there."""
+    stated: bool = False
+    """Whether that was the user's word."""
     beta_change: str | None = None
     prefix: Fingerprint | None = None
     credential: str | None = None

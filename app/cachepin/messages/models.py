@@ -1,37 +1,112 @@
-"""What a model's name tells about it."""
+"""Claude's models and their cache rules, and what a model's name tells."""
 
 import re
-from functools import cache
+from enum import Enum, auto
+from functools import lru_cache
+from typing import NamedTuple
 
-_CLAUDE = re.compile(
-    r"claude|anthropic|^arn:aws|^(default|best|opus|opusplan|sonnet|haiku|fable|mythos)(\[1m\])?$", re.I
+FIVE_MINUTES = 300
+ONE_HOUR = 3600
+LOOKBACK = 20
+"""How many positions a breakpoint searches for an earlier entry."""
+
+
+class Maker(Enum):
+    ANTHROPIC = auto()
+    OTHER = auto()
+    UNKNOWN = auto()
+    """A name such as "smart", which a gateway may give to any model."""
+
+
+class CacheRules(NamedTuple):
+    minimum_tokens: int
+    """A shorter prefix is not cached."""
+    drops_earlier_thinking: bool
+    """After a new prompt, and the cache behind that thinking with it."""
+
+
+class ClaudeModel(NamedTuple):
+    family: str
+    version: tuple[int, int]
+
+    @property
+    def api_name(self) -> str:
+        major, minor = self.version
+        number = f"{major}-{minor}" if minor else str(major)
+        if major < 4:
+            return f"claude-{number}-{self.family}"
+        return f"claude-{self.family}-{number}"
+
+
+# For each family, the rules from a version on.
+_CLAUDE_MODELS = {
+    "opus": {
+        (0, 0): CacheRules(1024, drops_earlier_thinking=True),
+        (4, 5): CacheRules(4096, drops_earlier_thinking=False),
+        (4, 7): CacheRules(2048, drops_earlier_thinking=False),
+        (4, 8): CacheRules(1024, drops_earlier_thinking=False),
+        (5, 0): CacheRules(512, drops_earlier_thinking=False),
+    },
+    "sonnet": {
+        (0, 0): CacheRules(1024, drops_earlier_thinking=True),
+        (4, 6): CacheRules(1024, drops_earlier_thinking=False),
+        (5, 5): CacheRules(512, drops_earlier_thinking=False),
+    },
+    "haiku": {
+        (0, 0): CacheRules(2048, drops_earlier_thinking=True),
+        (4, 5): CacheRules(4096, drops_earlier_thinking=True),
+        (5, 0): CacheRules(512, drops_earlier_thinking=False),
+    },
+    "fable": {(0, 0): CacheRules(512, drops_earlier_thinking=False)},
+    "mythos": {(0, 0): CacheRules(512, drops_earlier_thinking=False)},
+}
+_UNNUMBERED_CLAUDE = CacheRules(1024, drops_earlier_thinking=True)
+# Other servers cache any length, but a shorter loss is not worth a line. Most chat templates drop earlier thinking.
+_OTHER_MODELS = CacheRules(512, drops_earlier_thinking=True)
+
+_FAMILIES = "|".join(_CLAUDE_MODELS)
+_SIGN_OF_CLAUDE = re.compile(
+    rf"claude|anthropic|^arn:aws|^(default|best)(\[1m\])?$|(?<![a-z])({_FAMILIES})(plan)?(?![a-z])"
 )
-_FAMILY = re.compile(r"(opus|sonnet|haiku|fable|mythos)-(\d)(?:[-.](\d)(?!\d))?")
-_LARGER_MINIMUMS = {("opus", 4, 5): 4096, ("opus", 4, 6): 4096, ("opus", 4, 7): 2048, ("haiku", 4, 5): 4096}
-SMALLEST_CACHE_MINIMUM = 512
+_OTHER_FAMILIES = (
+    "qwen|qwq|glm|llama|deepseek|gpt|gemma|gemini|mistral|mixtral|devstral|codestral|ministral|kimi|minimax|"
+    "nemotron|granite|smollm|grok|hermes|olmo|mimo"
+)
+# Fine-tunes are often named after the Claude that taught them, but also give their base, size or file type.
+_SIGN_OF_ANOTHER = re.compile(
+    rf"(?<![a-z])({_OTHER_FAMILIES})|distill|gguf|(?<![a-z\d])(\d{{1,3}}(\.\d)?b|i?q\d_[a-z\d])(?![a-z\d])"
+)
+_VERSION = r"(?<!\d)(?P<major>\d)(?:[-._ ]?(?P<minor>\d))?(?!\d)"
+_FAMILY_THEN_VERSION = re.compile(rf"(?P<family>{_FAMILIES})[-._ ]?{_VERSION}")
+_VERSION_THEN_FAMILY = re.compile(rf"{_VERSION}[-._ ]?(?P<family>{_FAMILIES})")
 
 
-def is_claude(model: str) -> bool:
-    return _CLAUDE.search(model) is not None
+@lru_cache(maxsize=1024)
+def maker_of(name: str) -> Maker:
+    name = name.lower()
+    if _SIGN_OF_ANOTHER.search(name):
+        return Maker.OTHER
+    if _SIGN_OF_CLAUDE.search(name):
+        return Maker.ANTHROPIC
+    return Maker.UNKNOWN
 
 
-def family_and_version(model: str) -> tuple[str, int, int] | None:
-    match = _FAMILY.search(model) if is_claude(model) else None
-    return (match[1], int(match[2]), int(match[3] or 0)) if match else None
+def claude_model(name: str) -> ClaudeModel | None:
+    """However a cloud or a gateway spells it. None for another model, or a name without a version."""
+    if maker_of(name) is not Maker.ANTHROPIC:
+        return None
+    match = _FAMILY_THEN_VERSION.search(name.lower()) or _VERSION_THEN_FAMILY.search(name.lower())
+    if match is None:
+        return None
+    return ClaudeModel(match["family"], (int(match["major"]), int(match["minor"] or 0)))
 
 
-@cache
-def cache_minimum(model: str) -> int:
-    """The shortest prefix, in tokens, that the model caches."""
-    known = family_and_version(model)
-    if known is None:
-        return 2048 if "haiku" in model else 1024 if is_claude(model) else SMALLEST_CACHE_MINIMUM
-    if known[1] >= 5 and known != ("sonnet", 5, 0):
-        return SMALLEST_CACHE_MINIMUM
-    return _LARGER_MINIMUMS.get(known, 1024)
-
-
-def drops_earlier_thinking(model: str) -> bool:
-    """Older Claude models do after a plain user turn, and so do the chat templates of other models."""
-    known = family_and_version(model)
-    return known is None or known[1:] < {"opus": (4, 5), "sonnet": (4, 6)}.get(known[0], (4, 6))
+@lru_cache(maxsize=1024)
+def cache_rules(name: str) -> CacheRules:
+    if maker_of(name) is not Maker.ANTHROPIC:
+        return _OTHER_MODELS
+    model = claude_model(name)
+    if model is None:
+        return _UNNUMBERED_CLAUDE
+    steps = _CLAUDE_MODELS[model.family]
+    return steps[max(version for version in steps if version <= model.version)]

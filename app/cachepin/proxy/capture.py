@@ -5,14 +5,15 @@ from dataclasses import dataclass, field
 
 from cachepin.fixes.rewriter import Rewrite
 from cachepin.messages.exchange import CLIENT_LEFT
-from cachepin.messages.upstream import Upstream
+from cachepin.servers.server import Server
 
 LARGEST_COPY = 64 * 2**20
+_FIRST_CONTENT = b"content_block_"
 
 
 @dataclass
 class Capture:
-    upstream: Upstream
+    server: Server
     headers: dict[str, str]
     body: bytes
     rewrite: Rewrite
@@ -28,7 +29,7 @@ class Capture:
         if len(self.reply) < LARGEST_COPY:
             self.reply += chunk
         # The search overlaps the last chunk, in case the event's name was split.
-        if self.first_token is None and self.reply.find(b"content_block_", -len(chunk) - 16) >= 0:
+        if self.first_token is None and self.reply.find(_FIRST_CONTENT, -len(chunk) - len(_FIRST_CONTENT)) >= 0:
             self.first_token = time.monotonic() - self._clock
 
     def finish(self) -> None:

@@ -6,7 +6,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from cachepin.messages.api_error import ApiError
-from cachepin.messages.upstream import is_loopback
+from cachepin.servers.addresses import is_loopback
 
 
 def error_response(error: ApiError) -> Response:
@@ -18,7 +18,8 @@ class LoopbackOnly:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if refusal := _refusal(scope["headers"]):
+        refusal = _refusal(scope["headers"])
+        if refusal:
             await error_response(ApiError(403, f"cachepin refused this request: {refusal}."))(scope, receive, send)
         else:
             await self._app(scope, receive, send)
@@ -37,4 +38,5 @@ def _refusal(headers: list[tuple[bytes, bytes]]) -> str | None:
 def _names_loopback(header: bytes) -> bool:
     text = header.decode("latin-1")
     host, _, port = text.rpartition(":")
-    return is_loopback((host if host and port.isdigit() else text).strip("[]"))
+    has_port = host and port.isdigit()
+    return is_loopback((host if has_port else text).strip("[]"))

@@ -8,6 +8,7 @@ from collections import OrderedDict
 from cachepin.analysis.excerpt import changed_text
 from cachepin.config.files import write_atomically
 from cachepin.config.paths import Home
+from cachepin.ledger.reader import Comparison
 from cachepin.messages.body import RequestBody
 
 MEMORY_BYTES = 8 * 2**20
@@ -30,14 +31,16 @@ class RecentBodies:
                 self._size += len(body) - len(self._bodies.pop(started, b""))
                 self._bodies[started] = body
                 while self._size > MEMORY_BYTES:
-                    self._size -= len(self._bodies.popitem(last=False)[1])
+                    _, oldest = self._bodies.popitem(last=False)
+                    self._size -= len(oldest)
 
-    def note_change(self, rebuild: int, location: str, earlier: float, later: float) -> None:
+    def note_change(self, rebuild: int, comparison: Comparison) -> None:
         """The bodies soon make room for others, and the excerpt stays."""
         with self._lock:
-            old, new = self._bodies.get(earlier), self._bodies.get(later)
+            old = self._bodies.get(comparison.earlier.started)
+            new = self._bodies.get(comparison.later.started)
         if old and new and rebuild not in self._excerpts:
-            self._excerpts[rebuild] = changed_text(RequestBody(old).get, RequestBody(new).get, location)
+            self._excerpts[rebuild] = changed_text(RequestBody(old).get, RequestBody(new).get, comparison.location)
             if len(self._excerpts) > _MOST_EXCERPTS:
                 self._excerpts.popitem(last=False)
 
@@ -50,5 +53,6 @@ def record_body(home: Home, session: str, started: float, body: bytes) -> None:
     write_atomically(home.recordings / f"{moment}-{re.sub('[^0-9A-Za-z]', '', session)[:8]}.json", body)
     room = RECORDING_BYTES
     for path in sorted(home.recordings.glob("*.json"), reverse=True):
-        if (room := room - path.stat().st_size) < 0:
+        room -= path.stat().st_size
+        if room < 0:
             path.unlink()

@@ -14,7 +14,8 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from cachepin import __version__
-from cachepin.errors import CachepinError
+from cachepin.control.status import StopWhen
+from cachepin.errors import BAD_JSON, CachepinError
 from cachepin.messages.api_error import ApiError
 from cachepin.proxy.guard import error_response
 from cachepin.service.service import Service
@@ -24,15 +25,21 @@ LONG_POLL_SECONDS = 30
 Handler = Callable[[Request], Awaitable[object]]
 
 
-def control_app(service: Service, shutdown_plan: Shutdown, token: str) -> Starlette:
+class _ReportedLaunch(msgspec.Struct):
+    session: str
+    hook_pid: int
+    project: str | None = None
+
+
+def control_app(service: Service, shutdown: Shutdown, token: str) -> Starlette:
     identity = service.home.identity
 
-    async def health(_: Request) -> object:
+    async def health(_: Request) -> Response:
         about = {"name": "cachepin", "version": __version__, "pid": os.getpid(), "home": identity}
-        return about if service.ready else JSONResponse(about, 503)
+        return JSONResponse({**about, "knows_launches": True}, 200 if service.ready else 503)
 
     async def status(request: Request) -> object:
-        if "after" in request.query_params and not shutdown_plan.ending:
+        if "after" in request.query_params and not shutdown.has_begun:
             await service.feed.wait_past(int(request.query_params["after"]), LONG_POLL_SECONDS)
         return service.status()
 
@@ -45,6 +52,12 @@ def control_app(service: Service, shutdown_plan: Shutdown, token: str) -> Starle
         await asyncio.to_thread(service.recorder.flush)
         await asyncio.to_thread(service.follower.catch_up, Path(folder) if folder else None)
         return service.status()
+
+    async def launch(request: Request) -> object:
+        reported = msgspec.json.decode(await request.body(), type=_ReportedLaunch)
+        launches = service.deliveries.launches
+        await asyncio.to_thread(launches.report, reported.session, reported.hook_pid, reported.project)
+        return None
 
     async def announce(_: Request) -> object:
         service.feed.changed()
@@ -62,36 +75,33 @@ def control_app(service: Service, shutdown_plan: Shutdown, token: str) -> Starle
         return service.status()
 
     async def stop(request: Request) -> object:
-        shutdown_plan.stop(request.query_params.get("when", "now"))
+        shutdown.stop(StopWhen(request.query_params.get("when", StopWhen.NOW)))
         return service.status()
-
-    def route(method: str, name: str, handler: Handler, *, public: bool = False) -> Route:
-        async def endpoint(request: Request) -> Response:
-            given = request.headers.get("authorization", "").encode()
-            if not public and not secrets.compare_digest(given, f"Bearer {token}".encode()):
-                return error_response(ApiError(401, "This route needs the token in cachepin's service.json."))
-            try:
-                answer = await handler(request)
-                return (
-                    answer
-                    if isinstance(answer, Response)
-                    else Response(msgspec.json.encode(answer), media_type="application/json")
-                )
-            except (ApiError, CachepinError, ValueError, OSError) as error:
-                return error_response(ApiError(400, str(error)))
-
-        return Route(f"/_cachepin/{name}", endpoint, methods=[method])
 
     return Starlette(
         routes=[
-            route("GET", "health", health, public=True),
-            route("GET", "status", status),
-            route("POST", "options", options),
-            route("POST", "catch-up", catch_up),
-            route("POST", "announce", announce),
-            route("GET", "excerpt", excerpt),
-            route("POST", "engine/load", load),
-            route("POST", "engine/unload", unload),
-            route("POST", "stop", stop),
+            Route("/_cachepin/health", health, methods=["GET"]),
+            _private("GET", "status", status, token),
+            _private("POST", "options", options, token),
+            _private("POST", "catch-up", catch_up, token),
+            _private("POST", "launch", launch, token),
+            _private("POST", "announce", announce, token),
+            _private("GET", "excerpt", excerpt, token),
+            _private("POST", "engine/load", load, token),
+            _private("POST", "engine/unload", unload, token),
+            _private("POST", "stop", stop, token),
         ]
     )
+
+
+def _private(method: str, name: str, handler: Handler, token: str) -> Route:
+    async def endpoint(request: Request) -> Response:
+        given = request.headers.get("authorization", "").encode()
+        if not secrets.compare_digest(given, f"Bearer {token}".encode()):
+            return error_response(ApiError(401, "This route needs the token in cachepin's service.json."))
+        try:
+            return Response(msgspec.json.encode(await handler(request)), media_type="application/json")
+        except (ApiError, CachepinError, OSError, *BAD_JSON) as error:
+            return error_response(ApiError(400, str(error)))
+
+    return Route(f"/_cachepin/{name}", endpoint, methods=[method])

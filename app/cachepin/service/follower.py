@@ -1,43 +1,48 @@
 """Imports Claude Code's transcripts, then follows them, on a thread of its own."""
 
 import threading
+import time
 from collections.abc import Callable
 from pathlib import Path
 
-from cachepin.claude_code.hook import own_command
+import watchfiles
+
 from cachepin.errors import CachepinError
 from cachepin.ledger.importer import Importer
-from cachepin.ledger.writer import LedgerSetAsideError, LedgerWriter
-from cachepin.service.allocator import return_free_memory
+from cachepin.ledger.writer import LedgerWriter, NewLedgerError
 from cachepin.service.status_feed import StatusFeed
 
 RESCAN_SECONDS = 120
 """Network drives send no events, and a busy system drops some."""
+POLL_SECONDS = 2
+"""Where the system has no watches left."""
+_TICK_SECONDS = 1
 _RETRY_SECONDS = 5
-_ADDED = 1
+Changes = set[tuple[watchfiles.Change, str]]
 
 
 class Follower:
     def __init__(self, claude: Path, writer: LedgerWriter, feed: StatusFeed) -> None:
         self.progress: float | None = None
         self._claude = claude
+        self._writer = writer
         self._feed = feed
-        self._importer = Importer(writer, own_command())
+        self._importer = Importer(writer)
         self._turn = threading.Lock()
         self._ended = threading.Event()
-        self._behind = False
+        self._next_scan = 0.0
+        self._fresh_starts_seen = 0
         self._thread = threading.Thread(target=self._run, name="follower", daemon=True)
         self._thread.start()
 
     def catch_up(self, claude: Path | None = None) -> None:
-        for _ in range(2):  # the first try may only set a damaged ledger aside
-            self._behind = False
-            self._attempt(lambda: self._importer.import_all(claude or self._claude, self._show_progress))
-            if not self._behind:
-                break
+        def import_all() -> bool:
+            return self._importer.import_all(claude or self._claude, self._show_progress)
+
+        if not self._attempt(import_all):  # the first try may only have set a damaged ledger aside
+            self._attempt(import_all)
         if self.progress is not None:
             self._show_progress(None)
-            return_free_memory()
 
     def close(self) -> None:
         self._ended.set()
@@ -47,53 +52,75 @@ class Follower:
         self.progress = share
         self._feed.changed()
 
-    def _attempt(self, work: Callable[[], bool]) -> None:
-        fault = None
+    def _attempt(self, work: Callable[[], bool]) -> bool:
         with self._turn:
             try:
                 if work():
                     self._feed.changed()
-            except LedgerSetAsideError as error:
-                self._behind = True
-                self._feed.fault("damage", str(error))
+            except NewLedgerError as error:
+                self._feed.fault("new ledger", str(error))
             except Exception as error:
-                self._behind = True
                 cause = str(error) if isinstance(error, CachepinError) else f"{type(error).__name__}."
-                fault = f"Transcripts could not be imported: {cause}"
-            unreadable = (f"{path} cannot be read: {cause}." for path, cause in self._importer.unreadable.items())
-            self._feed.fault("transcripts", fault or next(unreadable, None))
+                self._feed.fault("transcripts", f"Transcripts could not be imported: {cause}")
+            else:
+                self._feed.fault("transcripts", self._importer.warning)
+                return True
+        self._next_scan = min(self._next_scan, time.monotonic() + _RETRY_SECONDS)
+        return False
+
+    def _scan(self) -> None:
+        self._next_scan = time.monotonic() + RESCAN_SECONDS
+        self._fresh_starts_seen = self._writer.fresh_starts
+        self.catch_up()
+
+    def _scan_if_due(self) -> None:
+        if time.monotonic() >= self._next_scan or self._fresh_starts_seen != self._writer.fresh_starts:
+            self._scan()
 
     def _run(self) -> None:
         projects = self._claude / "projects"
-        if not projects.is_dir():
-            self.catch_up()  # derives what a killed service had only stored
+        self._scan()
         while not self._ended.is_set():
             if not projects.is_dir():
-                self._ended.wait(0.5)
+                self._scan_if_due()
+                self._ended.wait(_TICK_SECONDS / 2)
                 continue
             try:
                 self._follow(projects)
-            except (OSError, RuntimeError):  # as when the system has no watches left
-                self.catch_up()
-            self._ended.wait(_RETRY_SECONDS)
+            except (OSError, RuntimeError):
+                self._poll()
 
     def _follow(self, projects: Path) -> None:
-        from watchfiles._rust_notify import RustNotify  # `watchfiles.watch` gives no moment between start and wait
+        self._scan()
+        self._next_scan = 0  # once more after the watch has begun, for what is written in between
+        for changes in watchfiles.watch(
+            projects,
+            watch_filter=None,
+            debounce=200,
+            step=100,
+            stop_event=self._ended,
+            rust_timeout=_TICK_SECONDS * 1000,
+            yield_on_timeout=True,
+            ignore_permission_denied=True,
+        ):
+            if not projects.is_dir():
+                return
+            self._take(changes)
+            self._scan_if_due()
 
-        with RustNotify([str(projects)], False, False, 300, True, True) as watcher:
-            self.catch_up()
-            while projects.is_dir() and not self._ended.is_set():
-                seconds = _RETRY_SECONDS if self._behind else RESCAN_SECONDS
-                changes = watcher.watch(200, 100, seconds * 1000, self._ended)
-                if isinstance(changes, set):
-                    self._take(changes)
-                elif changes == "timeout":
-                    self.catch_up()
+    def _poll(self) -> None:
+        """Until it is time to try for a watch again."""
+        self._feed.notice(f"Transcripts cannot be watched, so they are checked every {POLL_SECONDS} seconds.")
+        until = time.monotonic() + RESCAN_SECONDS
+        while time.monotonic() < until and not self._ended.wait(POLL_SECONDS):
+            self._scan()
 
-    def _take(self, changes: set[tuple[int, str]]) -> None:
-        paths, added = {path for _, path in changes}, {path for kind, path in changes if kind == _ADDED}
-        files = {path.replace(".meta.json", ".jsonl") for path in paths if path.endswith((".jsonl", ".meta.json"))}
-        # A new folder may be filled before it is watched.
-        files.update(str(file) for path in added - files for file in Path(path).glob("**/*.jsonl"))
+    def _take(self, changes: Changes) -> None:
+        files = set()
+        for change, path in changes:
+            if path.endswith((".jsonl", ".meta.json")):
+                files.add(path.replace(".meta.json", ".jsonl"))
+            elif change is watchfiles.Change.added:  # a new folder may be filled before it is watched
+                files.update(map(str, Path(path).glob("**/*.jsonl")))
         if files:
             self._attempt(lambda: self._importer.import_files(files))

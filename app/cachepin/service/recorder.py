@@ -8,11 +8,12 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from cachepin.config.paths import Home
-from cachepin.errors import CachepinError
+from cachepin.config.price_list import NoPrices
+from cachepin.errors import BAD_JSON, CachepinError
 from cachepin.ledger.derive import derive
 from cachepin.ledger.reader import LedgerReader
 from cachepin.ledger.store import store_wire_calls
-from cachepin.ledger.writer import LedgerSetAsideError, LedgerWriter
+from cachepin.ledger.writer import LedgerWriter, NewLedgerError
 from cachepin.messages.exchange import Exchange
 from cachepin.proxy.capture import Capture
 from cachepin.proxy.observer import Observer
@@ -26,7 +27,16 @@ _LARGEST_BATCH = 100
 
 
 class Recorder:
-    def __init__(self, home: Home, writer: LedgerWriter, feed: StatusFeed, options: LiveOptions) -> None:
+    def __init__(
+        self,
+        home: Home,
+        writer: LedgerWriter,
+        feed: StatusFeed,
+        options: LiveOptions,
+        replies: dict[str, dict[str, str]],
+    ) -> None:
+        """It keeps `replies` current: for each server's address, the model that last answered to each name."""
+        self._replies = replies
         self.bodies = RecentBodies()
         self._home = home
         self._options = options
@@ -50,16 +60,17 @@ class Recorder:
         done.wait(30)
 
     def _run(self) -> None:
-        self._attempt(self._store)  # creates or migrates the ledger, and shows at once what is wrong with it
+        self._attempt(
+            self._recall_replies
+        )  # also creates or migrates the ledger, and shows at once what is wrong with it
         waiting: list[threading.Event] = []
         while True:
             waiting += self._take_batch()
             # Storing comes first: it frees the bodies, and what is stored survives a kill.
             if self._attempt(self._store):
                 self._unwritten.clear()
-            while (
-                self._stale and not self._failing and (self._inbox.empty() or waiting) and self._attempt(self._derive)
-            ):
+            while self._stale and not self._failing and (self._inbox.empty() or waiting):
+                self._attempt(self._derive)
                 self._feed.changed()
             while waiting:
                 waiting.pop().set()
@@ -79,7 +90,10 @@ class Recorder:
         if len(self._unwritten) == MOST_UNWRITTEN:
             self._feed.fault("dropped", "The ledger has been unwritable for so long that calls go uncounted.")
         try:
-            self._unwritten.append(exchange := self._observer.observe(capture))
+            exchange = self._observer.observe(capture)
+            self._unwritten.append(exchange)
+            if exchange.status < 300 and exchange.requested_model:
+                self._replies[capture.server.address][exchange.requested_model] = exchange.model
             self.bodies.keep(capture.started, capture.body)
             if self._options.current.record_bodies:
                 record_body(self._home, exchange.session, capture.started, capture.body)
@@ -93,8 +107,8 @@ class Recorder:
         try:
             with self._writer.transaction() as db:
                 write(db)
-        except LedgerSetAsideError as error:
-            self._feed.fault("damage", str(error))
+        except NewLedgerError as error:
+            self._feed.fault("new ledger", str(error))
         except CachepinError as error:
             self._feed.fault("ledger", f"{error} Requests still go through.")
         except Exception as error:
@@ -105,17 +119,22 @@ class Recorder:
             self._feed.fault("ledger", None)
         return not self._failing
 
+    def _recall_replies(self, db: sqlite3.Connection) -> None:
+        for server, replies in LedgerReader(db, NoPrices()).replies_by_server().items():
+            self._replies[server].update(replies)
+
     def _store(self, db: sqlite3.Connection) -> None:
-        store_wire_calls(db, calls := list(self._unwritten))
-        for call in calls:
+        store_wire_calls(db, list(self._unwritten))
+        for call in self._unwritten:
             self._stale[call.session] = min(call.started, self._stale.get(call.session, call.started))
 
     def _derive(self, db: sqlite3.Connection) -> None:
-        since = self._stale.pop(session := next(iter(self._stale)))
-        derive(db, sessions=[session])
-        ledger = LedgerReader(db, lambda tariff: None)
+        session = next(iter(self._stale))
+        since = self._stale.pop(session)
+        derive(db, session=session)
+        ledger = LedgerReader(db, NoPrices())
         for rebuild in ledger.rebuilds(since, session=session, losses_only=True):
-            if compared := ledger.compared(rebuild.id):
-                location, earlier, later = compared
-                with suppress(ValueError, RecursionError):
-                    self.bodies.note_change(rebuild.id, location, earlier.started, later.started)
+            comparison = ledger.compared(rebuild.id)
+            if comparison is not None:
+                with suppress(*BAD_JSON):
+                    self.bodies.note_change(rebuild.id, comparison)

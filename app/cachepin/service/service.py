@@ -5,52 +5,47 @@ import os
 import time
 from collections import Counter
 
+from starlette.types import Scope
+
 from cachepin import __version__
 from cachepin.claude_code.hook import own_command
-from cachepin.config import routes
 from cachepin.config.paths import Home, claude_folder
 from cachepin.control.status import Status
 from cachepin.engine.host import EngineHost
-from cachepin.engine.protocol import ENGINE, EngineSettings
-from cachepin.errors import CachepinError
-from cachepin.fixes.rewriter import Switches
+from cachepin.engine.protocol import EngineSettings
 from cachepin.ledger.writer import LedgerWriter
-from cachepin.messages.api_error import ApiError
+from cachepin.messages.caller import identify
 from cachepin.messages.exchange import NO_SESSION
-from cachepin.messages.upstream import Upstream
 from cachepin.proxy.capture import Capture
+from cachepin.proxy.delivery import Delivery
+from cachepin.servers.server import Server
+from cachepin.service.deliveries import Deliveries
 from cachepin.service.follower import Follower
 from cachepin.service.options import LiveOptions
 from cachepin.service.recorder import Recorder
 from cachepin.service.status_feed import StatusFeed
 
 IN_USE_SECONDS = 300
-_PREFIX = routes.PREFIX.encode()
+_LONGEST_ENGINE_CHECK_SECONDS = 30
 
 
 class Service:
-    def __init__(
-        self, home: Home, port: int, upstream: Upstream | None, options: LiveOptions, feed: StatusFeed
-    ) -> None:
+    def __init__(self, home: Home, port: int, bare: Server | None, options: LiveOptions, feed: StatusFeed) -> None:
         self.home = home
         self.port = port
         self.last_used = time.time()
         self.options = options
         self.feed = feed
         self.fault = feed.fault
+        self.deliveries = Deliveries(home, bare)
         self.writer = LedgerWriter(home, patience=0.5)
-        self.recorder = Recorder(home, self.writer, feed, options)
+        self.recorder = Recorder(home, self.writer, feed, options, self.deliveries.replies)
         self.follower = Follower(claude_folder(), self.writer, feed)
         self.engine = EngineHost(own_command(), self._engine_settings, feed.changed)
-        self.ready = upstream != ENGINE
-        self._bare = upstream
-        self._routes: dict[bytes, Upstream] = {}
+        self.ready = bare is None or not bare.is_local_model
+        self._bare = bare
         self._streams: Counter[str] = Counter()
-        self._last_call: dict[str, float] = {}
-
-    @property
-    def switches(self) -> Switches:
-        return self.options.current.switches
+        self._last_calls: dict[str, float] = {}
 
     @property
     def streams(self) -> int:
@@ -76,28 +71,12 @@ class Service:
             self.ready = True
         while True:
             limit = self.options.current.unload_after_minutes * 60
-            await asyncio.sleep(min(limit or 30, 30))
-            if self.engine.idle_seconds > limit > 0:
+            await asyncio.sleep(min(limit or _LONGEST_ENGINE_CHECK_SECONDS, _LONGEST_ENGINE_CHECK_SECONDS))
+            if limit and self.engine.idle_seconds > limit:
                 await self.engine.unload()
 
-    def route(self, path: bytes) -> tuple[Upstream, bytes]:
-        if not path.startswith(_PREFIX):
-            if self._bare is None:
-                # A guess could send a credential to a server that it was never meant for.
-                raise ApiError(
-                    404, "cachepin has no upstream at this URL. Run `cachepin fix`, or `cachepin serve --upstream URL`."
-                )
-            return self._bare, path
-        name, slash, rest = path.removeprefix(_PREFIX).partition(b"/")
-        if name not in self._routes:
-            try:
-                upstream = routes.load_route(self.home, name.decode("latin-1"))
-            except (CachepinError, OSError) as error:
-                raise ApiError(500, f"cachepin cannot tell this URL's upstream: {error}") from None
-            if upstream is None:
-                raise ApiError(404, "cachepin does not know this URL's upstream. Run `cachepin undo`, then fix again.")
-            self._routes[name] = upstream
-        return self._routes[name], slash + rest
+    async def delivery(self, scope: Scope, headers: dict[str, str]) -> Delivery:
+        return await self.deliveries.delivery(scope, headers, self.options.current.switches)
 
     def began(self, capture: Capture) -> None:
         self._streams[_session_of(capture)] += 1
@@ -105,25 +84,26 @@ class Service:
     def ended(self, capture: Capture) -> None:
         session = _session_of(capture)
         self._streams -= Counter([session])
-        self._last_call.pop(session, None)
-        self._last_call[session] = self.last_used = time.time()
-        while next(iter(self._last_call.values())) < time.time() - IN_USE_SECONDS:
-            del self._last_call[next(iter(self._last_call))]
+        self.last_used = time.time()
+        self._last_calls = {**self._recent_sessions(), session: self.last_used}
         self.recorder.record(capture)
 
+    def _recent_sessions(self) -> dict[str, float]:
+        oldest = time.time() - IN_USE_SECONDS
+        return {session: last for session, last in self._last_calls.items() if last > oldest}
+
     def status(self) -> Status:
-        recent = (session for session, last in self._last_call.items() if time.time() - last < IN_USE_SECONDS)
         return Status(
             options=self.options.current.options(),
             version=__version__,
             pid=os.getpid(),
             port=self.port,
             revision=self.feed.revision,
-            bare_kind=self._bare.kind if self._bare else None,
+            bare_kind=self._bare.answers if self._bare else None,
             importing=self.follower.progress,
             engine=self.engine.state,
             streams=self.streams,
-            sessions=sorted({*self._streams, *recent}),
+            sessions=sorted({*self._streams, *self._recent_sessions()}),
             faults=self.feed.faults,
             notices=self.feed.notices,
         )
@@ -135,4 +115,4 @@ class Service:
 
 
 def _session_of(capture: Capture) -> str:
-    return capture.headers.get("x-claude-code-session-id", NO_SESSION)[:200]
+    return identify(capture.headers, None).session or NO_SESSION

@@ -5,41 +5,44 @@ import os
 import time
 from collections.abc import Callable
 
-from cachepin.claude_code.hook import BACKGROUND
+from cachepin.claude_code.undo_record import load_record
+from cachepin.control.keeper import KEEPER
+from cachepin.control.status import StopWhen
 from cachepin.service.service import Service
 
 DRAINED_SECONDS = 600
+_STREAM_CHECK_SECONDS = 0.05
+"""Short enough to catch the gap between two calls of a busy session."""
 
 
 class Shutdown:
     def __init__(self, service: Service, end: Callable[[], None]) -> None:
-        self.ending = False
+        self.has_begun = False
         self._service = service
         self._end = end
         self._waiting: asyncio.Task[None] | None = None
 
-    def stop(self, when: str) -> None:
-        """`now`; `idle`, once no stream is open; or `drained`, once nothing has needed the service for a while."""
-        conditions: dict[str, tuple[Callable[[], bool], float]] = {
-            "now": (lambda: True, 0),
-            "idle": (lambda: not self._service.streams, 0.2),
-            "drained": (self._drained, DRAINED_SECONDS / 100),
-        }
-        if when not in conditions:
-            raise ValueError(f"`when` must be one of {', '.join(conditions)}.")
-        if when == "drained" and (self._waiting or BACKGROUND not in os.environ):
+    def stop(self, when: StopWhen) -> None:
+        if when is StopWhen.DRAINED and (self._waiting or KEEPER not in os.environ):
             return  # a service in the foreground is the user's to end
         if self._waiting:
             self._waiting.cancel()
-        self._waiting = asyncio.create_task(self._end_once(*conditions[when]))
+        self._waiting = asyncio.create_task(self._end_when(when))
 
-    def _drained(self) -> bool:
-        service = self._service
-        unused = time.time() - max(service.last_used, service.feed.last_watched) > DRAINED_SECONDS
-        return unused and not service.streams and not service.home.undo_record.exists()
-
-    async def _end_once(self, ready: Callable[[], bool], pause: float) -> None:
-        await asyncio.sleep(pause)
-        while not ready():
-            await asyncio.sleep(pause)
+    async def _end_when(self, when: StopWhen) -> None:
+        if when is StopWhen.DRAINED:
+            await self._until_drained()
+        while when is StopWhen.IDLE and self._service.streams:
+            await asyncio.sleep(_STREAM_CHECK_SECONDS)
         self._end()
+
+    async def _until_drained(self) -> None:
+        """A session keeps a route that undo has removed, and no hook is left to start the service for it."""
+        clients = await asyncio.to_thread(self._service.deliveries.launches.running_clients)
+        while not self._is_unused() or any(client.is_running() for client in clients):
+            await asyncio.sleep(DRAINED_SECONDS / 100)
+
+    def _is_unused(self) -> bool:
+        service = self._service
+        quiet_seconds = time.time() - max(service.last_used, service.feed.last_watched)
+        return quiet_seconds > DRAINED_SECONDS and not service.streams and not load_record(service.home).files

@@ -51,7 +51,8 @@ class StatusFeed:
                 loop.call_soon_threadsafe(event.set)
 
     async def wait_past(self, revision: int, seconds: float) -> None:
-        event, self.last_watched = asyncio.Event(), time.time()
+        event = asyncio.Event()
+        self.last_watched = time.time()
         with self._lock:
             if self.revision != revision:
                 return

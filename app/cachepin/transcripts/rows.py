@@ -1,10 +1,12 @@
 """The few fields of a transcript's rows that we use. The format is undocumented, so all are optional."""
 
+from contextlib import suppress
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
+from cachepin.errors import BAD_JSON
 from cachepin.messages.body import without_lone_surrogates
 from cachepin.messages.usage import ReportedUsage
 
@@ -63,35 +65,38 @@ class Row(msgspec.Struct, gc=False, rename="camel"):
     provider: str | None = None
     credential: str | None = None
 
+    @property
+    def time(self) -> float | None:
+        return self.timestamp.timestamp() if self.timestamp else None
 
-class _Kind(msgspec.Struct):
+
+class _AnyRow(msgspec.Struct):
     type: Any = None
 
 
-_rows = msgspec.json.Decoder(Row)
+class Decoded(NamedTuple):
+    rows: list[Row]
+    damaged: int
 
 
-def decode_rows(lines: bytes) -> tuple[list[Row], int]:
-    """The rows, and how many lines were damaged."""
-    try:
-        return _rows.decode_lines(lines), 0
-    except (ValueError, RecursionError):
-        rows = [_decode_one(line) for line in lines.split(b"\n") if line.strip()]
-        return [row for row in rows if row], rows.count(None)
+_row_decoder = msgspec.json.Decoder(Row)
+
+
+def decode_rows(lines: bytes) -> Decoded:
+    with suppress(*BAD_JSON):
+        return Decoded(_row_decoder.decode_lines(lines), 0)
+    tried = [_decode_one(line) for line in lines.split(b"\n") if line.strip()]
+    rows = [row for row in tried if row is not None]
+    return Decoded(rows, len(tried) - len(rows))
 
 
 def _decode_one(line: bytes) -> Row | None:
-    try:
-        return _rows.decode(line)
-    except (ValueError, RecursionError):
-        mended = without_lone_surrogates(line.decode("utf-8-sig", "replace").strip("\0").encode())
-    try:
-        return _rows.decode(mended)
-    except msgspec.ValidationError:
-        pass
-    except (ValueError, RecursionError):
-        return None
-    try:  # other kinds of row are free to use our fields' names in other ways
-        return None if msgspec.json.decode(mended, type=_Kind).type == "assistant" else Row()
-    except (ValueError, RecursionError):
-        return None
+    with suppress(*BAD_JSON):
+        return _row_decoder.decode(line)
+    mended = without_lone_surrogates(line.decode("utf-8-sig", "replace").strip("\0").encode())
+    with suppress(*BAD_JSON):
+        return _row_decoder.decode(mended)
+    with suppress(*BAD_JSON):
+        if msgspec.json.decode(mended, type=_AnyRow).type != "assistant":
+            return Row()  # other kinds of row are free to use our fields' names in other ways
+    return None

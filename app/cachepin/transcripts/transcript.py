@@ -1,24 +1,26 @@
-"""One transcript file, read from where the last reading stopped."""
+"""Turns one transcript's rows into exchanges."""
 
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO
 
 import msgspec
 
+from cachepin.errors import BAD_JSON
 from cachepin.messages.caller import MAIN
 from cachepin.messages.exchange import AgentFacts, Exchange, SessionFacts
-from cachepin.transcripts.requests import RequestLog
-from cachepin.transcripts.rows import AgentResult, ContentBlock, Message, Row, decode_rows
+from cachepin.messages.fingerprint import is_new_position
+from cachepin.transcripts.lines import Position, read_rows, resume
+from cachepin.transcripts.requests import Request, RequestLog
+from cachepin.transcripts.rows import AgentResult, ContentBlock, Message, Row
 
-LONGEST_LINE = 64 * 2**20
-_CHUNK = 2**18
-_RUNS = ("tool_use", "tool_result")
+_BOOKMARK_VERSION = 1
 _LONGEST_NAME = 200
 _LONGEST_CALL_SECONDS = 3600
 _LATEST_TIME = 2**33
+"""In the year 2242. A later time is damage."""
 
 
 class _Meta(msgspec.Struct, rename="camel"):
@@ -35,10 +37,10 @@ class Reading:
     agents: list[AgentFacts] = field(default_factory=list)
 
 
-@dataclass(slots=True)
-class _Thread:
+class _Conversation(msgspec.Struct, gc=False):
     """One agent's place in the file."""
 
+    session: str | None = None
     asked: float | None = None
     """When the last prompt or tool result was written, which is when the next request left."""
     message_id: str | None = None
@@ -47,162 +49,202 @@ class _Thread:
     follows_compaction: bool = False
 
 
+class _Bookmark(msgspec.Struct):
+    """All that reading on needs to know of the rows so far. It holds no text of theirs."""
+
+    version: int
+    position: Position = msgspec.field(default_factory=Position)
+    opened: float | None = None
+    requests: RequestLog = msgspec.field(default_factory=RequestLog)
+    conversations: dict[str, _Conversation] = {}
+    sidechains: dict[str, str] = {}
+    """The agent of each row, where the client gives subagents no id."""
+    agent_types: dict[str, str] = {}
+    """By the tool call that started the subagent."""
+    cache_positions: int = 0
+    last_block_type: str | None = None
+
+
+def _open_bookmark(stored: bytes | None) -> _Bookmark:
+    if stored is not None:
+        with suppress(zlib.error, *BAD_JSON):
+            bookmark = msgspec.msgpack.decode(zlib.decompress(stored), type=_Bookmark)
+            if bookmark.version == _BOOKMARK_VERSION:
+                return bookmark
+    return _Bookmark(_BOOKMARK_VERSION)
+
+
 class Transcript:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, bookmark: bytes | None = None) -> None:
         self.path = path
         self._own_agent = path.stem.removeprefix("agent-") if path.stem.startswith("agent-") else None
-        folders = path.parts[:-1]
-        self._own_session = folders[folders.index("subagents") - 1] if "subagents" in folders[-3:] else path.stem
-        self._start_over()
+        self._own_session = path.stem
+        for folder in path.parents[:3]:
+            if folder.name == "subagents":
+                self._own_session = folder.parent.name
+        self._state = _open_bookmark(bookmark)
 
-    def _start_over(self) -> None:
-        self.damaged = 0
-        self._offset, self._last_bytes = 0, b""
-        self._opened: float | None = None
-        self._requests = RequestLog()
-        self._threads: dict[str, _Thread] = {}
-        self._chains: dict[str | None, str] = {}
-        self._agent_types: dict[str | None, str] = {}
-        self._positions = 0
-        self._last_block: str | None = None
+    @property
+    def damaged(self) -> int:
+        return self._state.position.damaged
+
+    def bookmark(self) -> bytes:
+        return zlib.compress(msgspec.msgpack.encode(self._state), level=1)
 
     def read(self) -> Iterator[Reading]:
-        """A file that was cut or rewritten is read again from its start."""
+        """From where the last reading stopped."""
         with self.path.open("rb") as file:
-            file.seek(self._offset - len(self._last_bytes))
-            if file.read(len(self._last_bytes)) != self._last_bytes:
-                self._start_over()
-                file.seek(0)
-            for lines in self._chunks(file):
-                yield self._take(lines)
-
-    def _chunks(self, file: BinaryIO) -> Iterator[list[Row]]:
-        while chunk := file.read(_CHUNK) + file.readline(LONGEST_LINE):
-            end = chunk.rfind(b"\n") + 1
-            rows, damaged = decode_rows(chunk[:end] if end < len(chunk) else chunk)
-            if len(chunk) - end >= LONGEST_LINE:
-                while (rest := file.readline(_CHUNK)) and not rest.endswith(b"\n"):
-                    pass
-                damaged, self._offset, self._last_bytes = damaged + 1, file.tell(), b""
-            elif end:
-                self._offset, self._last_bytes = self._offset + end, chunk[max(0, end - 256) : end]
-            self.damaged += damaged
-            if 0 < len(chunk) - end < LONGEST_LINE:  # still being written: used if it is whole, and read again later
-                yield rows + decode_rows(chunk[end:])[0]
-                return
-            yield rows
+            if not resume(file, self._state.position):
+                self._state = _open_bookmark(None)
+            for rows in read_rows(file, self._state.position):
+                yield self._take(rows)
+        if self._own_agent:
+            yield self._named_by_its_meta_file()
 
     def _take(self, rows: list[Row]) -> Reading:
         reading = Reading()
         for row in rows:
-            if self._opened is None and row.timestamp:
-                self._opened = row.timestamp.timestamp()
+            if self._state.opened is None:
+                self._state.opened = row.time
             if row.type == "assistant":
                 self._take_reply(row, reading)
             elif row.type == "user":
                 self._take_prompt(row, reading)
             elif row.type == "api-request":
-                self._requests.take_request(row, self._positions)
+                self._state.requests.take_request(row, self._state.cache_positions)
             elif row.type == "api-request-shape":
-                self._requests.take_shape(row)
+                self._state.requests.take_shape(row)
             elif row.type == "api-request-route":
                 facts = self._session(row, reading)
-                facts.provider, facts.credential = row.provider, row.credential
+                facts.provider = row.provider
+                facts.credential = row.credential
             elif row.type == "permission-mode":
                 self._session(row, reading).permission_mode = row.permission_mode
             elif row.subtype == "compact_boundary":
-                self._thread(self._agent(row)).compacted = True
+                self._conversation(self._agent(row)).compacted = True
             elif row.is_sidechain:
-                self._agent(row)
-        if self._own_agent:
-            reading.agents += self._meta(reading)
+                self._agent(row)  # later rows may hang from this one
         return reading
 
-    def _meta(self, reading: Reading) -> list[AgentFacts]:
-        with suppress(OSError, ValueError, RecursionError):
-            meta = msgspec.json.decode(self.path.with_suffix(".meta.json").read_text("utf-8-sig"), type=_Meta)
-            name = meta.agent_type and meta.agent_type[:_LONGEST_NAME]
-            owners = {(call.session, call.agent) for call in reading.calls.values()}
-            return [AgentFacts(*owner, name, meta.parent_agent_id) for owner in owners]
-        return []
+    def _named_by_its_meta_file(self) -> Reading:
+        reading = Reading()
+        meta_file = self.path.with_suffix(".meta.json")
+        if not meta_file.is_file():
+            return reading
+        with suppress(OSError, *BAD_JSON):
+            meta = msgspec.json.decode(meta_file.read_text("utf-8-sig"), type=_Meta)
+            for agent, conversation in self._state.conversations.items():
+                if conversation.session is not None:
+                    name = _short(meta.agent_type)
+                    reading.agents.append(AgentFacts(conversation.session, agent, name, meta.parent_agent_id))
+        return reading
 
     def _session(self, row: Row, reading: Reading) -> SessionFacts:
         session = row.session_id or self._own_session
-        if (facts := reading.sessions.get(session)) is None:
-            path = None if self._own_agent else str(self.path)
-            facts = reading.sessions[session] = SessionFacts(session, transcript=path)
+        facts = reading.sessions.get(session)
+        if facts is None:
+            facts = SessionFacts(session, transcript=None if self._own_agent else str(self.path))
+            reading.sessions[session] = facts
         facts.project = facts.project or row.cwd
         return facts
 
     def _agent(self, row: Row) -> str:
-        if agent := row.agent_id or self._own_agent:
-            return agent
+        named = row.agent_id or self._own_agent
+        if named:
+            return named
         if not row.is_sidechain:
             return MAIN
         # The oldest clients give a subagent no id, so the first row of its chain stands in.
-        root = self._chains.get(row.parent_uuid) if row.parent_uuid else None
-        self._chains[row.uuid] = root or f"sidechain-{(row.uuid or '')[:8]}".rstrip("-")
-        return self._chains[row.uuid]
+        uuid = row.uuid or ""
+        agent = self._state.sidechains.get(row.parent_uuid) if row.parent_uuid else None
+        self._state.sidechains[uuid] = agent or f"sidechain-{uuid[:8]}".rstrip("-")
+        return self._state.sidechains[uuid]
 
-    def _thread(self, agent: str) -> _Thread:
-        return self._threads.get(agent) or self._threads.setdefault(agent, _Thread())
+    def _conversation(self, agent: str) -> _Conversation:
+        if agent not in self._state.conversations:
+            self._state.conversations[agent] = _Conversation()
+        return self._state.conversations[agent]
 
-    def _blocks(self, message: Message) -> list[ContentBlock]:
-        if type(message.content) is not list:
-            self._positions, self._last_block = self._positions + 1, None
+    def _count_blocks(self, message: Message) -> list[ContentBlock]:
+        """Counts the positions that a breakpoint has to look back over, and gives the blocks."""
+        state = self._state
+        if not isinstance(message.content, list):
+            state.cache_positions += 1
+            state.last_block_type = None
             return []
-        blocks = [block for block in message.content if type(block) is ContentBlock]
+        blocks = [block for block in message.content if isinstance(block, ContentBlock)]
         for block in blocks:
-            self._positions += block.type != self._last_block or block.type not in _RUNS
-            self._last_block = block.type
+            if is_new_position(block.type, state.last_block_type):
+                state.cache_positions += 1
+            state.last_block_type = block.type
         return blocks
 
     def _take_prompt(self, row: Row, reading: Reading) -> None:
-        agent, blocks = self._agent(row), self._blocks(row.message) if row.message else []
-        self._thread(agent).asked = row.timestamp.timestamp() if row.timestamp else None
+        agent = self._agent(row)
+        blocks = self._count_blocks(row.message) if row.message else []
+        self._conversation(agent).asked = row.time
         facts = self._session(row, reading)
         facts.permission_mode = row.permission_mode or facts.permission_mode
-        if type(result := row.tool_use_result) is AgentResult and isinstance(result.agent_id, str):
-            name = result.agent_type or (self._agent_types.pop(blocks[0].tool_use_id, None) if blocks else None)
-            reading.agents.append(AgentFacts(facts.id, result.agent_id, name and str(name)[:_LONGEST_NAME], agent))
+        result = row.tool_use_result
+        if isinstance(result, AgentResult) and isinstance(result.agent_id, str):
+            name = result.agent_type
+            if not name and blocks:
+                name = self._state.agent_types.pop(blocks[0].tool_use_id or "", None)
+            reading.agents.append(AgentFacts(facts.session, result.agent_id, _short(name), agent))
 
     def _take_reply(self, row: Row, reading: Reading) -> None:
-        agent, message = self._agent(row), row.message
+        agent = self._agent(row)
+        message = row.message
         if message is None or message.model == "<synthetic>":
             return
-        for block in self._blocks(message):
-            if kind := getattr(block.input, "subagent_type", None):
-                self._agent_types[block.id] = kind
-        message_id = message.id or row.request_id or row.uuid
+        for block in self._count_blocks(message):
+            agent_type = _short(getattr(block.input, "subagent_type", None))
+            if agent_type and block.id:
+                self._state.agent_types[block.id] = agent_type
         if message.usage is None:
             return
-        written = row.timestamp.timestamp() if row.timestamp else 0
+        message_id = message.id or row.request_id or row.uuid
+        written = row.time or 0
         if message_id is None or not 0 < written < _LATEST_TIME:
-            self.damaged += 1
+            self._state.position.damaged += 1
             return
-        thread = self._thread(agent)
-        request = self._requests.requests.get(row.request_ref) if row.request_ref else None
-        if message_id != thread.message_id:
-            asked = (request and request.started) or thread.asked or written
-            thread.started = asked if 0 <= written - asked < _LONGEST_CALL_SECONDS else written
-            thread.message_id, thread.asked = message_id, None
-            thread.follows_compaction, thread.compacted = thread.compacted, False
-        earlier = reading.calls.get(message_id)
+        conversation = self._conversation(agent)
+        conversation.session = self._session(row, reading).session
+        request = self._state.requests.requests.get(row.request_ref or "")
+        if message_id != conversation.message_id:
+            _begin_call(conversation, message_id, request, written)
+        # A fork repeats its history under its own session id, with the old times and without the requests.
+        is_older_than_the_file = written < (self._state.opened or 0)
+        lacks_its_request = bool(row.request_ref) and request is None
+        earlier_row = reading.calls.get(message_id)
         reading.calls[message_id] = Exchange(
             on_wire=False,
-            session=self._session(row, reading).id,
+            session=conversation.session,
             agent=agent,
-            started=earlier.started if earlier else thread.started,
-            duration=written - thread.started,
+            started=earlier_row.started if earlier_row else conversation.started,
+            duration=written - conversation.started,
             message_id=message_id,
             model=(message.model or "")[:_LONGEST_NAME],
             requested_model=row.requested_model,
             client=row.version,
             usage=message.usage.as_usage(),
-            prefix=request and request.prefix,
-            compacted=thread.follows_compaction,
-            # A fork repeats its history under its own session id, with the old times.
-            copied=row.forked_from is not None
-            or written < (self._opened or 0)
-            or bool(row.request_ref and not request),
+            prefix=self._state.requests.fingerprint(request) if request else None,
+            compacted=conversation.follows_compaction,
+            copied=row.forked_from is not None or is_older_than_the_file or lacks_its_request,
         )
+
+
+def _begin_call(conversation: _Conversation, message_id: str, request: Request | None, written: float) -> None:
+    asked = conversation.asked or written
+    if request is not None and request.started is not None:
+        asked = request.started
+    is_plausible = 0 <= written - asked < _LONGEST_CALL_SECONDS
+    conversation.started = asked if is_plausible else written
+    conversation.message_id = message_id
+    conversation.asked = None
+    conversation.follows_compaction = conversation.compacted
+    conversation.compacted = False
+
+
+def _short(name: object) -> str | None:
+    return str(name)[:_LONGEST_NAME] if name else None

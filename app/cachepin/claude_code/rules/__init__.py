@@ -9,6 +9,8 @@ FOR_EVERYONE = (advice.advise_upgrade, advice.name_largest_loss)
 
 
 def apply_rules(plan: Plan) -> None:
-    claude_answers = plan.routing.upstream.kind == "anthropic"
-    for rule in (*(FOR_CLAUDE if claude_answers else ()), *FOR_EVERYONE):
+    if plan.routing.server.only_claude_answers:
+        for rule in FOR_CLAUDE:
+            rule(plan)
+    for rule in FOR_EVERYONE:
         rule(plan)

@@ -1,50 +1,52 @@
 """The client's own switch for the stamp, which is the only way that we touch it on its way to Claude."""
 
+from cachepin.analysis.audit import Verdict
 from cachepin.analysis.causes import Cause
 from cachepin.claude_code.plan import Plan
-from cachepin.claude_code.trials import SWITCH
+from cachepin.claude_code.variables import STAMP_SWITCH
 from cachepin.messages.versions import STAMP_VARIES
 
 TITLE = "Switch off the billing stamp"
 
 
-def is_removed(plan: Plan) -> bool:
-    return bool((found := plan.settings.variable(SWITCH)) and found.is_off)
-
-
 def auto_mode_risk(plan: Plan) -> str | None:
     """The switch then also strips auto mode's classifier requests, which the API has refused."""
-    history, permissions = plan.habits, plan.settings.setting("permissions")
-    if not (history.auto_mode or (permissions and permissions.value.get("defaultMode") == "auto")):
+    permissions = plan.settings.setting("permissions")
+    is_the_default = permissions is not None and permissions.value.get("defaultMode") == "auto"
+    if not (plan.habits.auto_mode or is_the_default):
         return None
-    federated = any(map(plan.settings.variable, ("ANTHROPIC_PROFILE", "ANTHROPIC_FEDERATION_RULE_ID")))
-    cases = {
-        "behind a gateway or proxy": plan.route or plan.routing.port or not plan.routing.is_anthropic,
-        "with a profile or federation credential": federated or history.login in ("profile", "federation"),
-        "before Claude Code 2.1.229": not history.client_is(oldest="2.1.229"),
-    }
-    case = next((words for words, holds in cases.items() if holds), None)
-    return case and f"You use auto mode, and {case} the API may refuse its safety checks without the stamp."
+    federation_is_set = any(map(plan.settings.variable, ("ANTHROPIC_PROFILE", "ANTHROPIC_FEDERATION_RULE_ID")))
+    if plan.route or plan.routing.is_routed or not plan.routing.is_anthropic:
+        case = "behind a gateway or proxy"
+    elif federation_is_set or plan.habits.login in ("profile", "federation"):
+        case = "with a profile or federation credential"
+    elif not plan.habits.client_is(oldest="2.1.229"):
+        case = "before Claude Code 2.1.229"
+    else:
+        return None
+    return f"You use auto mode, and {case} the API may refuse its safety checks without the stamp."
 
 
 def remove_stamp(plan: Plan) -> None:
-    history, audit = plan.habits, plan.habits.audit
-    if is_removed(plan) or not plan.routing.is_anthropic or plan.question == "url":
+    habits = plan.habits
+    if plan.settings.is_off(STAMP_SWITCH) or not plan.routing.is_anthropic or habits.latest.used_a_server_of_its_own:
         return
-    if audit and audit.verdict == "the stamp costs" and audit.server == plan.routing.upstream.address:
+    audit = habits.audit
+    if audit and audit.verdict is Verdict.STAMP_COSTS and audit.server == plan.routing.server.address:
         reason = "Your audit found that it costs cache reads."
-    elif history.client_is(*STAMP_VARIES):
-        reason = f"Claude Code {history.client} sends a stamp that varies, ahead of the system prompt."
-    elif history.loss(Cause.STAMP):
+    elif habits.client_is(*STAMP_VARIES):
+        reason = f"Claude Code {habits.latest.client} sends a stamp that varies, ahead of the system prompt."
+    elif habits.lost_to(Cause.STAMP):
         reason = "Your history shows rebuilds that it caused."
     else:
         return
-    if risk := auto_mode_risk(plan):
-        plan.notes.append(f"{SWITCH} is left alone. {risk}")
+    risk = auto_mode_risk(plan)
+    if risk:
+        plan.notes.append(f"{STAMP_SWITCH} is left alone. {risk}")
     else:
         add_switch(plan, reason)
 
 
 def add_switch(plan: Plan, reason: str) -> None:
     unsure = "Perhaps none. Anthropic's docs say that its API ignores the stamp, and one public test found otherwise."
-    plan.add(TITLE, reason, plan.past_loss(Cause.STAMP, unsure), plan.edits_for({SWITCH: "0"}))
+    plan.add(TITLE, reason, plan.past_loss(Cause.STAMP, unsure), plan.edits_for({STAMP_SWITCH: "0"}))

@@ -2,27 +2,31 @@
 
 from cachepin.analysis.causes import Cause
 from cachepin.claude_code.plan import Plan
+from cachepin.claude_code.variables import TOOL_SEARCH
 
 _SWITCHES = tuple(f"DISABLE_PROMPT_CACHING{model}" for model in ("", "_OPUS", "_SONNET", "_HAIKU", "_FABLE"))
 
 
 def enable_caching(plan: Plan) -> None:
     for name in _SWITCHES:
-        if (found := plan.settings.variable(name)) and found.is_on:
-            if found.file is None:
-                plan.notes.append(f"{name} is set in the shell, and switches caching off. Remove it from your profile.")
-            else:
-                gain = "A token that is read from the cache costs a tenth, or less."
-                reason = f"{name} in {found.where} switches it off."
-                plan.add("Switch prompt caching back on", reason, gain, plan.edits_for({name: "0"}))
+        found = plan.settings.variable(name)
+        if found is None or not found.is_on:
+            continue
+        if found.file is None:
+            plan.leave_out(f"{name} is set in the shell, and switches caching off. Remove it from your profile.")
+        else:
+            reason = f"{name} in {found.where} switches it off."
+            gain = "A token that is read from the cache costs a tenth, or less."
+            plan.add("Switch prompt caching back on", reason, gain, plan.edits_for({name: "0"}))
 
 
 def enable_tool_search(plan: Plan) -> None:
-    found = plan.settings.variable("ENABLE_TOOL_SEARCH")
-    if not plan.habits.loss(Cause.TOOLS) or not (found and found.is_off):
+    found = plan.settings.variable(TOOL_SEARCH)
+    if found is None or not found.is_off or not plan.habits.lost_to(Cause.TOOLS):
         return
-    reason, gain = "Without it, each change of tools rebuilds the whole cache.", plan.past_loss(Cause.TOOLS, "")
+    reason = "Without it, each change of tools rebuilds the whole cache."
+    gain = plan.past_loss(Cause.TOOLS, "")
     if found.file and plan.routing.is_anthropic:
-        plan.add("Switch tool search back on", reason, gain, plan.edits_for({"ENABLE_TOOL_SEARCH": "true"}))
+        plan.add("Switch tool search back on", reason, gain, plan.edits_for({TOOL_SEARCH: "true"}))
     else:  # a gateway may refuse it, and the shell may be an alias
-        plan.notes.append(f"ENABLE_TOOL_SEARCH is off in {found.where}. {reason} {gain} Try it on.")
+        plan.leave_out(f"{TOOL_SEARCH} is off in {found.where}. {reason} {gain} Try it on.")

@@ -1,84 +1,102 @@
 """The cache lifetime that the user's own history favours."""
 
-from typing import cast
+from dataclasses import dataclass
 
 from cachepin.analysis import words
-from cachepin.analysis.replay import FEWEST_REQUESTS, SMALLEST_GAIN, Lifetime, WhatIf, other_than
+from cachepin.analysis.replay import FEWEST_REQUESTS, SMALLEST_GAIN, Lifetime, WhatIf
+from cachepin.claude_code import variables
 from cachepin.claude_code.edits import Edit
 from cachepin.claude_code.plan import Plan
+from cachepin.servers.server import Billing, billing_of_login
 
-_FORCE_SHORT, _ALL_LONG = "FORCE_PROMPT_CACHING_5M", "ENABLE_PROMPT_CACHING_1H"
-_GROUPS = {
-    "main conversations": ("promptCacheTtl", "CLAUDE_CODE_PROMPT_CACHE_TTL"),
-    "subagents": ("subagentPromptCacheTtl", "CLAUDE_CODE_SUBAGENT_PROMPT_CACHE_TTL"),
-}
-_WORDS = {"5m": "five minutes", "1h": "an hour"}
+_FORCE_SHORT = "FORCE_PROMPT_CACHING_5M"
+_ALL_LONG = "ENABLE_PROMPT_CACHING_1H"
+_FIRST_CLIENT_WITH_A_CHOICE = "2.1.108"
+_FIRST_CLIENT_WITH_ONE_FOR_SUBAGENTS = "2.1.242"
+
+
+@dataclass(frozen=True)
+class _Group:
+    name: str
+    setting: str
+    variable: str
+    replay: WhatIf
 
 
 def choose_lifetime(plan: Plan) -> None:
-    replays = dict(zip(_GROUPS, (plan.habits.main, plan.habits.subagents), strict=True))
-    apart = plan.habits.client_is(oldest="2.1.242")
-    for groups in [{name: one} for name, one in replays.items()] if apart else [replays]:
-        current = {name: _configured(plan, name, apart) or one.current or "5m" for name, one in groups.items()}
-        requests = sum(one.requests for one in groups.values())
-        now = sum(one.outcomes[current[name]].input_cost_usd for name, one in groups.items())
-        wanted = other_than(current["subagents" if "subagents" in groups else "main conversations"])
-        saving = now - _cost(groups, wanted)
-        if (
-            requests >= FEWEST_REQUESTS
-            and saving >= now * SMALLEST_GAIN > 0
-            and (wanted == "1h" or _pays_per_token(plan))
-        ):
-            who = " and ".join(groups)
-            reason = f"A replay of your last 30 days ({requests:,} requests) shows that this would have cost less."
-            gain = f"Simulated: {saving / now:.1%} of their input cost, {words.dollars(saving)} at list prices."
-            edits = _edits(plan, next(iter(groups)) if apart else None, wanted, f"{who}: {reason} {gain}")
-            plan.add(
-                f"Keep the cache of {who} for {_WORDS[wanted]}", f"{reason} Running sessions rebuild once.", gain, edits
-            )
+    main = _Group("main conversations", "promptCacheTtl", "CLAUDE_CODE_PROMPT_CACHE_TTL", plan.habits.main)
+    subagents = _Group(
+        "subagents", "subagentPromptCacheTtl", "CLAUDE_CODE_SUBAGENT_PROMPT_CACHE_TTL", plan.habits.subagents
+    )
+    if _sets_them_apart(plan):
+        _choose_for(plan, [main])
+        _choose_for(plan, [subagents])
+    else:
+        _choose_for(plan, [main, subagents])
 
 
-def _cost(groups: dict[str, WhatIf], lifetime: Lifetime) -> float:
-    return sum(one.outcomes[lifetime].input_cost_usd for one in groups.values())
+def _sets_them_apart(plan: Plan) -> bool:
+    return plan.habits.client_is(oldest=_FIRST_CLIENT_WITH_ONE_FOR_SUBAGENTS)
 
 
-def _is_on(plan: Plan, name: str) -> bool:
-    return bool((found := plan.settings.variable(name)) and found.is_on)
+def _choose_for(plan: Plan, groups: list[_Group]) -> None:
+    # Where one switch serves both, the subagents show how it stands: a subscriber's main conversation ignores it.
+    wanted = _current(plan, groups[-1]).other
+    requests = sum(group.replay.requests for group in groups)
+    cost = sum(group.replay.outcomes[_current(plan, group)].input_cost_usd for group in groups)
+    saving = cost - sum(group.replay.outcomes[wanted].input_cost_usd for group in groups)
+    if requests < FEWEST_REQUESTS or cost == 0 or saving < cost * SMALLEST_GAIN:
+        return
+    if wanted is Lifetime.SHORT and not _pays_per_token(plan):
+        return
+    who = " and ".join(group.name for group in groups)
+    reason = f"A replay of your last 30 days ({requests:,} requests) shows that this would have cost less."
+    gain = f"Simulated: {saving / cost:.1%} of their input cost, {words.dollars(saving)} at list prices."
+    if not plan.habits.client_is(oldest=_FIRST_CLIENT_WITH_A_CHOICE):
+        plan.leave_out(
+            f"Upgrade Claude Code, so that it can keep the cache for {wanted.label} for {who}: {reason} {gain}"
+        )
+        return
+    title = f"Keep the cache of {who} for {wanted.label}"
+    plan.add(title, f"{reason} Running sessions rebuild once.", gain, _edits(plan, groups[0], wanted))
 
 
-def _configured(plan: Plan, group: str, apart: bool) -> Lifetime | None:
-    """By the client's own order of strength."""
-    setting, variable = _GROUPS[group]
-    if _is_on(plan, _FORCE_SHORT):
-        return "5m"
-    for found in (plan.settings.variable(variable), plan.settings.setting(setting)) if apart else ():
-        if found and found.value in _WORDS:
-            return cast(Lifetime, found.value)
-    if found := plan.settings.variable(_ALL_LONG):
-        return "1h" if found.is_on else "5m" if _pays_per_token(plan) else None
-    return None
+def _current(plan: Plan, group: _Group) -> Lifetime:
+    """By the client's own order of strength, and failing that as the latest writes had it."""
+    settings = plan.settings
+    if settings.is_on(_FORCE_SHORT):
+        return Lifetime.SHORT
+    if _sets_them_apart(plan):
+        for found in (settings.variable(group.variable), settings.setting(group.setting)):
+            if found and found.value in list(Lifetime):
+                return Lifetime(found.value)
+    if settings.is_on(_ALL_LONG):
+        return Lifetime.LONG
+    if settings.variable(_ALL_LONG) and _pays_per_token(plan):
+        return Lifetime.SHORT
+    return group.replay.current or Lifetime.SHORT
 
 
 def _pays_per_token(plan: Plan) -> bool:
     """A subscriber's lifetime is never shortened, so this takes proof."""
     if plan.habits.login is not None:
-        return plan.habits.login == "key"
-    keys = map(plan.settings.variable, ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"))
-    return bool(plan.routing.cloud or plan.settings.setting("apiKeyHelper") or any(keys))
+        return billing_of_login(plan.habits.login) is Billing.BY_THE_TOKEN
+    has_a_key = any(map(plan.settings.variable, variables.KEYS)) or plan.settings.setting("apiKeyHelper")
+    return bool(plan.routing.cloud or has_a_key)
 
 
-def _edits(plan: Plan, group: str | None, wanted: Lifetime, finding: str) -> tuple[Edit, ...]:
-    if not plan.habits.client_is(oldest="2.1.108"):
-        plan.notes.append(f"Upgrade Claude Code, so that it can keep the cache for {_WORDS[wanted]} for {finding}")
-        return ()
-    lifted = plan.edits_for({_FORCE_SHORT: "0"}) if _is_on(plan, _FORCE_SHORT) else ()
-    if _is_on(plan, _FORCE_SHORT) and not lifted:
-        return ()
-    if group is None:
-        if wanted == "5m" and not _is_on(plan, _ALL_LONG):
-            return plan.edits_for({_FORCE_SHORT: "1"})
-        return lifted + plan.edits_for({_ALL_LONG: "1" if wanted == "1h" else "0"})
-    setting, variable = _GROUPS[group]
-    if plan.settings.variable(variable):
-        return lifted + plan.edits_for({variable: wanted})
-    return lifted + plan.edits_for({setting: wanted}, env=False)
+def _edits(plan: Plan, group: _Group, wanted: Lifetime) -> tuple[Edit, ...]:
+    lifted: tuple[Edit, ...] = ()
+    if plan.settings.is_on(_FORCE_SHORT):
+        lifted = plan.edits_for({_FORCE_SHORT: "0"})
+        if not lifted:  # it is not ours to lift, and beats everything else
+            return ()
+    if _sets_them_apart(plan):
+        if plan.settings.variable(group.variable):
+            return lifted + plan.edits_for({group.variable: wanted.value})
+        return lifted + plan.edits_for_setting(group.setting, wanted.value)
+    if wanted is Lifetime.LONG:
+        return lifted + plan.edits_for({_ALL_LONG: "1"})
+    if plan.settings.is_on(_ALL_LONG):
+        return plan.edits_for({_ALL_LONG: "0"})
+    return plan.edits_for({_FORCE_SHORT: "1"})

@@ -1,139 +1,183 @@
-"""Whether requests go through the proxy, and all that has to go with that."""
-
-from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
+"""Whether requests go through the proxy, and the route and hook that take them there."""
 
 from cachepin.analysis.causes import Cause
 from cachepin.claude_code.edits import Edit
-from cachepin.claude_code.hook_entry import EVENTS, hook_command, our_hooks
+from cachepin.claude_code.hook_entry import hook_command, our_hooks
 from cachepin.claude_code.plan import Change, FixOptions, Plan
-from cachepin.claude_code.routing import BASE_URL, obstacle_to_routing
-from cachepin.claude_code.settings import Settings, SettingsFile
+from cachepin.claude_code.routes_in_settings import URL_KEY
+from cachepin.claude_code.routing import Routing, obstacle_to_routing
+from cachepin.claude_code.rules.route_variables import add_route_variables, loopback_exemption, take_back_variables
+from cachepin.claude_code.settings import Settings
+from cachepin.claude_code.settings_file import HOOK_EVENTS, Level, SettingsFile
+from cachepin.claude_code.variables import BASE_URL
 from cachepin.config.configuration import Configuration
 from cachepin.config.paths import Home
-from cachepin.config.routes import routed_url
+from cachepin.config.routes import route_url
+from cachepin.errors import CachepinError
 from cachepin.fixes import FIXES, betas
-from cachepin.messages.upstream import is_anthropic_url
+from cachepin.servers.addresses import check_url, is_same_url
+from cachepin.servers.route import Credentials, Place, Route
+from cachepin.servers.server import Server
 
 LOST_BEHIND_A_PROXY = (
     "Behind any proxy, Claude Code loses Remote Control, server-managed settings and HIPAA eligibility. "
     "cachepin charts and explains your cache without one."
 )
-_RUN_INSTEAD = "Use `cachepin run -- claude` for one session, or `cachepin fix --global` for all."
-_RESTORED = {
-    "ENABLE_TOOL_SEARCH": "true",
-    "CLAUDE_CODE_ENABLE_FINE_GRAINED_TOOL_STREAMING": "1",
-    "CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1",
-}
+_FROM_THE_SHELL = (
+    f"{BASE_URL} comes from the shell, and cachepin replaces a URL only in the file that names it. "
+    "Use `cachepin run -- claude` for one session, or `cachepin fix --global` for all."
+)
 
 
 def plan_route(plan: Plan, options: FixOptions, home: Home, configuration: Configuration) -> None:
-    routing, history = plan.routing, plan.habits
-    address, from_shell = routing.upstream.address, routing.source is not None and routing.source.file is None
-    if routing.source is None and not (options.url or options.proxy or routing.cloud):
-        if history.other_model or history.provider == "customEndpoint":
-            plan.question = "url"
-            plan.notes.append(
-                f"Your latest session used {history.other_model or 'a server of your own'}, whose URL is in no "
+    if not _should_route(plan, options):
+        take_back_variables(plan, home, None)
+        return
+    chosen = bool(options.url or options.everywhere or options.proxy)
+    route_through_us(plan, home, configuration.port, chosen=chosen)
+    if plan.routing.server.is_anthropic and not plan.routing.is_routed:
+        plan.warning = LOST_BEHIND_A_PROXY
+    if not plan.routing.server.only_claude_answers:
+        _switch_fixes_on(plan, configuration)
+    if options.hold_betas:
+        gain = plan.past_loss(Cause.BETAS, "No rebuild from a token that comes and goes, where the server keys on it.")
+        plan.changes.append(Change(betas.TITLE, betas.HELP, gain, options={"betas": "hold"}))
+
+
+def _should_route(plan: Plan, options: FixOptions) -> bool:
+    """Where not, and something may be gained all the same, a note says how."""
+    routing = plan.routing
+    latest = plan.habits.latest
+    is_wanted = options.proxy or routing.is_routed or not routing.server.only_claude_answers
+    if routing.named is None and not (is_wanted or options.url or routing.cloud):
+        if latest.used_a_server_of_its_own:
+            plan.leave_out(
+                f"Your latest session used {latest.other_model or 'a server of your own'}, whose URL is in no "
                 "settings file. Use `cachepin run -- claude`, or `cachepin fix --upstream URL`."
             )
-        return
+        return False
+    is_the_shells = routing.comes_from_the_shell and not (routing.is_routed or options.everywhere or options.url)
+    obstacle = obstacle_to_routing(plan.settings, routing) or obstacle_to_a_route(plan)
     if routing.evidence is None:
-        plan.question = "kind"
-        plan.notes.append(
-            f"Nothing shows whether {address} runs Claude, so it is assumed to. If it does not, run "
+        plan.must_ask_who_answers = not (is_the_shells or obstacle)
+        plan.leave_out(
+            f"Nothing shows whether {routing.label} runs Claude, so it is assumed to. If it does not, run "
             "`cachepin fix --upstream-kind compatible`."
         )
-    if not (options.proxy or routing.port or routing.upstream.kind != "anthropic"):
-        plan.notes += [f"{BASE_URL} comes from the shell. {_RUN_INSTEAD}"] * (from_shell and routing.evidence is None)
-    elif obstacle := obstacle_to_routing(plan.settings, routing) or obstacle_to_the_hook(plan.settings):
-        plan.question = None
-        plan.notes.append(obstacle)
-    elif from_shell and not (options.everywhere or options.url):
-        plan.question = plan.question or "everywhere"
-        plan.notes.append(
-            f"{BASE_URL} comes from the shell, and a setting would override it everywhere. {_RUN_INSTEAD}"
+    if is_wanted and obstacle:
+        plan.leave_out(obstacle)
+        return False
+    if is_the_shells and (is_wanted or routing.evidence is None):
+        plan.leave_out(_FROM_THE_SHELL)
+        return False
+    return is_wanted
+
+
+def target_file(plan: Plan) -> SettingsFile:
+    return plan.routing.routed_in or plan.file_for(plan.routing.named)
+
+
+def obstacle_to_a_route(plan: Plan) -> str | None:
+    """What keeps us from putting a route and its hook into the settings."""
+    target = target_file(plan)
+    if target.is_read_only:
+        return f"{target.path} is read-only, so it is left alone. Use `cachepin run -- claude`."
+    blocker = _what_disables_hooks(plan.settings)
+    if blocker:
+        return (
+            f"{blocker}, so nothing could start cachepin when it is down, and Claude Code is not routed. "
+            "Use `cachepin run -- claude`."
         )
-    else:
-        route_through_us(plan, home, configuration.port)
-        _complete(plan, configuration)
-        if options.hold_betas:
-            gain = plan.past_loss(
-                Cause.BETAS, "No rebuild from a token that comes and goes, where the server keys on it."
-            )
-            plan.changes.append(Change(betas.TITLE, betas.HELP, gain, options={"betas": "hold"}))
+    return None
 
 
-def route_through_us(plan: Plan, home: Home, port: int) -> None:
+def _what_disables_hooks(settings: Settings) -> str | None:
+    for name in ("disableAllHooks", "allowManagedHooksOnly", "strictPluginOnlyCustomization"):
+        found = settings.setting(name)
+        if found is None:
+            continue
+        lists_hooks = isinstance(found.value, list) and "hooks" in found.value
+        if found.value is True or lists_hooks:
+            return f"{name} is set in {found.where}"
+    return None
+
+
+def refuse_a_loop(server: Server, port: int) -> None:
+    if server.listens_here_on(port):
+        raise CachepinError(
+            f"{server.address} is cachepin's own port, and cannot be its upstream too. "
+            f"Set {BASE_URL} to your server, or leave it as it is and keep `cachepin serve` running."
+        )
+
+
+def route_through_us(plan: Plan, home: Home, port: int, *, chosen: bool) -> None:
     routing = plan.routing
-    target, url, command = plan.file_for(routing.source), routed_url(routing.upstream, port), hook_command(home, port)
-    edits = [
-        Edit(target.path, ("hooks", event), command)
-        for event in EVENTS
-        if command not in [ours for *_, ours in our_hooks(target.values.get("hooks", {}).get(event))]
-    ]
+    refuse_a_loop(routing.server, port)
+    target = target_file(plan)
+    route = _route_for(routing, target, chosen)
+    plan.route = route
+    take_back_variables(plan, home, target)
+    url = route_url(route, port)
+    url_before = route.instead_of if route.place is Place.REPLACED else None
+    edits = _hook_edits(target, hook_command(home, port, target.path, url_before))
     edits += plan.edits_for(loopback_exemption(plan.settings), target)
-    if target.env.get(BASE_URL) != url:  # last, so that no session is sent to us before the rest is in place
-        edits.append(Edit(target.path, ("env", BASE_URL), url, routing.url_before_us))
-    plan.route = routing.upstream
-    if routing.upstream.kind == "anthropic":
+    if target.env.get(BASE_URL) != url:
+        edits.append(Edit(target.path, URL_KEY, url))
+    if routing.server.only_claude_answers:
         gain = "Side requests and plan use are counted too. Bodies go through unchanged, so this alone saves nothing."
     else:
         gain = plan.past_loss(Cause.STAMP, "Turns, sessions and subagents reuse what the server has already read.")
     reason = f"{routing.evidence or 'You asked for the proxy.'} A silent hook starts the service whenever it is down."
-    plan.add(f"Route Claude Code through cachepin to {routing.server}", reason, gain, tuple(edits))
+    plan.add(f"Route Claude Code through cachepin to {routing.label}", reason, gain, tuple(edits))
+    add_route_variables(plan, target)
+    if edits:
+        plan.notes += _who_goes_there(route, routing)
 
 
-def _complete(plan: Plan, configuration: Configuration) -> None:
-    upstream, target = plan.routing.upstream, plan.file_for(plan.routing.source)
-    if is_anthropic_url(upstream.url):
-        plan.warning = None if plan.routing.port else LOST_BEHIND_A_PROXY
-        title = "Keep tool search, fine-grained tool streaming and hint headers"
-        edits = plan.edits_for(restored_features(plan.settings), target)
-        plan.add(title, "Claude Code switches them off behind a proxy.", "They work as they did.", edits)
-    elif upstream.kind == "compatible":
-        _switch_tool_search_off(plan, target)
-        if off := [fix for fix in FIXES if fix.default and fix.name not in configuration.switches.on]:
-            title, reason = f"Switch on: {', '.join(fix.title for fix in off)}", " ".join(fix.help for fix in off)
-            plan.changes.append(
-                Change(title, reason, "The fixes apply again.", options={fix.name: True for fix in off})
-            )
+def _route_for(routing: Routing, target: SettingsFile, chosen: bool) -> Route:
+    named = routing.named
+    chosen = chosen or (routing.route is not None and routing.route.chosen)
+    if named is None or named.file is None:
+        place = Place.USER if target.level is Level.USER else Place.LOCAL
+        return Route(routing.server, place, chosen=chosen)
+    if named.value:
+        check_url(named.value)  # it is about to be stored
+    place = Place.REPLACED if named.file.path == target.path else Place.LOCAL
+    names_the_same = is_same_url(named.value, routing.server.url)
+    return Route(routing.server, place, named.value, chosen=chosen and not names_the_same)
 
 
-def _switch_tool_search_off(plan: Plan, target: SettingsFile) -> None:
-    if plan.settings.variable("ENABLE_TOOL_SEARCH") or not plan.habits.client_is(newest="2.1.170"):
-        plan.add(
-            "Switch tool search off",
-            "This server cannot keep tools out of the prefix, so each tool that is loaded would rebuild the cache.",
-            plan.past_loss(
-                Cause.TOOLS, "No rebuild in mid-session, for a first prompt that is about 8,000 tokens longer."
-            ),
-            plan.edits_for({"ENABLE_TOOL_SEARCH": "false"}, target),
+def _hook_edits(target: SettingsFile, command: str) -> list[Edit]:
+    edits = []
+    for event in HOOK_EVENTS:
+        present = our_hooks(target.values.get("hooks", {}).get(event))
+        if all(hook.command != command for hook in present):
+            edits.append(Edit(target.path, ("hooks", event), command))
+    return edits
+
+
+def _who_goes_there(route: Route, routing: Routing) -> list[str]:
+    if not route.chosen or route.server.is_anthropic:
+        return []
+    notes = [f"Plain `claude` will now go to {route.server.label}."]
+    if route.server.is_local_model:
+        if route.place is not Place.REPLACED:
+            notes.append(f"A launch with its own {BASE_URL} is refused, unless it goes through `cachepin run`.")
+    elif route.destination(route.instead_of).credentials is Credentials.NONE:
+        notes.append(
+            f"Your key is for the server that your settings name, so {route.server.label} gets none. "
+            f"If it needs one, set {BASE_URL} and that key in your settings, and fix again."
         )
+    else:
+        notes.append(f"A subscription's login is not sent there. A launch with its own {BASE_URL} keeps its server.")
+    if routing.named and routing.comes_from_the_shell and not is_same_url(routing.named.value, route.server.url):
+        notes.append(f"This shell sets such a {BASE_URL}.")
+    return notes
 
 
-def restored_features(settings: Settings) -> dict[str, str]:
-    """Those that the user has not set either way."""
-    return {name: value for name, value in _RESTORED.items() if not settings.variable(name)}
-
-
-def loopback_exemption(settings: Settings) -> dict[str, str]:
-    """Otherwise the client would ask the company's proxy for our address."""
-    proxies = ("https_proxy", "http_proxy", "all_proxy")
-    if not any(settings.variable(name) or settings.variable(name.upper()) for name in proxies):
-        return {}
-    lists = {name: found.value for name in ("NO_PROXY", "no_proxy") if (found := settings.variable(name))}
-    return {
-        name: f"{hosts},127.0.0.1".lstrip(",")
-        for name, hosts in (lists or {"NO_PROXY": ""}).items()
-        if not proxy_bypass_environment("127.0.0.1", {"no": hosts.replace(" ", ",")})
-    }
-
-
-def obstacle_to_the_hook(settings: Settings) -> str | None:
-    for name in ("disableAllHooks", "allowManagedHooksOnly"):
-        if (found := settings.setting(name)) and found.value is True:
-            return (
-                f"{name} is set in {found.where}, so nothing could start cachepin when it is down, and Claude Code is "
-                "not routed. Use `cachepin run -- claude`."
-            )
-    return None
+def _switch_fixes_on(plan: Plan, configuration: Configuration) -> None:
+    off = [fix for fix in FIXES if fix.default and fix.name not in configuration.switches.on]
+    if off:
+        title = f"Switch on: {', '.join(fix.title for fix in off)}"
+        reason = " ".join(fix.help for fix in off)
+        plan.changes.append(Change(title, reason, "The fixes apply again.", options={fix.name: True for fix in off}))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from cachepin.analysis.habits import BeforeAndAfter
+from cachepin.analysis.before_and_after import BeforeAndAfter
 from cachepin.analysis.health import LiveCache
 from cachepin.analysis.rebuilds import CauseTotals, totals_by_cause
 from cachepin.analysis.report import Report, SessionReport

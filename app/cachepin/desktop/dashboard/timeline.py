@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cachepin.analysis.causes import Cause
-from cachepin.analysis.observed import FIVE_MINUTES
 from cachepin.desktop.dashboard.session_view import SessionView
 from cachepin.desktop.labelled import Labelled
 from cachepin.ledger.reader import CallPoint
+from cachepin.messages.models import FIVE_MINUTES
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]

@@ -71,7 +71,7 @@ class TopBar(QWidget):
         overview = controller.pulse.overview
         self.start.setVisible(controller.trouble is not None)
         self.fix.setVisible(not controller.demo)
-        self.undo.setVisible(bool(overview and overview.fixed_at))
+        self.undo.setVisible(bool(overview and overview.can_undo))
         for option, box in self.switches.items():
             box.setChecked(controller.is_on(option))
 

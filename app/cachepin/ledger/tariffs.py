@@ -1,0 +1,36 @@
+"""The columns of a call that decide its rates, and who answered it."""
+
+from functools import lru_cache
+
+import msgspec
+
+from cachepin.analysis.prices import TIERS, Tariff
+from cachepin.messages.models import FIVE_MINUTES, ONE_HOUR
+from cachepin.servers.server import recorded_server
+
+TIER = f"CASE {' '.join(f'WHEN prompt > {size} THEN {size}' for size in reversed(TIERS))} ELSE 0 END"
+TARIFF = f"model, day, {TIER} AS tier, fast, us_only, server, kind, stated"
+LIFETIME = f"CASE WHEN creation_1h > 0 THEN {ONE_HOUR} WHEN creation > 0 THEN {FIVE_MINUTES} END"
+
+
+@lru_cache(maxsize=1024)
+def by_claude(model: str, server: str | None, kind: str | None, stated: bool) -> bool:
+    return recorded_server(server, kind, stated).claude_answered(model, model)
+
+
+class PricedRow(msgspec.Struct, gc=False):
+    """The base of every row that selects TARIFF."""
+
+    model: str
+    day: str
+    tier: int
+    fast: bool
+    us_only: bool
+    server: str | None
+    kind: str | None
+    stated: bool
+
+    @property
+    def tariff(self) -> Tariff:
+        claude = by_claude(self.model, self.server, self.kind, self.stated)
+        return Tariff(self.model, self.day, self.tier, self.fast, self.us_only, claude, self.server)

@@ -1,0 +1,42 @@
+"""What shows who answers at a server, where the user has not said."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from cachepin.messages.models import Maker, maker_of
+from cachepin.servers.server import Answers
+
+
+class ModelReply(NamedTuple):
+    asked: str | None
+    answered: str
+
+
+class Evidence(NamedTuple):
+    answers: Answers
+    reason: str
+
+
+def weigh_evidence(
+    configured: Sequence[str], replies: Sequence[ModelReply], *, surely_its_own: bool
+) -> Evidence | None:
+    """From the models that the settings name, and the replies of the latest session. None where nothing shows."""
+    other_names = [name for name in configured if maker_of(name) is not Maker.ANTHROPIC and name != "inherit"]
+    other_replies = [reply for reply in replies if maker_of(reply.answered) is not Maker.ANTHROPIC]
+    if other_replies:
+        model = other_replies[0].answered
+        if surely_its_own and not other_names and all(map(_stands_in_for_claude, replies)):
+            return Evidence(Answers.ANOTHER_MODEL, f"The model {model} answered your latest session.")
+        return Evidence(Answers.BOTH, f"The model {model} is not Claude.")
+    if not other_names:
+        return None  # a reply with Claude's name proves little, since many servers repeat the name that was asked for
+    are_aliases = all(maker_of(name) is Maker.UNKNOWN for name in other_names)
+    if replies and surely_its_own and are_aliases:
+        return Evidence(Answers.CLAUDE, f"Claude answered under the name {other_names[0]}.")
+    return Evidence(Answers.BOTH, f"The model {other_names[0]} is not Claude.")
+
+
+def _stands_in_for_claude(reply: ModelReply) -> bool:
+    """Left to itself, the client asks for Claude."""
+    asked_for_claude = reply.asked is None or maker_of(reply.asked) is Maker.ANTHROPIC
+    return asked_for_claude and maker_of(reply.answered) is Maker.OTHER
