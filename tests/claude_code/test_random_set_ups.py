@@ -1,0 +1,166 @@
+"""Random set-ups and random steps. The oracle is the same machine without cachepin."""
+
+import copy
+import json
+import random
+import shutil
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+from cachepin.actions import fix, undo
+from cachepin.claude_code import saving, undo_record
+from cachepin.claude_code.plan import FixOptions
+from cachepin.claude_code.undo import undo_everything
+from cachepin.config.paths import claude_folder
+from cachepin.errors import CachepinError
+from cachepin.servers.server import Answers
+from tests.support.client import write_settings
+from tests.support.processes import end_service
+from tests.support.raw_server import RawServer
+from tests.support.sessions import URL, KeyServer, Session, credentials_in, read, settings_files
+from tests.support.stand_in_client import headers_for
+
+STEPS = 10
+
+
+class Killed(BaseException):
+    pass
+
+
+class Machine:
+    def __init__(self, seed, home, stack, monkeypatch):
+        self.chance = random.Random(seed)
+        self.home = home
+        self.stack = stack
+        self.monkeypatch = monkeypatch
+        self.servers = [stack.enter_context(KeyServer(name)) for name in "abc"]
+        # Whatever the service sends to Anthropic ends here.
+        self.anthropic = stack.enter_context(RawServer(lambda request: request.reply(status=403)))
+        self.projects = [Path.cwd(), Path.cwd() / "sub", Path.cwd().parent / "other"]
+        for folder in (*self.projects, Path(".git")):
+            folder.mkdir(exist_ok=True)
+        self.files = sorted({path for project in self.projects for path in settings_files(project)})
+        self.without_us = {path: {} for path in self.files}
+        self.named = set()
+        self.saved_by_the_switcher = {}
+        self.running = {}
+        self.routes_are_lost = False
+        self.reached = 0
+        for path in self.files:
+            if self.chance.random() < 0.25:
+                self.without_us[path] = self.profile()
+                write_settings({"env": self.without_us[path], "theme": "dark"}, path)
+
+    def profile(self):
+        return dict(self.chance.choice(self.servers).env)
+
+    def shell(self):
+        choices = [{}, {"ANTHROPIC_API_KEY": "key-of-anthropic"}, self.profile(), self.profile()]
+        return self.chance.choice(choices)
+
+    def fix(self):
+        shell = self.shell()
+        server = self.chance.choice(self.servers)
+        flags = self.chance.choice([{}, {}, {"url": server.url}, {"url": server.url}, {"everywhere": True}])
+        project = self.chance.choice([None, *self.projects])
+        self.named |= {flags.get("url"), shell.get(URL) if "everywhere" in flags else None}
+        with self.monkeypatch.context() as patch, suppress(CachepinError):  # as for Anthropic's own URL
+            for name, value in shell.items():
+                patch.setenv(name, value)
+            fix.apply_fix(self.home, project, FixOptions(answers=Answers.ANOTHER_MODEL, **flags))
+
+    def undo(self):
+        with self.monkeypatch.context() as patch:
+            patch.setattr(undo, "undo_everything", partial(undo_everything, wait=0))
+            undo.undo_fixes(self.home, self.chance.choice(self.projects))
+        for path in self.files:
+            assert "cachepin" not in json.dumps(read(path))
+            assert read(path).get("env", {}).get(URL) == self.without_us[path].get(URL)
+            assert self.saved_by_the_switcher or read(path).get("env", {}) == self.without_us[path]
+        assert not [path for path in Path.cwd().parent.rglob("*cachepin-*") if self.home.root not in path.parents]
+
+    def switch(self):
+        """A switcher saves the `env` that it finds, and writes another, or one that it saved."""
+        path = self.chance.choice([claude_folder() / "settings.json", self.chance.choice(self.files)])
+        values = read(path)
+        fresh = self.chance.choice([{}, self.profile(), self.profile()])
+        env, plain = self.saved_by_the_switcher.get(path) or (fresh, fresh)
+        self.saved_by_the_switcher[path] = self.chance.choice([None, (values.get("env", {}), self.without_us[path])])
+        self.without_us[path] = copy.copy(plain)
+        write_settings(values | {"env": env}, path)
+        # The client lists the projects that it was used in.
+        write_settings({"projects": {str(project): {} for project in self.projects}}, claude_folder() / ".claude.json")
+
+    def kill_the_service(self):
+        end_service(self.home)
+
+    def kill_a_command(self):
+        writes = iter(range(self.chance.randrange(5), -100, -1))
+
+        def mortal(write, *arguments, **options):
+            if next(writes) == 0:
+                raise Killed
+            return write(*arguments, **options)
+
+        with self.monkeypatch.context() as patch, suppress(Killed):
+            patch.setattr(saving, "write_atomically", partial(mortal, saving.write_atomically))
+            patch.setattr(undo_record, "save_json", partial(mortal, undo_record.save_json))
+            self.chance.choice([self.fix, self.undo])()
+
+    def lose_the_record(self):
+        self.home.undo_record.unlink(missing_ok=True)
+        if self.chance.random() < 0.3:
+            end_service(self.home)
+            shutil.rmtree(self.home.root, ignore_errors=True)
+            self.routes_are_lost = True
+
+    def launch(self):
+        shell = self.shell() | {"HTTPS_PROXY": self.anthropic.url}
+        session = Session(self.chance.choice(self.projects), bare=self.chance.random() < 0.2, **shell)
+        self.running[self.stack.enter_context(session)] = shell
+        return session
+
+    def check(self, session, *, is_new):
+        plain = self.running[session]
+        for path in settings_files(session.project):
+            plain |= self.without_us[path]
+        own_credentials = credentials_in(headers_for(plain, session.id))
+        result = session.ask()
+        calls = [(server, credentials) for server in self.servers for credentials in server.take()]
+        if self.anthropic.received or result.status == "to Anthropic":
+            self.anthropic.received.clear()
+            assert URL not in plain
+        elif calls:
+            ((server, credentials),) = calls
+            self.reached += 1
+            if server.url == plain.get(URL):
+                assert credentials == own_credentials
+            else:
+                assert server.url in self.named
+                assert credentials == (set() if URL in plain else own_credentials - {"subscription"})
+        elif result.status == "dead port":  # no hook ran, or a switcher brought a route back after undo
+            assert session.bare or not is_new or self.saved_by_the_switcher
+        else:
+            assert "Restart it" in result.text or (self.routes_are_lost and "cachepin undo" in result.text)
+            assert not is_new or self.routes_are_lost
+
+
+@pytest.mark.parametrize("seed", [*range(13), 127, 145, 156])
+def test_every_credential_reaches_its_own_server_or_is_refused(seed, home, stack, monkeypatch):
+    machine = Machine(seed, home, stack, monkeypatch)
+    steps = [machine.fix, machine.switch, machine.undo, machine.kill_the_service, machine.kill_a_command]
+    steps += [machine.lose_the_record, machine.fix, machine.fix, machine.switch]
+    for _ in range(2):
+        machine.check(machine.launch(), is_new=True)
+    for step in [machine.fix, *machine.chance.choices(steps, k=STEPS), machine.undo]:
+        print(step.__name__)
+        step()
+        for session in list(machine.running):
+            machine.check(session, is_new=False)
+        machine.check(machine.launch(), is_new=True)
+        if len(machine.running) > 4:
+            del machine.running[machine.chance.choice(list(machine.running))]
+    assert machine.reached
