@@ -22,7 +22,7 @@ from tests.support.client import (
     write_settings,
 )
 from tests.support.processes import cachepin
-from tests.support.transcripts import misses, report
+from tests.support.transcripts import rebuilds, report
 
 
 def bulky(body):
@@ -45,7 +45,7 @@ def losses(home, tmp_path):
     """The wire's losses. On a client that records its requests, transcripts alone must give the same."""
 
     def found(version):
-        wire = [(rebuild.cause, rebuild.location) for rebuild in misses(home) if rebuild.lost_tokens]
+        wire = [(rebuild.cause, rebuild.location) for rebuild in rebuilds(home) if rebuild.lost_tokens]
         if version == "2.1.358":
             alone = [rebuild for rebuild in misses(Home(tmp_path / "no-proxy")) if rebuild.lost_tokens]
             assert [(rebuild.cause, rebuild.location) for rebuild in alone] == wire and all(
@@ -107,7 +107,10 @@ def test_a_new_session_after_an_edit(home, url, simulator, losses, version):
     Path("changed.txt").write_text("two")
     claude(version, second_prompt(version), "--model", "claude-sonnet-4-6", url=url)
     if version == "2.1.358":  # the status is in the first message, which a new session writes anyway
-        assert losses(version) == [] and (misses(home)[-1].cause, misses(home)[-1].location) == ("cold", "messages[0]")
+        assert losses(version) == [] and (rebuilds(home)[-1].cause, rebuilds(home)[-1].location) == (
+            "cold",
+            "messages[0]",
+        )
     else:
         assert losses(version) == [("system", system_block_with(simulator, "changed.txt"))]
 
@@ -141,7 +144,7 @@ def test_an_mcp_server_connects_late(home, url, simulator, losses, version, sear
     if search == "false":
         names = [tool["name"] for tool in simulator.calls[-1].body["tools"]]
         assert losses(version) == [("tools", f"tools[{names.index('mcp__github__late0')}]")]
-        assert "MCP server github added 3 tools" in misses(home)[-1].sentence
+        assert "MCP server github added 3 tools" in rebuilds(home)[-1].sentence
     elif version == "2.1.88":
         assert losses(version) == [("system", system_block_with(simulator, "Ask it about issues"))]
     else:
