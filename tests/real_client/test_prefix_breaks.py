@@ -47,7 +47,7 @@ def losses(home, tmp_path):
     def found(version):
         wire = [(rebuild.cause, rebuild.location) for rebuild in rebuilds(home) if rebuild.lost_tokens]
         if version == "2.1.358":
-            alone = [rebuild for rebuild in misses(Home(tmp_path / "no-proxy")) if rebuild.lost_tokens]
+            alone = [rebuild for rebuild in rebuilds(Home(tmp_path / "no-proxy")) if rebuild.lost_tokens]
             assert [(rebuild.cause, rebuild.location) for rebuild in alone] == wire and all(
                 rebuild.certain for rebuild in alone
             )
@@ -97,7 +97,7 @@ def test_another_directory(url, simulator, losses, tmp_path, version):
     assert losses(version) == [("system", system_block_with(simulator, "elsewhere"))]
     if version == "2.1.358":
         alone = Home(tmp_path / "no-proxy")
-        assert "elsewhere" in find_changed_text(alone, misses(alone)[-1].id)
+        assert "elsewhere" in find_changed_text(alone, rebuilds(alone)[-1].id)
 
 
 @pytest.mark.parametrize("version", VERSIONS)
@@ -158,7 +158,7 @@ def test_compaction(home, url, losses, tmp_path, version):
             ask(words)
     assert losses(version) == []
     for source in [home, Home(tmp_path / "no-proxy")][: 1 + (version == "2.1.358")]:
-        assert (misses(source)[-1].cause, misses(source)[-1].location) == ("compaction", "messages[0]")
+        assert (rebuilds(source)[-1].cause, rebuilds(source)[-1].location) == ("compaction", "messages[0]")
 
 
 def test_a_switch_of_model_or_effort(url, losses):
