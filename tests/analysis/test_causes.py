@@ -8,7 +8,7 @@ import pytest
 from cachepin.fixes.rewriter import Rewriter, Switches
 from cachepin.ledger.derive import derive
 from cachepin.ledger.reader import read_ledger
-from cachepin.ledger.store import store_wire_calls
+from cachepin.ledger.store import Observations
 from cachepin.ledger.writer import LedgerWriter
 from cachepin.proxy.capture import Capture
 from cachepin.proxy.observer import Observer
@@ -58,7 +58,9 @@ class Wire:
         answer = bytearray(encode({"model": request["model"], "usage": reported}))
         capture = Capture(upstream, headers, encode(request), rewrite, self.now, 200, reply=answer, first_token=2.0)
         with self.writer.transaction() as db:
-            store_wire_calls(db, [Observer(print).observe(capture)])
+            observations = Observations()
+            observations.add_from_the_wire(Observer(print).observe(capture))
+            observations.store(db)
             derive(db)
         return usage
 

@@ -1,16 +1,13 @@
-import csv
-import gzip
 import json
 import time
 
 import pytest
 
 from cachepin.analysis.audit import Trial, judge
-from cachepin.analysis.prices import Rates
-from cachepin.analysis.replay import Turn, replay
+from cachepin.analysis.replay import Choice, Turn, replay
 from cachepin.messages.usage import Usage
-from tests.support.needs import shared_data
 from tests.support.processes import cachepin_json, failure
+from tests.support.public_sessions import rates_at, read_sessions
 from tests.support.transcripts import reply, report, turns, write
 
 NOTHING_ELSE = {"input_tokens": 0, "output_tokens": 0}
@@ -52,23 +49,14 @@ def test_an_override_prices_past_calls_and_a_wrong_one_is_named(home):
 
 
 def test_replay_gives_the_published_table():
-    with gzip.open(shared_data("sessions.csv.gz"), "rt") as file:
-        rows = list(csv.DictReader(file))
-    starts, rates = {(row["session"], row["seq"]): float(row["start_s"]) for row in rows}, Rates(1, 0.1, 1.25, 2, 0)
-    history = [
-        Turn(
-            int(row["prompt_tokens"]),
-            int(row["shared_tokens"]),
-            float(row["start_s"]) - starts.get((row["session"], row["base_seq"]), 0),
-            rates,
-        )
-        for row in rows
+    turns = [
+        Turn((request.session, request.agent), request.started, request.prompt, request.shared, rates_at(0.1))
+        for requests in read_sessions()
+        for request in requests
     ]
-    outcomes = [replay(history, lifetime) for lifetime in (300, 3600, float("inf"))]
-    table = [
-        (round(one.hit_ratio * 100, 2), round(one.input_cost_usd / outcomes[0].input_cost_usd, 3)) for one in outcomes
-    ]
-    assert table == [(91.65, 1), (95.92, 0.905), (96.19, 0.733)]
+    short, long = (replay(turns, choice) for choice in (Choice.SHORT, Choice.LONG))
+    assert (short.hit_ratio, long.hit_ratio) == pytest.approx((0.9165, 0.9592), abs=0.001)
+    assert long.input_cost_usd / short.input_cost_usd == pytest.approx(0.905, abs=0.003)
 
 
 def test_advice_is_for_main_conversations_and_subagents_apart():

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
 
@@ -13,15 +13,20 @@ from cachepin.analysis.difference import Difference, differences, shared_message
 from cachepin.analysis.inference import cold, describe_expiry, has_expired, infer, shortfall
 from cachepin.analysis.observed import BYTES_PER_TOKEN, Diagnosis, Observed
 from cachepin.messages.fingerprint import Fingerprint
-from cachepin.messages.models import LOOKBACK, cache_rules
+from cachepin.messages.models import LOOKBACK, ONE_HOUR, cache_rules
 
-RULES_VERSION = 2
+RULES_VERSION = 3
 """Raise it with any change to what a call is found to be. Stored history is then derived again."""
 REMEMBERED_CALLS = 24
 _CALLS_THAT_JUDGE_THE_STAMP = 4
 _CLOCK_SLACK_SECONDS = 1
 """A transcript's times are those of writing a row, not of the call itself."""
 _CHANGES_BEFORE_THE_MESSAGES = (Cause.TOOLS, Cause.SYSTEM, Cause.MODEL, Cause.PARAMETERS, Cause.BETAS)
+
+
+class KeptWarm(NamedTuple):
+    tokens: int = 0
+    hour_tokens: int = 0
 
 
 class Lookups(Protocol):
@@ -42,6 +47,10 @@ class Conversation:
             self._remember(call)
 
     def _remember(self, call: Observed) -> None:
+        if call.refresh:  # it is no turn, and only renews the entry of the last one
+            if call.read and self._recent and not has_expired(self._recent[-1], call):
+                self._recent[-1].renewed = call.started
+            return
         if call.lifetime is None and self._recent:
             call.lifetime = self._recent[-1].lifetime
         self._recent.append(call)
@@ -52,10 +61,21 @@ class Conversation:
 
     def take(self, call: Observed) -> Diagnosis | None:
         diagnosis = None
-        if self._may_have_rebuilt(call):
+        if not call.refresh and self._may_have_rebuilt(call):
             diagnosis = self._compare(call) if call.was_seen else self._infer(call)
         self._remember(call)
         return diagnosis
+
+    def kept_warm(self, call: Observed) -> KeptWarm:
+        """What the call read that would have expired without our refreshes. Ask before `take`."""
+        base = self._recent[-1] if self._recent else None
+        if call.refresh or base is None or base.renewed == base.started:
+            return KeptWarm()
+        would_have_expired = has_expired(replace(base, renewed=base.started), call)
+        if not would_have_expired or has_expired(base, call):
+            return KeptWarm()
+        tokens = min(call.read or 0, base.supplies)
+        return KeptWarm(tokens, tokens if base.lifetime == ONE_HOUR else 0)
 
     def _may_have_rebuilt(self, call: Observed) -> bool:
         """Most calls read nearly all that they could, and need no explaining."""

@@ -1,14 +1,17 @@
 """What the ledger tells the click about a user's habits."""
 
+from typing import NamedTuple
+
 import msgspec
 
 from cachepin.analysis.audit import Audit
 from cachepin.analysis.causes import Cause
+from cachepin.analysis.lifetime import Lifetime
 from cachepin.analysis.rebuilds import CauseTotals
-from cachepin.analysis.replay import WhatIf, what_if
+from cachepin.analysis.replay import FEWEST_REQUESTS, SMALLEST_GAIN, Choice, Outcome, WhatIf, what_if
 from cachepin.messages.versions import is_between
 from cachepin.servers.evidence import ModelReply
-from cachepin.servers.server import UNSEEN
+from cachepin.servers.server import UNSEEN, Billing, billing_of_login
 
 
 class LatestSession(msgspec.Struct, frozen=True, kw_only=True):
@@ -33,6 +36,24 @@ class LatestSession(msgspec.Struct, frozen=True, kw_only=True):
         return self.other_model is not None or self.provider == "customEndpoint"
 
 
+class KeepWarmGain(NamedTuple):
+    """Keep-warm with the lifetime that suits it, against the better lifetime without it."""
+
+    requests: int
+    cost_without_usd: float
+    net_usd: float
+    refreshes: int
+    refresh_usd: float
+
+    @property
+    def share(self) -> float:
+        return self.net_usd / self.cost_without_usd if self.cost_without_usd else 0
+
+    @property
+    def is_worth_recommending(self) -> bool:
+        return self.requests >= FEWEST_REQUESTS and self.share >= SMALLEST_GAIN
+
+
 class Habits(msgspec.Struct, frozen=True, kw_only=True):
     """All but `latest` covers 30 days."""
 
@@ -52,3 +73,25 @@ class Habits(msgspec.Struct, frozen=True, kw_only=True):
 
     def lost_to(self, cause: Cause) -> CauseTotals | None:
         return next((totals for totals in self.causes if totals.cause is cause), None)
+
+    @property
+    def keep_warm_gain(self) -> KeepWarmGain:
+        replays = (self.main, self.subagents)
+        without = [self._cheapest(replay, warm=False) for replay in replays]
+        warm = [self._cheapest(replay, warm=True) for replay in replays]
+        cost_without = sum(outcome.input_cost_usd for outcome in without)
+        return KeepWarmGain(
+            requests=sum(replay.requests for replay in replays),
+            cost_without_usd=cost_without,
+            net_usd=cost_without - sum(outcome.input_cost_usd for outcome in warm),
+            refreshes=sum(outcome.refreshes for outcome in warm),
+            refresh_usd=sum(outcome.refresh_usd for outcome in warm),
+        )
+
+    def _cheapest(self, replay: WhatIf, *, warm: bool) -> Outcome:
+        """The click never shortens the lifetime of someone who may be a subscriber."""
+        lifetimes = list(Lifetime)
+        if replay.current is Lifetime.LONG and billing_of_login(self.login) is not Billing.BY_THE_TOKEN:
+            lifetimes = [Lifetime.LONG]
+        outcomes = [replay.outcomes[Choice.of(lifetime, warm=warm)] for lifetime in lifetimes]
+        return min(outcomes, key=lambda outcome: outcome.input_cost_usd)

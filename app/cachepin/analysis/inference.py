@@ -55,7 +55,7 @@ def shortfall(base: Observed, call: Observed) -> int:
 
 def has_expired(base: Observed, call: Observed) -> bool:
     """Only Claude's cache has a known lifetime. It counts from the start of the request that last used the entry."""
-    return call.by_claude and call.started - base.started > (base.lifetime or FIVE_MINUTES)
+    return call.by_claude and call.started - base.renewed > (base.lifetime or FIVE_MINUTES)
 
 
 def describe_expiry(base: Observed, call: Observed) -> str:
@@ -65,4 +65,6 @@ def describe_expiry(base: Observed, call: Observed) -> str:
     if idle < lifetime + _ROUNDING_SECONDS:
         how_long = f"just over {how_long}"
     lasts = "an hour" if lifetime == ONE_HOUR else f"{lifetime // 60} minutes"
+    if base.renewed > base.started:
+        return f"idle {how_long}, of which keep-warm covered {duration(base.renewed - base.started + lifetime)}"
     return f"idle {how_long}, and the cache lasts {lasts}"

@@ -32,6 +32,9 @@ class Observed(msgspec.Struct, gc=False):
     in_transcript: bool
     stored_prefix: Any
     """What `Lookups.prefix` makes a fingerprint of."""
+    refresh: bool
+    renewed: float
+    """When its entry was last written or renewed: at first its own start, and later that of a refresh."""
 
     @property
     def was_seen(self) -> bool:

@@ -11,6 +11,10 @@ TIERS = (100_000, 128_000, 200_000, 256_000, 272_000)
 _MILLION = 1e6
 
 
+def tier_of(prompt: int) -> int:
+    return max((size for size in TIERS if prompt > size), default=0)
+
+
 class Tariff(NamedTuple):
     """All that decides a call's rates."""
 

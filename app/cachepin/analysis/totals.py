@@ -44,6 +44,21 @@ class Totals(msgspec.Struct, gc=False):
     lost_tokens: int = 0
     lost_usd: float | None = None
     lost_seconds: float | None = None
+    refreshes: int = 0
+    """Keep-warm's own calls. They count in `requests` and in every other figure too."""
+    refresh_usd: float = 0
+    avoided_rebuilds: int = 0
+    avoided_usd: float = 0
+    """An estimate of what those rebuilds would have cost."""
+
+    @property
+    def keep_warm_result(self) -> str:
+        refreshes = f"{self.refreshes:,} refresh{'' if self.refreshes == 1 else 'es'}"
+        return (
+            f"Keep-warm: {words.dollars(self.avoided_usd - self.refresh_usd)} net. It avoided "
+            f"{words.counted(self.avoided_rebuilds, 'rebuild')} (about {words.dollars(self.avoided_usd)}), "
+            f"with {refreshes} ({words.dollars(self.refresh_usd)})."
+        )
 
     @property
     def spent(self) -> str:

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 import msgspec
 
 from cachepin.analysis import words
+from cachepin.analysis.lifetime import Lifetime
 from cachepin.analysis.prices import Rates
-from cachepin.analysis.replay import DAYS, FEWEST_REQUESTS, WhatIf
+from cachepin.analysis.replay import DAYS, FEWEST_REQUESTS, SMALLEST_GAIN, WhatIf
 from cachepin.cli.ledger import current_ledger
 from cachepin.cli.output import print_json, print_table, say
 from cachepin.config.files import save_json
@@ -31,19 +32,19 @@ def advise(home: Home, arguments: Namespace) -> None:
         say(f"No priced calls to Claude since {time.strftime('%Y-%m-%d', time.localtime(since))}. Try --since.")
         return
     rows = [row for name, replay in replayed.items() for row in _rows(name, replay)]
-    print_table(("Replayed", ">Requests", "Lifetime", ">Hit ratio", ">Input cost"), rows)
+    print_table(("Replayed", ">Requests", "Lifetime", ">Hit ratio", ">Refreshes", ">Input cost"), rows)
     say("", *(f"{name}: {_advice(replay)}" for name, replay in replayed.items()))
     say("These figures are simulated from your history, at list prices.")
 
 
 def _as_json(replay: WhatIf) -> dict[str, object]:
-    return {**msgspec.to_builtins(replay), "advice": replay.better_than(replay.current)}
+    return {**msgspec.to_builtins(replay), "advice": replay.better_than(replay.current), "best": replay.best}
 
 
 def _rows(name: str, replay: WhatIf) -> Iterator[list[str]]:
-    for lifetime, outcome in replay.outcomes.items():
-        shown = f"{lifetime} (now)" if lifetime is replay.current else lifetime
-        figures = [words.percent(outcome.hit_ratio), words.dollars(outcome.input_cost_usd)]
+    for choice, outcome in replay.outcomes.items():
+        shown = f"{choice} (cheapest)" if choice is replay.best else choice
+        figures = [words.percent(outcome.hit_ratio), f"{outcome.refreshes:,}", words.dollars(outcome.input_cost_usd)]
         yield [name, f"{replay.requests:,}", shown, *figures]
 
 
@@ -51,7 +52,13 @@ def _advice(replay: WhatIf) -> str:
     if replay.current is None or replay.requests < FEWEST_REQUESTS:
         return f"too few requests to tell; it takes {FEWEST_REQUESTS}."
     gain = replay.gain_over(replay.current)
-    finding = f"{replay.current.other} would have cost {abs(gain):.1%} {'less' if gain > 0 else 'more'}."
+    difference = f"{abs(gain):.1%} {'less' if gain > 0 else 'more'}"
+    finding = f"you use {replay.current}, and {replay.current.other} would have cost {difference}."
+    best = replay.best
+    cheapest_alone = min(map(replay.cost, Lifetime))
+    if best and best.is_warm and replay.cost(best.lifetime, warm=True) <= cheapest_alone * (1 - SMALLEST_GAIN):
+        saved = 1 - replay.cost(best.lifetime, warm=True) / replay.cost(replay.current)
+        return f"{finding} {best} would have cost {saved:.1%} less. See `cachepin fix --keep-warm --dry-run`."
     if replay.better_than(replay.current):
         return f"{finding} See `cachepin fix --dry-run`."
     return f"{finding} Keep {replay.current}."

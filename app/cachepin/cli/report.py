@@ -37,6 +37,8 @@ def report(home: Home, arguments: Namespace) -> None:
 def _summary(totals: Totals) -> Iterator[str]:
     if totals.saved_usd is not None:
         yield f"Caching saved {words.dollars(totals.saved_usd)}. Dollars are at list prices."
+    if totals.refreshes:
+        yield totals.keep_warm_result
     if totals.rebuilds:
         rebuilds = words.counted(totals.rebuilds, "rebuild")
         yield f"{rebuilds} lost {totals.lost_tokens:,} tokens ({totals.lost}). `cachepin misses` says why."

@@ -7,11 +7,14 @@ from cachepin.ledger.columns import select
 from cachepin.ledger.reader import LedgerReader
 from cachepin.ledger.sums import CONVERSATION
 from cachepin.ledger.tariffs import LIFETIME, TARIFF, PricedRow
+from cachepin.messages.caller import AUXILIARY
 from cachepin.messages.models import FIVE_MINUTES, ONE_HOUR
 from cachepin.servers.server import Billing, billing_of_login
 
-_OWN_CALLS = f"FROM calls WHERE {CONVERSATION} AND request_class IS NOT 'auxiliary'"
+_OWN_CALLS = f"FROM calls WHERE {CONVERSATION} AND request_class IS NOT '{AUXILIARY}'"
 _LAST_USE = f"""SELECT started, read + creation AS tokens, {TARIFF},
+    (SELECT max(started) FROM calls WHERE {CONVERSATION} AND refresh AND read > 0) AS refreshed,
+    (SELECT max(time) FROM session_ends WHERE session = :session) AS ended,
     (SELECT {LIFETIME} {_OWN_CALLS} AND creation > 0 ORDER BY started DESC LIMIT 1) AS lifetime
     {_OWN_CALLS} AND read + creation > 0 ORDER BY started DESC LIMIT 1"""
 _MOST_CONVERSATIONS = 200
@@ -21,6 +24,8 @@ class _LastUse(PricedRow):
     started: float
     tokens: int
     lifetime: int | None
+    refreshed: float | None
+    ended: float | None
 
 
 def live_caches(ledger: LedgerReader) -> list[LiveCache]:
@@ -32,7 +37,9 @@ def live_caches(ledger: LedgerReader) -> list[LiveCache]:
         use = next(select(ledger.db, _LastUse, _LAST_USE, {"session": session, "agent": agent}), None)
         if use is None or not use.tariff.by_claude:
             continue
-        expires = use.started + (use.lifetime or FIVE_MINUTES)
+        if (use.ended or 0) > use.started:
+            continue
+        expires = max(use.started, use.refreshed or 0) + (use.lifetime or FIVE_MINUTES)
         if expires > now:
             caches.append(LiveCache(session, agent, expires, use.tokens, _cost_of_a_lapse(ledger, use)))
     return caches

@@ -43,6 +43,7 @@ class CallPoint(msgspec.Struct, frozen=True, gc=False):
     reusable: int | None
     """An estimate, where the server reports no cache use."""
     first_token: float | None
+    refresh: bool
 
 
 class Source(msgspec.Struct, frozen=True):
@@ -80,13 +81,15 @@ class _RebuildRow(PricedRow, gc=False):
 
 
 @contextmanager
-def read_ledger(home: Home, *, priced: bool = True) -> Iterator["LedgerReader"]:
+def read_ledger(home: Home, *, priced: bool = True, prices: Prices | None = None) -> Iterator["LedgerReader"]:
     """One consistent view. A ledger that does not exist yet reads as empty."""
     try:
         with ExitStack() as stack:
             db = stack.enter_context(closing(_connect(home.ledger)))
             db.execute("BEGIN")
-            yield LedgerReader(db, stack.enter_context(PriceList(home)) if priced else NoPrices())
+            if prices is None:
+                prices = stack.enter_context(PriceList(home)) if priced else NoPrices()
+            yield LedgerReader(db, prices)
     except sqlite3.Error as error:
         if schema.is_damage(error):
             home.damage_marker.touch()

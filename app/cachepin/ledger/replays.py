@@ -1,13 +1,35 @@
-"""The user's history, as turns for the what-if replay."""
+"""The user's history, as turns for the replay and as gaps for the keep-warm policy."""
 
+import math
+import time
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from cachepin.analysis.causes import Cause
-from cachepin.analysis.replay import Lifetime, Turn, WhatIf, what_if
+from cachepin.analysis.gaps import EDGES, HORIZON, Gap, Gaps, Situation, surviving_share_unless_shrunk
+from cachepin.analysis.lifetime import Lifetime
+from cachepin.analysis.replay import Turn, WhatIf, what_if
 from cachepin.ledger.columns import select
 from cachepin.ledger.reader import LedgerReader
 from cachepin.ledger.tariffs import TARIFF, PricedRow
-from cachepin.messages.caller import MAIN
+from cachepin.messages.caller import AUXILIARY, MAIN
+from cachepin.messages.waiting import Waiting
+
+_CALLS = f"""WITH spaced AS (
+        SELECT id, session, agent, started,
+            started - lag(started) OVER conversation AS idle,
+            lead(started) OVER conversation - started AS silence
+        FROM calls WHERE session IN (SELECT session FROM sums WHERE last >= :since) AND started >= :since
+        AND read + creation > 0 AND request_class IS NOT '{AUXILIARY}'
+        WINDOW conversation AS (PARTITION BY session, agent ORDER BY started)
+    ), with_breaks AS (
+        SELECT *, max(idle) OVER (PARTITION BY session, agent ORDER BY started) AS longest_gap_before FROM spaced
+    )
+    SELECT with_breaks.*, input, read, creation, creation_1h, waiting, kept_warm, {TARIFF},
+        cause, location, certain, lost_tokens,
+        (SELECT min(time) FROM session_ends WHERE session = calls.session AND time >= calls.started) AS ended
+    FROM with_breaks CROSS JOIN calls USING (id) LEFT JOIN rebuilds USING (id)
+    WHERE ifnull(silence >= :shortest, TRUE) ORDER BY calls.started"""
 
 
 class Replays(NamedTuple):
@@ -19,22 +41,62 @@ class _Call(PricedRow, gc=False):
     session: str
     agent: str
     started: float
+    idle: float | None
+    silence: float | None
+    longest_gap_before: float | None
+    ended: float | None
     input: int | None
     read: int
     creation: int
     creation_1h: int
+    waiting: str | None
+    kept_warm: int
     cause: str | None
     location: str | None
+    certain: int | None
     lost_tokens: int | None
+
+    @property
+    def gap(self) -> Gap | None:
+        waiting = Waiting(self.waiting or Waiting.USER)
+        if self.agent != MAIN and waiting is Waiting.USER:
+            return None  # the subagent has finished
+        situation = Situation.of(waiting, self.read + self.creation, self.longest_gap_before or 0)
+        silence = math.inf if self.silence is None else self.silence
+        if self.ended is not None and self.ended - self.started < silence:
+            return Gap(situation, self.ended - self.started, went_on=False)
+        return Gap(situation, silence, went_on=self.silence is not None)
+
+    @property
+    def shared(self) -> int:
+        """Of what had expired, only a part could have been read. Only where the request was seen is that part known."""
+        if self.cause != Cause.EXPIRED or self.location is not None:
+            return self.read
+        share = 1 if self.certain else surviving_share_unless_shrunk(self.idle or 0)
+        return self.read + round(min(self.lost_tokens or 0, self.creation) * share)
+
+    def kept(self, lifetime: Lifetime) -> int:
+        """What it read after more than the lifetime was kept alive by something, though perhaps by our refreshes."""
+        return self.read - self.kept_warm if (self.idle or 0) > lifetime.seconds else 0
+
+
+def _calls_to_claude(ledger: LedgerReader, since: float, shortest_silence: float) -> Iterator[_Call]:
+    """Other servers have no lifetime to choose."""
+    calls = select(ledger.db, _Call, _CALLS, {"since": since, "shortest": shortest_silence})
+    return (call for call in calls if call.tariff.by_claude)
+
+
+def learn_gaps(ledger: LedgerReader, since: float, now: float) -> Gaps:
+    gaps = Gaps()
+    for call in _calls_to_claude(ledger, since, EDGES[0]):
+        gap = call.gap
+        if gap is not None and call.started + min(gap.seconds, HORIZON) <= now:
+            gaps.learn(gap)
+    return gaps
 
 
 def replay_history(ledger: LedgerReader, since: float) -> Replays:
-    """Only Claude's priced calls take part: other servers have no lifetime to choose."""
-    query = f"""SELECT calls.session, calls.agent, calls.started, input, read, creation, creation_1h,
-            cause, location, lost_tokens, {TARIFF}
-        FROM calls LEFT JOIN rebuilds USING (id)
-        WHERE calls.started >= ? AND read + creation > 0 ORDER BY calls.started"""
-    calls = [call for call in select(ledger.db, _Call, query, (since,)) if call.tariff.by_claude]
+    calls = list(_calls_to_claude(ledger, since, 0))
     main = [call for call in calls if call.agent == MAIN]
     subagents = [call for call in calls if call.agent != MAIN]
     return Replays(_replay(ledger, main), _replay(ledger, subagents))
@@ -42,20 +104,26 @@ def replay_history(ledger: LedgerReader, since: float) -> Replays:
 
 def _replay(ledger: LedgerReader, calls: list[_Call]) -> WhatIf:
     turns = []
-    current: Lifetime | None = None
-    last_start: dict[tuple[str, str], float] = {}
+    current = None
+    lifetimes: dict[tuple[str, str], Lifetime] = {}
     for call in calls:
         rates = ledger.prices.rates(call.tariff)
         if rates is None:
             continue
-        idle = call.started - last_start.get((call.session, call.agent), call.started)
-        last_start[call.session, call.agent] = call.started
-        expired = call.cause == Cause.EXPIRED
-        shared = call.read
-        if expired and call.location is None:
-            shared += min(call.lost_tokens or 0, call.creation)
-        kept = call.read if expired else 0
-        turns.append(Turn(call.read + call.creation, shared, idle, rates, call.input or 0, kept))
+        conversation = (call.session, call.agent)
+        turn = Turn(
+            conversation=conversation,
+            started=call.started,
+            cacheable=call.read + call.creation,
+            shared=call.shared,
+            rates=rates,
+            gap=call.gap,
+            in_mid_turn=call.waiting not in (None, Waiting.USER),
+            uncached=call.input or 0,
+            kept=call.kept(lifetimes.get(conversation, Lifetime.SHORT)),
+        )
+        turns.append(turn)
         if call.creation:
             current = Lifetime.LONG if call.creation_1h else Lifetime.SHORT
-    return what_if(turns, current)
+            lifetimes[conversation] = current
+    return what_if(turns, current, time.time())

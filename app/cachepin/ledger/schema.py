@@ -88,7 +88,24 @@ CREATE TABLE rules (version INTEGER NOT NULL);  -- those by which the causes wer
 INSERT INTO rules (version) VALUES (1);
 """
 
-STEPS = (_VERSION_1, _VERSION_2)
+_VERSION_3 = """
+ALTER TABLE calls ADD COLUMN by_companion INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE calls ADD COLUMN request_id TEXT;
+ALTER TABLE calls ADD COLUMN waiting TEXT;  -- what its agent waited for after the reply
+ALTER TABLE calls ADD COLUMN refresh INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE calls ADD COLUMN kept_warm INTEGER NOT NULL DEFAULT 0;  -- derived: tokens that it read thanks to a refresh
+ALTER TABLE calls ADD COLUMN kept_warm_1h INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX calls_of_the_companion_alone ON calls (session, started)
+    WHERE by_companion AND NOT on_wire AND NOT in_transcript;
+ALTER TABLE sums ADD COLUMN refresh INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sums ADD COLUMN avoided INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sums ADD COLUMN kept_warm INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sums ADD COLUMN kept_warm_1h INTEGER NOT NULL DEFAULT 0;
+CREATE TABLE session_ends (session TEXT, time REAL, PRIMARY KEY (session, time)) WITHOUT ROWID;
+DELETE FROM files;  -- so that the transcripts that still exist fill the new columns
+"""
+
+STEPS = (_VERSION_1, _VERSION_2, _VERSION_3)
 VERSION = len(STEPS)
 
 

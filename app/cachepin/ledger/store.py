@@ -2,7 +2,8 @@
 
 import sqlite3
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from datetime import datetime
 from functools import lru_cache
 
 import msgspec
@@ -10,7 +11,7 @@ import msgspec
 from cachepin.ledger.columns import insert_into, values_of
 from cachepin.ledger.parts import NewParts
 from cachepin.messages.caller import MAIN
-from cachepin.messages.exchange import NO_SESSION, AgentFacts, Exchange, SessionFacts
+from cachepin.messages.exchange import NO_SESSION, AgentFacts, Exchange, PlanUse, SessionFacts
 from cachepin.messages.usage import Usage
 
 _QUARTER_HOUR = 900
@@ -30,6 +31,8 @@ class _Call(msgspec.Struct, array_like=True, gc=False):
     requested_model: str | None
     client: str | None
     prefix: bytes | None
+    request_id: str | None
+    waiting: str | None
     input: int | None
     read: int | None
     creation: int | None
@@ -40,15 +43,23 @@ class _Call(msgspec.Struct, array_like=True, gc=False):
     us_only: int
 
 
-class _WireCall(_Call, gc=False):
+class _SentCall(_Call, gc=False):
     status: int
     request_class: str | None
     first_token: float | None
     server: str | None
     kind: str | None
     stated: int
+
+
+class _WireCall(_SentCall, gc=False):
     beta_change: str | None
     on_wire: int = 1
+
+
+class _CompanionCall(_SentCall, gc=False):
+    refresh: int
+    by_companion: int = 1
 
 
 class _TranscriptCall(_Call, gc=False):
@@ -70,6 +81,8 @@ def _common_columns(call: Exchange, parts: NewParts) -> dict[str, object]:
         "requested_model": call.requested_model,
         "client": call.client,
         "prefix": parts.add(call.prefix) if call.prefix else None,
+        "request_id": call.request_id,
+        "waiting": call.waiting.value if call.waiting else None,
         "input": usage.input,
         "read": usage.read,
         "creation": usage.creation,
@@ -81,15 +94,29 @@ def _common_columns(call: Exchange, parts: NewParts) -> dict[str, object]:
     }
 
 
+def _sent_columns(call: Exchange, parts: NewParts) -> dict[str, object]:
+    return {
+        **_common_columns(call, parts),
+        "status": call.status,
+        "request_class": call.request_class,
+        "first_token": call.first_token,
+        "server": call.server,
+        "kind": call.answers,
+        "stated": int(call.stated),
+    }
+
+
 def _take(columns: Iterable[str], *, where: str = "TRUE") -> str:
     return ", ".join(f"{name} = iif({where}, excluded.{name}, {name})" for name in columns)
 
 
 _USAGE = Usage.__struct_fields__
-_SURELY_ON_THE_WIRE = [name for name in _WireCall.__struct_fields__ if name not in ("session", "agent", "prefix")]
+_BETTER_KNOWN_ELSEWHERE = ("session", "agent", "prefix", "waiting", "request_class")
+_SURELY_ON_THE_WIRE = [name for name in _WireCall.__struct_fields__ if name not in _BETTER_KNOWN_ELSEWHERE]
 # The wire's figures win. A transcript knows the sessions and subagents that old clients do not name on the wire.
 _STORE_WIRE_CALL = f"""{insert_into("calls", _WireCall)} ON CONFLICT DO UPDATE SET
     {_take(_SURELY_ON_THE_WIRE)},
+    request_class = ifnull(excluded.request_class, request_class),
     {_take(["prefix"], where="excluded.prefix NOT NULL")},
     {_take(["session"], where=f"excluded.session != '{NO_SESSION}'")},
     {_take(["agent"], where=f"excluded.agent != '{MAIN}'")}
@@ -105,6 +132,8 @@ _STORE_TRANSCRIPT_CALL = f"""{insert_into("calls", _TranscriptCall)} ON CONFLICT
     in_transcript = 1,
     compacted = max(compacted, excluded.compacted),
     prefix = ifnull(prefix, excluded.prefix),
+    request_id = ifnull(request_id, excluded.request_id),
+    waiting = excluded.waiting,
     {_take(["day", "started", "copied"], where=_IS_ORIGINAL)},
     {_take(["duration", *_USAGE], where=_IS_LATER)},
     {_take(["session"], where=f"{_IS_ORIGINAL} OR session = '{NO_SESSION}'")},
@@ -134,6 +163,10 @@ def day_of(moment: float) -> str:
     return _day_of_quarter_hour(moment // _QUARTER_HOUR)
 
 
+def start_of_day(moment: float) -> float:
+    return datetime.fromisoformat(day_of(moment)).timestamp()
+
+
 class Observations:
     """Rows that are prepared apart from the ledger, perhaps in another process, and then stored together."""
 
@@ -141,6 +174,8 @@ class Observations:
         self.sessions: list[SessionFacts] = []
         self.agents: list[AgentFacts] = []
         self._wire_calls: list[_WireCall] = []
+        self._companion_calls: list[_CompanionCall] = []
+        self._session_ends: list[tuple[str, float]] = []
         self._transcript_calls: list[tuple[object, ...]] = []
         self._plan_use: list[dict[str, object]] = []
         self._replies: list[tuple[str | None, str, str]] = []
@@ -148,25 +183,40 @@ class Observations:
         self._earliest: dict[tuple[str, str], float] = {}
 
     def add_from_the_wire(self, call: Exchange) -> None:
-        row = _WireCall(
-            **_common_columns(call, self._parts),  # type: ignore[arg-type]
-            status=call.status,
-            request_class=call.request_class,
-            first_token=call.first_token,
-            server=call.server,
-            kind=call.answers,
-            stated=int(call.stated),
-            beta_change=call.beta_change,
-        )
+        row = _WireCall(**_sent_columns(call, self._parts), beta_change=call.beta_change)  # type: ignore[arg-type]
         self._wire_calls.append(row)
         self.sessions.append(SessionFacts(call.session, credential=call.credential))
         if call.agent != MAIN:
             self.agents.append(AgentFacts(call.session, call.agent, call.agent_name, call.parent))
         if call.plan_use:
-            self._plan_use.append({"minute": call.started // 60, **msgspec.structs.asdict(call.plan_use)})
-        if call.status < 300 and call.requested_model:
-            self._replies.append((call.server, call.requested_model, call.model))
+            self.add_plan_use(call.plan_use, call.started)
+        self._note_reply(call)
         self._note_start(call)
+
+    def add_from_the_companion(self, call: Exchange) -> None:
+        """It is merged with the other sources' row when its conversation is derived."""
+        row = _CompanionCall(**_sent_columns(call, self._parts), refresh=int(call.refresh))  # type: ignore[arg-type]
+        self._companion_calls.append(row)
+        if call.request_class is None and call.usage.prompt:  # only a step shows who answered
+            self._note_reply(call)
+        self._note_start(call)
+
+    def add_plan_use(self, use: PlanUse, seen: float) -> None:
+        self._plan_use.append({"minute": seen // 60, **msgspec.structs.asdict(use)})
+
+    def add_session_end(self, session: str, moment: float) -> None:
+        self._session_ends.append((session, moment))
+
+    def _note_reply(self, call: Exchange) -> None:
+        if call.status < 300 and call.server and call.requested_model:
+            self._replies.append((call.server, call.requested_model, call.model))
+
+    @property
+    def earliest_by_session(self) -> dict[str, float]:
+        earliest: dict[str, float] = {}
+        for (session, _), started in self._earliest.items():
+            earliest[session] = min(started, earliest.get(session, started))
+        return earliest
 
     def add_from_a_transcript(self, call: Exchange) -> None:
         row = _TranscriptCall(
@@ -188,6 +238,8 @@ class Observations:
             if not is_new:  # the server has used this message id before
                 db.execute(_STORE_WIRE_CALL, values_of(msgspec.structs.replace(row, message_id=None)))
         db.executemany(_STORE_TRANSCRIPT_CALL, self._transcript_calls)
+        db.executemany(insert_into("calls", _CompanionCall), map(values_of, self._companion_calls))
+        db.executemany("INSERT OR IGNORE INTO session_ends (session, time) VALUES (?, ?)", self._session_ends)
         self._parts.store(db)
         db.executemany(_STORE_SESSION, map(values_of, self.sessions))
         db.executemany(_STORE_AGENT, map(values_of, self.agents))
@@ -195,10 +247,3 @@ class Observations:
         db.executemany(_STORE_REPLY, self._replies)
         # New rows are marked here, in bulk. A trigger marks those that move.
         db.executemany(_MARK_STALE, ((*conversation, since) for conversation, since in self._earliest.items()))
-
-
-def store_wire_calls(db: sqlite3.Connection, calls: Sequence[Exchange]) -> None:
-    observations = Observations()
-    for call in calls:
-        observations.add_from_the_wire(call)
-    observations.store(db)

@@ -29,6 +29,11 @@ class Sum(PricedRow, gc=False):
     creation_1h: int
     output: int | None
     measured: int
+    refresh: int
+    """Whether these calls are refreshes."""
+    avoided: int
+    kept_warm: int
+    kept_warm_1h: int
 
     def totals(self, prices: Prices) -> Totals:
         tariff = self.tariff
@@ -44,6 +49,8 @@ class Sum(PricedRow, gc=False):
             cache_creation_tokens=self.creation,
             output_tokens=self.output,
             measured_prompt_tokens=self.measured,
+            refreshes=self.requests if self.refresh else 0,
+            avoided_rebuilds=self.avoided,
         )
         rates = prices.rates(tariff) if self.requests > self.uncounted else None
         if rates is None:
@@ -51,6 +58,8 @@ class Sum(PricedRow, gc=False):
         creation = self.creation or 0
         totals.unpriced_requests = self.uncounted
         totals.cost_usd = rates.cost(self.input or 0, self.read or 0, creation, self.creation_1h, self.output or 0)
+        totals.refresh_usd = totals.cost_usd if self.refresh else 0
+        totals.avoided_usd = rates.lost(self.kept_warm, self.kept_warm, self.kept_warm_1h)
         if self.read is not None:
             totals.saved_usd = rates.saved(self.read, creation, self.creation_1h)
             totals.lost_usd = 0
@@ -58,14 +67,17 @@ class Sum(PricedRow, gc=False):
 
 
 def _summing(condition: str) -> str:
-    return f"""SELECT session, agent, {TARIFF},
+    return f"""SELECT session, agent, {TARIFF}, refresh,
+        sum(kept_warm > 0) AS avoided,
+        sum(kept_warm) AS kept_warm,
+        sum(kept_warm_1h) AS kept_warm_1h,
         min(started) AS first,
         max(started) AS last,
         sum(status < 300) AS requests,
         sum(status >= 300) AS failed,
         sum(status < 300 AND read IS NULL) AS unreported,
         sum(status < 300 AND input IS NULL) AS uncounted,
-        sum(NOT on_wire) AS transcript_only,
+        sum(NOT on_wire AND NOT by_companion) AS transcript_only,
         sum(input) AS input,
         sum(read) AS read,
         sum(creation) AS creation,
@@ -73,7 +85,7 @@ def _summing(condition: str) -> str:
         sum(output) AS output,
         ifnull(sum(read + ifnull(creation, 0) + ifnull(input, 0)), 0) AS measured
     FROM calls WHERE {CONVERSATION} AND {condition}
-    GROUP BY model, day, tier, fast, us_only, server, kind, stated"""
+    GROUP BY model, day, tier, fast, us_only, server, kind, stated, refresh"""
 
 
 _COLUMNS = ", ".join(Sum.__struct_fields__)

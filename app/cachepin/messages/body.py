@@ -135,3 +135,11 @@ class RequestBody:
         if name not in self.fields:
             return None
         return decode(self.fields[name].of(self.raw))
+
+
+def model_in(raw: bytes) -> str:
+    """Empty for a body that cannot be read."""
+    try:
+        return _read_outline(raw).model
+    except BAD_JSON:
+        return ""

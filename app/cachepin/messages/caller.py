@@ -8,6 +8,8 @@ import msgspec
 from cachepin.messages.body import RequestBody
 
 MAIN = "main"
+AUXILIARY = "auxiliary"
+"""The class of a request that is no turn of its conversation."""
 _SESSION_IN_USER_ID = re.compile(r'(?:"session_id"\s*:\s*"|_session_)([\w-]+)')
 _CLIENT_VERSION = re.compile(r"claude-cli/(\d+\.\d+\.\d+)")
 _LONGEST_NAME = 200

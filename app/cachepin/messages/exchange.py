@@ -5,6 +5,7 @@ import msgspec
 from cachepin.messages.caller import MAIN
 from cachepin.messages.fingerprint import Fingerprint
 from cachepin.messages.usage import Usage
+from cachepin.messages.waiting import Waiting
 
 NO_SESSION = "unknown"
 CLIENT_LEFT = 499
@@ -87,5 +88,10 @@ class Exchange(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     plan_use: PlanUse | None = None
     compacted: bool = False
     """The transcript shows a compaction just before it."""
+    request_id: str | None = None
+    waiting: Waiting | None = None
+    """What its agent waited for after the reply."""
+    refresh: bool = False
+    """Sent by keep-warm."""
     copied: bool = False
     """Seen in the history that a fork took over."""

@@ -16,6 +16,7 @@ class Reply(msgspec.Struct, frozen=True):
     id: str | None = None
     model: str | None = None
     usage: Usage = Usage()
+    stop_reason: str | None = None
 
 
 class _Message(msgspec.Struct):
@@ -24,7 +25,9 @@ class _Message(msgspec.Struct):
     id: str | None = None
     model: str | None = None
     usage: ReportedUsage | None = None
+    stop_reason: str | None = None
     message: "_Message | None" = None
+    delta: "_Message | None" = None
 
 
 _message_decoder = msgspec.json.Decoder(_Message)
@@ -34,6 +37,7 @@ def read_reply(content: bytes) -> Reply:
     """A cut or malformed reply gives whatever its sound events say."""
     message_id = None
     model = None
+    stop_reason = None
     usage = ReportedUsage()
     for document in _documents(content):
         try:
@@ -43,9 +47,10 @@ def read_reply(content: bytes) -> Reply:
         message = event.message or event
         message_id = message.id or message_id
         model = message.model or model
+        stop_reason = (event.delta or message).stop_reason or stop_reason
         if message.usage:
             usage.update(message.usage)
-    return Reply(message_id, model, usage.as_usage())
+    return Reply(message_id, model, usage.as_usage(), stop_reason)
 
 
 def _documents(content: bytes) -> Iterator[bytes]:

@@ -16,6 +16,7 @@ from cachepin.messages.content import split_system
 from cachepin.messages.exchange import NO_SESSION, PAID_KEY, SUBSCRIPTION, Exchange, PlanUse
 from cachepin.messages.fingerprint import Fingerprint, beta_set, fingerprint, stamp_hash
 from cachepin.messages.reply import Reply, read_reply
+from cachepin.messages.waiting import waiting_after
 from cachepin.proxy.capture import LARGEST_COPY, Capture
 from cachepin.proxy.decompression import decompressed
 from cachepin.proxy.headers import by_name, is_subscription
@@ -62,6 +63,8 @@ class Observer:
             first_token=capture.first_token,
             status=capture.status,
             message_id=reply.id,
+            request_id=reply_headers.get("request-id"),
+            waiting=waiting_after(reply.stop_reason, ()),
             model=model,
             requested_model=asked,
             usage=reply.usage,

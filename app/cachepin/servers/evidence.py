@@ -1,10 +1,11 @@
 """What shows who answers at a server, where the user has not said."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from cachepin.messages.models import Maker, maker_of
-from cachepin.servers.server import Answers
+from cachepin.servers.addresses import is_local
+from cachepin.servers.server import Answers, Server
 
 
 class ModelReply(NamedTuple):
@@ -40,3 +41,18 @@ def _stands_in_for_claude(reply: ModelReply) -> bool:
     """Left to itself, the client asks for Claude."""
     asked_for_claude = reply.asked is None or maker_of(reply.asked) is Maker.ANTHROPIC
     return asked_for_claude and maker_of(reply.answered) is Maker.OTHER
+
+
+def server_of_an_alias(assumed: Server, asked: str, replies: Mapping[str, str]) -> Server:
+    """One that only the companion has met. Nobody has clicked for it, so it takes more to rewrite a body.
+
+    A remote gateway may call Claude anything, so there an unknown name is no evidence.
+    """
+    if assumed.is_anthropic:
+        return assumed
+    answered = [ModelReply(name, answer) for name, answer in replies.items()]
+    if answered and all(map(_stands_in_for_claude, answered)):
+        return Server(assumed.url, Answers.ANOTHER_MODEL, replies=replies)
+    if maker_of(replies.get(asked, asked)) is Maker.UNKNOWN and not is_local(assumed.host):
+        return Server(assumed.url, Answers.CLAUDE, replies=replies)
+    return Server(assumed.url, Answers.BOTH, replies=replies)

@@ -20,6 +20,7 @@ class _Input(msgspec.Struct, gc=False):
 class ContentBlock(msgspec.Struct, gc=False):
     type: str | None = None
     id: str | None = None
+    name: str | None = None
     tool_use_id: str | None = None
     input: _Input | _OTHER = None
 
@@ -28,6 +29,7 @@ class Message(msgspec.Struct, gc=False):
     id: str | None = None
     model: str | None = None
     usage: ReportedUsage | None = None
+    stop_reason: str | None = None
     content: list[ContentBlock | str | None] | str | None = None
 
 

@@ -12,11 +12,12 @@ from cachepin.errors import BAD_JSON
 from cachepin.messages.caller import MAIN
 from cachepin.messages.exchange import AgentFacts, Exchange, SessionFacts
 from cachepin.messages.fingerprint import is_new_position
+from cachepin.messages.waiting import waiting_after
 from cachepin.transcripts.lines import Position, read_rows, resume
 from cachepin.transcripts.requests import Request, RequestLog
 from cachepin.transcripts.rows import AgentResult, ContentBlock, Message, Row
 
-_BOOKMARK_VERSION = 1
+_BOOKMARK_VERSION = 2
 _LONGEST_NAME = 200
 _LONGEST_CALL_SECONDS = 3600
 _LATEST_TIME = 2**33
@@ -45,6 +46,8 @@ class _Conversation(msgspec.Struct, gc=False):
     """When the last prompt or tool result was written, which is when the next request left."""
     message_id: str | None = None
     started: float = 0
+    tools: list[str] = []
+    """Those that the last reply called."""
     compacted: bool = False
     follows_compaction: bool = False
 
@@ -197,7 +200,8 @@ class Transcript:
         message = row.message
         if message is None or message.model == "<synthetic>":
             return
-        for block in self._count_blocks(message):
+        blocks = self._count_blocks(message)
+        for block in blocks:
             agent_type = _short(getattr(block.input, "subagent_type", None))
             if agent_type and block.id:
                 self._state.agent_types[block.id] = agent_type
@@ -213,6 +217,7 @@ class Transcript:
         request = self._state.requests.requests.get(row.request_ref or "")
         if message_id != conversation.message_id:
             _begin_call(conversation, message_id, request, written)
+        conversation.tools += [block.name or "" for block in blocks if block.type == "tool_use"]
         # A fork repeats its history under its own session id, with the old times and without the requests.
         is_older_than_the_file = written < (self._state.opened or 0)
         lacks_its_request = bool(row.request_ref) and request is None
@@ -224,6 +229,8 @@ class Transcript:
             started=earlier_row.started if earlier_row else conversation.started,
             duration=written - conversation.started,
             message_id=message_id,
+            request_id=row.request_id,
+            waiting=waiting_after(message.stop_reason, conversation.tools),
             model=(message.model or "")[:_LONGEST_NAME],
             requested_model=row.requested_model,
             client=row.version,
@@ -242,6 +249,7 @@ def _begin_call(conversation: _Conversation, message_id: str, request: Request |
     conversation.started = asked if is_plausible else written
     conversation.message_id = message_id
     conversation.asked = None
+    conversation.tools = []
     conversation.follows_compaction = conversation.compacted
     conversation.compacted = False
 

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from cachepin.analysis import words
-from cachepin.analysis.replay import FEWEST_REQUESTS, SMALLEST_GAIN, Lifetime, WhatIf
-from cachepin.claude_code import variables
+from cachepin.analysis.lifetime import Lifetime
+from cachepin.analysis.replay import FEWEST_REQUESTS, SMALLEST_GAIN, WhatIf
+from cachepin.claude_code import companion, variables
 from cachepin.claude_code.edits import Edit
 from cachepin.claude_code.plan import Plan
 from cachepin.servers.server import Billing, billing_of_login
@@ -42,9 +43,10 @@ def _sets_them_apart(plan: Plan) -> bool:
 def _choose_for(plan: Plan, groups: list[_Group]) -> None:
     # Where one switch serves both, the subagents show how it stands: a subscriber's main conversation ignores it.
     wanted = _current(plan, groups[-1]).other
+    warm = plan.keeps_warm and plan.habits.client_is(oldest=companion.FIRST_CLIENT)
     requests = sum(group.replay.requests for group in groups)
-    cost = sum(group.replay.outcomes[_current(plan, group)].input_cost_usd for group in groups)
-    saving = cost - sum(group.replay.outcomes[wanted].input_cost_usd for group in groups)
+    cost = sum(group.replay.cost(_current(plan, group), warm=warm) for group in groups)
+    saving = cost - sum(group.replay.cost(wanted, warm=warm) for group in groups)
     if requests < FEWEST_REQUESTS or cost == 0 or saving < cost * SMALLEST_GAIN:
         return
     if wanted is Lifetime.SHORT and not _pays_per_token(plan):
