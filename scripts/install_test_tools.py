@@ -27,6 +27,7 @@ PROGRAMS = {
     "xdotool": ("xdotool", "xdotool", "xdotool"),
     "dbus-daemon": ("dbus", "dbus-daemon", "dbus"),
     "dbus-send": ("dbus", "dbus-tools", "dbus"),
+    "tmux": ("tmux", "tmux", "tmux"),
     "npm": ("npm", "npm", "npm"),
     "git": ("git", "git", "git"),
     "cmake": ("cmake", "cmake", "cmake"),
@@ -39,8 +40,8 @@ def run(*command: object) -> None:
     subprocess.run(list(map(str, command)), stdout=2, check=True)
 
 
-def npm_package(package: str, folder: Path) -> None:
-    run("npm", "install", "--silent", "--ignore-scripts", "--prefix", folder, package)
+def npm_packages(packages: list[str], folder: Path) -> None:
+    run("npm", "install", "--silent", "--ignore-scripts", "--prefix", folder, *packages)
 
 
 def llama_source(folder: Path) -> None:
@@ -96,8 +97,9 @@ def main() -> None:
     if sys.platform == "linux":
         install_system_packages([names for name, names in PROGRAMS.items() if not shutil.which(name)], "The test suite")
         for version in CLIENT_VERSIONS:
-            install(f"claude-{version}", partial(npm_package, f"@anthropic-ai/claude-code@{version}"))
-        install("ccusage", partial(npm_package, "ccusage@20.0.24"))
+            install(f"claude-{version}", partial(npm_packages, [f"@anthropic-ai/claude-code@{version}"]))
+        install("ccusage", partial(npm_packages, ["ccusage@20.0.24"]))
+        install("companion-checks", partial(npm_packages, ["eslint@9", "typescript@5", "typescript-eslint@8"]))
     install("llama-source", llama_source)
     install("llama-server", llama_server)
     install("models", models)

@@ -27,10 +27,10 @@ def client_environment(url=None, **variables):
     return {name: os.environ[name] for name in _KEPT} | fixed | ({"ANTHROPIC_BASE_URL": url} if url else {}) | variables
 
 
-def claude(version, prompt, *flags, url=None, cwd=None, check=True, before=(), **variables):
+def claude(version, prompt, *flags, url=None, cwd=None, check=True, before=(), seconds=200, **variables):
     command = [*before, *client_command(version), "-p", prompt, "--allowedTools", "Bash,Read,Agent", *flags]
     environment = client_environment(url, **variables)
-    done = subprocess.run(command, env=environment, cwd=cwd, input="", capture_output=True, text=True, timeout=200)
+    done = subprocess.run(command, env=environment, cwd=cwd, input="", capture_output=True, text=True, timeout=seconds)
     assert not check or done.returncode == 0, done.stdout + done.stderr
     return done
 

@@ -22,6 +22,10 @@ class Configuration(msgspec.Struct, frozen=True, kw_only=True):
     fixes: dict[str, bool] = {}
     """Only the fixes that the user has switched; the rest follow their defaults."""
     betas: BetaMode = "pass"
+    keep_warm: bool = False
+    keep_warm_daily_usd: Annotated[float, msgspec.Meta(ge=0, le=10**4)] = 5
+    session_line: bool = True
+    hold_lapsed_prompt: bool = False
     record_bodies: bool = False
     notify_rebuilds: bool = True
     notify_expiry: bool = True
@@ -72,4 +76,6 @@ def change_configuration(home: Home, changes: Mapping[str, Any]) -> Configuratio
             field = name if name in Configuration.__struct_fields__ else "fixes"
             saved[field] = getattr(configuration, field)
         save_json(home.configuration, {"version": VERSION, **saved})
+        if changes.get("keep_warm"):
+            home.paused_refreshes.unlink(missing_ok=True)
     return configuration

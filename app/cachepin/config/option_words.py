@@ -5,6 +5,15 @@ from cachepin.fixes import FIXES, betas
 GROUPS: dict[str, dict[str, tuple[str, str]]] = {
     "Fixes": {fix.name: (fix.title, fix.help) for fix in FIXES}
     | {"betas": (betas.TITLE, f"pass changes nothing, and set-match only the order. hold: {betas.HELP}")},
+    "Companion": {
+        "keep_warm": ("Keep caches warm", "Sends small requests with your credential, where that is likely to pay."),
+        "keep_warm_daily_usd": ("Most for that in a day, $", "At list prices."),
+        "session_line": ("Show the cache's time left in the session", ""),
+        "hold_lapsed_prompt": (
+            "Hold a prompt that would rebuild",
+            "Once, for a lapsed cache of 50,000 tokens or more.",
+        ),
+    },
     "App": {
         "theme": ("Theme", ""),
         "notify_rebuilds": ("Notify of a costly rebuild", "50,000 tokens or more, at most once in ten minutes."),

@@ -51,6 +51,14 @@ class Home:
         return self.root / "audit.json"
 
     @property
+    def known_servers(self) -> Path:
+        return self.root / "servers.json"
+
+    @property
+    def paused_refreshes(self) -> Path:
+        return self.root / "keep-warm.json"
+
+    @property
     def recordings(self) -> Path:
         return self.root / "recordings"
 
@@ -96,3 +104,12 @@ def claude_folder_of(environment: Mapping[str, str]) -> Path:
     """It may be relative to the directory of the process that has this environment."""
     chosen = environment.get("CLAUDE_CONFIG_DIR")
     return Path(chosen).expanduser() if chosen else Path.home() / ".claude"
+
+
+def resource(name: str) -> Path:
+    package = Path(__file__).parent.parent
+    installed = package / "resources"
+    if installed.is_dir():
+        return installed / name
+    checkout = package.parent.parent
+    return checkout / "resources" / name

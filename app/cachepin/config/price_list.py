@@ -1,6 +1,8 @@
 """Rates by model: the user's prices.json first, then genai-prices, offline."""
 
 import re
+import sys
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -18,6 +20,8 @@ from cachepin.servers.server import LOCAL_MODEL, Billing, recorded_server
 VERSION = 1
 US_ONLY_FACTOR = 1.1
 Rate = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
+LOOK_UP_FLAG = "--look-up-rates"
+LookUp = Callable[[str, str, Tariff], Rates | None]
 _NAME_WITHIN_A_CLOUDS = re.compile(r"claude-[\w.-]*?(?=-v\d+(?::\d+)?$|@|\[|$)")
 
 
@@ -70,7 +74,8 @@ class NoPrices:
 class PriceList:
     """Use it as a context manager, so that what it looks up is remembered."""
 
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, look_up: LookUp | None = None) -> None:
+        self._look_up = look_up or _look_up
         self._path = home.root / "price-cache.json"
         self._overrides = (load_json(home.prices, Overrides, version=VERSION) or Overrides()).models
         self._rates: dict[Tariff, Rates | None] = {}
@@ -87,6 +92,7 @@ class PriceList:
 
     def __exit__(self, *_: object) -> None:
         if self._has_grown:
+            self._has_grown = False
             with suppress(OSError):
                 save_json(self._path, self._remembered)
 
@@ -135,7 +141,7 @@ class PriceList:
     def _listed(self, model: str, server: str, tariff: Tariff) -> Rates | None:
         key = f"{model} {server} {tariff.day} {tariff.tier} {tariff.fast:d}"
         if key not in self._remembered.rates:
-            self._remembered.rates[key] = _look_up(model, server, tariff)
+            self._remembered.rates[key] = self._look_up(model, server, tariff)
             self._has_grown = True
         return self._remembered.rates[key]
 
@@ -159,6 +165,12 @@ def _library_date() -> float:
     with suppress(OSError):  # a bundle has no such file, and is dated by ours
         return Path(getattr(find_spec("genai_prices"), "origin", "")).stat().st_mtime
     return Path(__file__).parent.parent.stat().st_mtime
+
+
+def answer_a_look_up() -> None:
+    """As a helper process of the service."""
+    model, server, tariff = msgspec.json.decode(sys.stdin.buffer.read(), type=tuple[str, str, Tariff])
+    sys.stdout.buffer.write(msgspec.json.encode(_look_up(model, server, tariff)))
 
 
 def _look_up(model: str, server: str, tariff: Tariff) -> Rates | None:

@@ -34,7 +34,7 @@ def ensure_service(home: Home, arguments: Sequence[str] = ()) -> ServiceClient:
     if running:
         arguments = [*running.address.arguments, "--port", str(running.address.port), "--replace"]
     elif not arguments:
-        _move_off_busy_port(home)
+        move_off_busy_port(home)
     process = spawn_service(str(home.root), arguments)
     deadline = time.monotonic() + (HANDOVER_SECONDS if running else START_SECONDS)
     while time.monotonic() < deadline and process.poll() is None:
@@ -56,7 +56,7 @@ def ensure_current_service(home: Home) -> ServiceClient:
     return service
 
 
-def _move_off_busy_port(home: Home) -> None:
+def move_off_busy_port(home: Home) -> None:
     """Only before any client has been given the port."""
     if home.routes.exists() or last_address(home) is not None:
         return

@@ -19,6 +19,8 @@ class Address(msgspec.Struct, frozen=True):
     """The flags of `serve`, for a restart."""
     keeper: int = 0
     """The process that starts the service again if it dies; 0 for one in the foreground."""
+    socket: str | None = None
+    """For the companion, whose requests to a port would go through a company's proxy."""
     version: int = 1
 
 

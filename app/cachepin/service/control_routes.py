@@ -18,6 +18,7 @@ from cachepin.control.status import StopWhen
 from cachepin.errors import BAD_JSON, CachepinError
 from cachepin.messages.api_error import ApiError
 from cachepin.proxy.guard import error_response
+from cachepin.service.companion.reports import PROTOCOL, Report
 from cachepin.service.service import Service
 from cachepin.service.shutdown import Shutdown
 
@@ -59,6 +60,14 @@ def control_app(service: Service, shutdown: Shutdown, token: str) -> Starlette:
         await asyncio.to_thread(launches.report, reported.session, reported.hook_pid, reported.project)
         return None
 
+    async def companion_report(request: Request) -> object:
+        _check_protocol(request)
+        return await asyncio.to_thread(service.desk.answer, msgspec.json.decode(await request.body(), type=Report))
+
+    async def companion_fix(request: Request) -> object:
+        _check_protocol(request)
+        return Response(service.desk.fix(await request.body(), request.query_params), media_type="application/json")
+
     async def announce(_: Request) -> object:
         service.feed.changed()
         return service.status()
@@ -85,6 +94,8 @@ def control_app(service: Service, shutdown: Shutdown, token: str) -> Starlette:
             _private("POST", "options", options, token),
             _private("POST", "catch-up", catch_up, token),
             _private("POST", "launch", launch, token),
+            _private("POST", "companion/report", companion_report, token),
+            _private("POST", "companion/fix", companion_fix, token),
             _private("POST", "announce", announce, token),
             _private("GET", "excerpt", excerpt, token),
             _private("POST", "engine/load", load, token),
@@ -94,14 +105,28 @@ def control_app(service: Service, shutdown: Shutdown, token: str) -> Starlette:
     )
 
 
+class _AnotherVersionError(Exception):
+    pass
+
+
+def _check_protocol(request: Request) -> None:
+    if request.headers.get("x-cachepin-protocol") != PROTOCOL:
+        raise _AnotherVersionError
+
+
 def _private(method: str, name: str, handler: Handler, token: str) -> Route:
     async def endpoint(request: Request) -> Response:
         given = request.headers.get("authorization", "").encode()
         if not secrets.compare_digest(given, f"Bearer {token}".encode()):
             return error_response(ApiError(401, "This route needs the token in cachepin's service.json."))
         try:
-            return Response(msgspec.json.encode(await handler(request)), media_type="application/json")
-        except (ApiError, CachepinError, OSError, *BAD_JSON) as error:
+            answer = await handler(request)
+        except _AnotherVersionError:
+            return error_response(ApiError(409, "This companion is of another version than the service."))
+        except (ApiError, CachepinError, OSError, LookupError, *BAD_JSON) as error:
             return error_response(ApiError(400, str(error)))
+        if isinstance(answer, Response):
+            return answer
+        return Response(msgspec.json.encode(answer), media_type="application/json")
 
     return Route(f"/_cachepin/{name}", endpoint, methods=[method])

@@ -81,7 +81,8 @@ def run_http_server(service: Service, listeners: list[socket.socket], token: str
 def _dispatch(control: ASGIApp, relay: ASGIApp) -> ASGIApp:
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         is_control = scope["path"].startswith("/_cachepin/") and not scope["path"].startswith(routes.PREFIX)
-        handler = control if is_control else relay
+        is_private_socket = not scope["client"]
+        handler = control if is_control or is_private_socket else relay
         await handler(scope, receive, send)
 
     return app

@@ -12,9 +12,8 @@ from cachepin.config.price_list import NoPrices
 from cachepin.errors import BAD_JSON, CachepinError
 from cachepin.ledger.derive import derive
 from cachepin.ledger.reader import LedgerReader
-from cachepin.ledger.store import store_wire_calls
+from cachepin.ledger.store import Observations
 from cachepin.ledger.writer import LedgerWriter, NewLedgerError
-from cachepin.messages.exchange import Exchange
 from cachepin.proxy.capture import Capture
 from cachepin.proxy.observer import Observer
 from cachepin.service.bodies import RecentBodies, record_body
@@ -43,15 +42,15 @@ class Recorder:
         self._writer = writer
         self._feed = feed
         self._observer = Observer(feed.notice)
-        self._inbox: queue.SimpleQueue[Capture | threading.Event] = queue.SimpleQueue()
-        self._unwritten: deque[Exchange] = deque(maxlen=MOST_UNWRITTEN)
+        self._inbox: queue.SimpleQueue[Capture | Observations | threading.Event] = queue.SimpleQueue()
+        self._unwritten: deque[Observations] = deque(maxlen=MOST_UNWRITTEN)
         self._stale: dict[str, float] = {}
         """Sessions whose sums and causes are behind, and since when."""
         self._failing = False
         threading.Thread(target=self._run, name="recorder", daemon=True).start()
 
-    def record(self, capture: Capture) -> None:
-        self._inbox.put(capture)
+    def record(self, seen: Capture | Observations) -> None:
+        self._inbox.put(seen)
 
     def flush(self) -> None:
         """Returns once every call that has ended is written, or could not be."""
@@ -82,16 +81,23 @@ class Recorder:
                 item = self._inbox.get(block=position == 0, timeout=RETRY_SECONDS if self._failing else None)
                 if isinstance(item, threading.Event):
                     waiting.append(item)
+                elif isinstance(item, Observations):
+                    self._queue(item)
                 else:
                     self._observe(item)
         return waiting
 
-    def _observe(self, capture: Capture) -> None:
+    def _queue(self, observations: Observations) -> None:
         if len(self._unwritten) == MOST_UNWRITTEN:
             self._feed.fault("dropped", "The ledger has been unwritable for so long that calls go uncounted.")
+        self._unwritten.append(observations)
+
+    def _observe(self, capture: Capture) -> None:
         try:
             exchange = self._observer.observe(capture)
-            self._unwritten.append(exchange)
+            observations = Observations()
+            observations.add_from_the_wire(exchange)
+            self._queue(observations)
             if exchange.status < 300 and exchange.requested_model:
                 self._replies[capture.server.address][exchange.requested_model] = exchange.model
             self.bodies.keep(capture.started, capture.body)
@@ -124,9 +130,10 @@ class Recorder:
             self._replies[server].update(replies)
 
     def _store(self, db: sqlite3.Connection) -> None:
-        store_wire_calls(db, list(self._unwritten))
-        for call in self._unwritten:
-            self._stale[call.session] = min(call.started, self._stale.get(call.session, call.started))
+        for observations in self._unwritten:
+            observations.store(db)
+            for session, since in observations.earliest_by_session.items():
+                self._stale[session] = min(since, self._stale.get(session, since))
 
     def _derive(self, db: sqlite3.Connection) -> None:
         session = next(iter(self._stale))

@@ -4,10 +4,13 @@ import errno
 import os
 import secrets
 import socket
+import sys
+import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
@@ -28,6 +31,7 @@ from cachepin.service.service import Service
 from cachepin.service.status_feed import StatusFeed
 
 _LONGEST_STREAM_SECONDS = 3600
+_LONGEST_SOCKET_PATH = 96
 
 
 @dataclass(frozen=True)
@@ -56,8 +60,14 @@ def serve(home: Home, wanted: ServeOptions) -> None:
                 listeners.append(stack.enter_context(_listen(given)))
         with suppress(CachepinError):
             tidy_up(home)
+        socket_path = None
+        with suppress(OSError):  # the companion then uses the port
+            private = stack.enter_context(_listen_privately(home))
+            if private is not None:
+                listeners.append(private)
+                socket_path = private.getsockname()
         keeper = int(os.environ.get(KEEPER, 0))
-        address = Address(os.getpid(), port, secrets.token_urlsafe(32), wanted.arguments, keeper)
+        address = Address(os.getpid(), port, secrets.token_urlsafe(32), wanted.arguments, keeper, socket_path)
         try:
             save_json(home.service_address, address)
             home.stopped_marker.unlink(missing_ok=True)
@@ -106,3 +116,22 @@ def _listen(port: int) -> socket.socket:
         if error.errno == errno.EADDRINUSE:
             cause = "is in use by another program"
         raise CachepinError(f"Port {port} {cause}. Free it, or choose another with --port.") from None
+
+
+@contextmanager
+def _listen_privately(home: Home) -> Iterator[socket.socket | None]:
+    """On a Unix socket, in a folder that only the user can enter."""
+    if sys.platform == "win32":
+        yield None
+        return
+    with ExitStack() as stack:
+        path = home.root / "service.sock"
+        if len(os.fsencode(path)) > _LONGEST_SOCKET_PATH:
+            path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="cachepin-")), path.name)
+        path.unlink(missing_ok=True)
+        listener = stack.enter_context(socket.socket(socket.AF_UNIX))
+        listener.bind(str(path))
+        stack.callback(path.unlink, missing_ok=True)
+        path.chmod(0o600)
+        listener.listen()
+        yield listener

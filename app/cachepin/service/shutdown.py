@@ -45,4 +45,4 @@ class Shutdown:
     def _is_unused(self) -> bool:
         service = self._service
         quiet_seconds = time.time() - max(service.last_used, service.feed.last_watched)
-        return quiet_seconds > DRAINED_SECONDS and not service.streams and not load_record(service.home).files
+        return quiet_seconds > DRAINED_SECONDS and not service.streams and load_record(service.home).is_empty

@@ -1,0 +1,119 @@
+"""The caches of a session as one report shows them."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from cachepin.analysis.gaps import Situation
+from cachepin.analysis.keep_warm import Refresh
+from cachepin.analysis.lifetime import Lifetime
+from cachepin.analysis.prices import Prices, Rates, Tariff, tier_of
+from cachepin.ledger.store import day_of
+from cachepin.messages.caller import MAIN
+from cachepin.messages.waiting import Waiting, waiting_after
+from cachepin.servers.server import Server
+from cachepin.service.companion.reports import Call, ClientUsage, Conversation, Report, Send
+
+SPEED = float(os.environ.get("CACHEPIN_TEST_CLOCK_SPEED", 1))
+"""Tests let caches age this many times as fast, beside a simulator that does the same."""
+
+
+@dataclass(frozen=True)
+class Cache:
+    """One conversation's cache at Claude, between two requests."""
+
+    agent: str
+    server: str
+    model: str
+    tokens: int
+    lifetime: Lifetime
+    waited: float
+    """Seconds since the conversation's last request began."""
+    age: float
+    """Seconds since that request or a refresh renewed it."""
+    situation: Situation | None
+    """None where no further request is to be expected on this prefix."""
+    refresh: Refresh | None
+    """None for a model whose price is not known."""
+
+    @property
+    def seconds_left(self) -> float:
+        return self.lifetime.seconds - self.age
+
+    @property
+    def cost_of_a_lapse(self) -> float | None:
+        return self.refresh._replace(protected=self.tokens).cost_of_a_lapse if self.refresh else None
+
+
+def caches_in(
+    report: Report, now: float, server_of: Callable[[Send | None], Server], prices: Prices
+) -> Iterator[Cache]:
+    for conversation in report.conversations:
+        last = conversation.last
+        if last is None or last.usage is None:
+            continue
+        server = server_of(last.send)
+        tokens = last.usage.cache_read_input_tokens + last.usage.cache_creation_input_tokens
+        if not tokens or not server.claude_answered(last.model, last.model):
+            continue
+        lifetime = report.lifetime_of(conversation.agent) or Lifetime.SHORT
+        tariff = Tariff(last.model, day_of(now), tier_of(last.usage.prompt), False, False, True, None)
+        rates = prices.rates(tariff)
+        yield Cache(
+            agent=conversation.agent,
+            server=address_of(last),
+            model=last.model,
+            tokens=tokens,
+            lifetime=lifetime,
+            waited=(now - last.started) * SPEED,
+            age=(now - _renewed(report, conversation, last)) * SPEED,
+            situation=_situation(report, conversation, last, last.usage),
+            refresh=_refresh(last, last.usage, rates, lifetime) if rates else None,
+        )
+
+
+def address_of(call: Call) -> str:
+    return Server(call.send.origin).address if call.send else "your cloud"
+
+
+def _renewed(report: Report, conversation: Conversation, last: Call) -> float:
+    """The client renews a cache by itself too, as for a recap."""
+    moments = [last.started, (conversation.refreshed_at or 0) / 1000]
+    cache = report.prompt_cache
+    if conversation.agent == MAIN and cache is not None and cache.expires_at is not None:
+        moments.append(cache.expires_at / 1000 - cache.ttl.seconds)
+    return max(moments)
+
+
+def _situation(report: Report, conversation: Conversation, last: Call, usage: ClientUsage) -> Situation | None:
+    agent = conversation.agent
+    subagent = report.subagent(agent)
+    if agent == MAIN and report.model_at_last_step not in (None, report.model):
+        return None
+    if agent != MAIN and (subagent is None or not subagent.is_at_work):
+        return None
+    waiting = waiting_after(last.stop_reason, last.tools)
+    has_a_subagent_at_work = any(one.is_at_work and (one.parent or MAIN) == agent for one in report.subagents)
+    if has_a_subagent_at_work:
+        waiting = Waiting.SUBAGENT
+    elif report.idle:  # the user has interrupted a tool
+        waiting = Waiting.USER
+    elif waiting is not Waiting.USER:
+        is_asking = report.waiting_for is not None or waiting is Waiting.PERMISSION
+        waiting = Waiting.PERMISSION if is_asking else Waiting.RUNNING_TOOL
+    return Situation.of(waiting, usage.prompt, conversation.longest_gap_ms / 1000 * SPEED)
+
+
+def tokens_a_refresh_reads(last: Call, usage: ClientUsage) -> int:
+    """In mid-turn, that is what the last request read. A first request has also written its tools and system prompt."""
+    cached = usage.cache_read_input_tokens + usage.cache_creation_input_tokens
+    if not last.in_mid_turn:
+        return cached
+    if last.send is not None and last.send.opening_share is not None:
+        return max(usage.cache_read_input_tokens, round(cached * (1 - last.send.opening_share)))
+    return usage.cache_read_input_tokens
+
+
+def _refresh(last: Call, usage: ClientUsage, rates: Rates, lifetime: Lifetime) -> Refresh:
+    protected = tokens_a_refresh_reads(last, usage)
+    return Refresh(protected, usage.prompt - protected, rates, lifetime)

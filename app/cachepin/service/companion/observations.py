@@ -1,0 +1,72 @@
+"""Turns a report into what the ledger stores."""
+
+import time
+
+from cachepin.ledger.store import Observations
+from cachepin.messages.caller import AUXILIARY, MAIN
+from cachepin.messages.exchange import CLIENT_LEFT, SUBSCRIPTION, AgentFacts, Exchange, PlanUse, SessionFacts
+from cachepin.messages.usage import Usage
+from cachepin.messages.waiting import waiting_after
+from cachepin.servers.server import UNSEEN, Server
+from cachepin.service.companion.reports import Call, CallKind, RateLimit, Report
+
+_REQUEST_CLASSES = {CallKind.SIDE: AUXILIARY, CallKind.COMPACTION: "compaction", CallKind.REFRESH: AUXILIARY}
+
+
+def status_of(call: Call) -> int:
+    if call.send is not None:
+        return call.send.status or CLIENT_LEFT
+    return 200 if call.usage and call.usage.prompt else CLIENT_LEFT  # a cloud's requests are not seen
+
+
+def as_exchange(report: Report, call: Call, server: Server) -> Exchange:
+    status = status_of(call)
+    usage = Usage()
+    if call.usage and call.usage.prompt and status < 300:
+        usage = call.usage.as_usage(report.lifetime_of(call.agent))
+    is_seen = server is not UNSEEN
+    return Exchange(
+        on_wire=False,
+        session=report.session,
+        agent=call.agent,
+        started=call.started,
+        duration=(call.ended_at - call.started_at) / 1000,
+        first_token=(call.first_chunk_at - call.started_at) / 1000 if call.first_chunk_at else None,
+        status=status,
+        model=call.model,
+        requested_model=call.send.model if call.send else None,
+        request_id=call.send.request_id if call.send else None,
+        request_class=_REQUEST_CLASSES.get(call.kind),
+        client=report.client,
+        usage=usage,
+        server=server.address if is_seen else None,
+        answers=server.answers.value if is_seen else None,
+        stated=server.stated,
+        waiting=waiting_after(call.stop_reason, call.tools) if call.kind is CallKind.STEP else None,
+        refresh=call.kind is CallKind.REFRESH,
+    )
+
+
+def observations_in(report: Report, calls: list[Exchange]) -> Observations:
+    observations = Observations()
+    for call in calls:
+        observations.add_from_the_companion(call)
+    use = plan_use(report.rate_limits)
+    if use is not None and calls:  # without a new reply, the figures may be hours old
+        observations.add_plan_use(use, max(call.started for call in calls))
+    if calls:
+        login = SUBSCRIPTION if use is not None else None
+        observations.sessions.append(SessionFacts(report.session, report.project, credential=login))
+        for subagent in report.subagents:
+            observations.agents.append(AgentFacts(report.session, subagent.id, subagent.type, subagent.parent or MAIN))
+    if report.ended:
+        observations.add_session_end(report.session, time.time())
+    return observations
+
+
+def plan_use(limits: list[RateLimit]) -> PlanUse | None:
+    shares = {limit.kind: limit.percent_used / 100 for limit in limits}
+    resets = {limit.kind: limit.resets_at.timestamp() for limit in limits if limit.resets_at}
+    if "five_hour" not in shares and "seven_day" not in shares:
+        return None
+    return PlanUse(shares.get("five_hour"), shares.get("seven_day"), resets.get("five_hour"), resets.get("seven_day"))

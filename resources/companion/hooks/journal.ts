@@ -1,0 +1,76 @@
+// What has happened in this session, kept until the service has heard it.
+
+import type { Call, Conversation, Send } from "./protocol.ts";
+import { succeeded } from "./sends.ts";
+
+/** While the service is away. Transcripts hold most of what is dropped. */
+const MOST_UNREPORTED = 500;
+
+export class Journal {
+  readonly conversations = new Map<string, Conversation>();
+  private unreported: Call[] = [];
+  /** For each agent with a step or a compaction under way, the requests that it has sent meanwhile. */
+  private readonly underWay = new Map<string, Send[]>();
+
+  begin(agent: string, now: number): void {
+    const conversation = this.conversation(agent);
+    if (conversation.last !== undefined) {
+      conversation.longestGapMs = Math.max(conversation.longestGapMs, now - conversation.last.startedAt);
+    }
+    conversation.last = undefined;
+    conversation.refreshedAt = undefined;
+    this.underWay.set(agent, []);
+  }
+
+  /** Gives what to call once the request has its status. */
+  noteSend(agent: string, send: Send): () => void {
+    const sends = this.underWay.get(agent);
+    return () => {
+      if (sends !== undefined && this.underWay.get(agent) === sends) {
+        sends.push(send);
+      } else {
+        this.addSideRequest(agent, send);
+      }
+    };
+  }
+
+  /** A side request, such as for a title, may run beside the agent's own. It has no tools. */
+  takeOwnSend(agent: string): Send | undefined {
+    const sends = this.underWay.get(agent) ?? [];
+    this.underWay.delete(agent);
+    const answered = sends.filter(succeeded).sort((one, other) => one.startedAt - other.startedAt);
+    const own = answered.find((send) => send.hasTools) ?? answered.at(-1);
+    for (const send of sends) {
+      if (send !== own) {
+        this.addSideRequest(agent, send);
+      }
+    }
+    return own;
+  }
+
+  add(call: Call): void {
+    this.unreported = [...this.unreported, call].slice(-MOST_UNREPORTED);
+  }
+
+  get calls(): Call[] {
+    return this.unreported;
+  }
+
+  forget(reported: Call[]): void {
+    this.unreported = this.unreported.filter((call) => !reported.includes(call));
+  }
+
+  conversation(agent: string): Conversation {
+    let conversation = this.conversations.get(agent);
+    if (conversation === undefined) {
+      conversation = { agent, last: undefined, refreshedAt: undefined, longestGapMs: 0 };
+      this.conversations.set(agent, conversation);
+    }
+    return conversation;
+  }
+
+  private addSideRequest(agent: string, send: Send): void {
+    const { startedAt, model } = send;
+    this.add({ kind: "side", agent, startedAt, endedAt: Date.now(), send, model, usage: undefined });
+  }
+}
