@@ -39,6 +39,7 @@ def plan(home):
         catch_up(home)
         found = fix.plan_fix(home, Path.cwd(), FixOptions(**options))
         found.values = {edit.key[-1]: edit.value for change in found.changes for edit in change.edits}
+        found.changes_of_settings = [change for change in found.changes if change.edits]
         found.said = " ".join(found.notes)
         return found
 
@@ -68,7 +69,9 @@ def test_another_server_that_history_reveals_is_routed_with_the_fixes_on(plan, v
         found.route.server.answers is Answers.ANOTHER_MODEL
         and {"SessionStart", "UserPromptSubmit"} < found.values.keys()
     )
-    assert found.values.get("ENABLE_TOOL_SEARCH") == search and found.changes[-1].options == {"pin_stamp": True}
+    assert found.values.get("ENABLE_TOOL_SEARCH") == search and {"pin_stamp": True} in [
+        change.options for change in found.changes
+    ]
 
 
 @pytest.mark.parametrize("env", [{}, {"ANTHROPIC_BASE_URL": URL}, {"CLAUDE_CODE_USE_BEDROCK": "1"}])
@@ -106,7 +109,7 @@ def test_the_lifetime_follows_the_replay_in_the_clients_own_form(
     write_settings({"env": env | {SWITCH: "0"}})
     write(*[login(who)] * bool(who), *turns(gaps, lifetime=lifetime, **recently(version=version)))
     found = plan()
-    assert found.values == expected and all("rebuild once" in change.reason for change in found.changes)
+    assert found.values == expected and all("rebuild once" in change.reason for change in found.changes_of_settings)
     assert ("Upgrade Claude Code" in found.said) == (version == "2.1.88")
     fix.carry_out(home, found)
     assert plan().values == {}
@@ -124,7 +127,8 @@ def test_disabled_caching_is_corrected_or_its_place_is_named(plan, monkeypatch):
     monkeypatch.setenv("DISABLE_PROMPT_CACHING_HAIKU", "1")
     found = plan()
     assert (
-        found.values == {"DISABLE_PROMPT_CACHING": "0"} and found.changes[0].edits[0].path.name == "settings.local.json"
+        found.values == {"DISABLE_PROMPT_CACHING": "0"}
+        and found.changes_of_settings[0].edits[0].path.name == "settings.local.json"
     )
     assert "managed-settings.json" in found.said and "_HAIKU is set in the shell" in found.said
 
@@ -161,7 +165,7 @@ def test_the_attribution_switch(home, plan, version, mode, audit, env, outcome):
 
 def test_a_stamp_that_history_shows_costing_is_switched_off(plan, history):
     history(client="2.1.358", losses=[CauseTotals(Cause("stamp"), 9, 80_000, 0.4)])
-    assert plan().values == {SWITCH: "0"} and "$0.40" in plan().changes[0].gain
+    assert plan().values == {SWITCH: "0"} and "$0.40" in plan().changes_of_settings[0].gain
 
 
 @pytest.mark.parametrize("version", ["2.1.50", "2.1.358"])
@@ -180,13 +184,13 @@ def test_with_nothing_to_gain_nothing_changes_and_the_largest_loss_is_shown():
 def test_a_url_from_the_shell_is_written_only_when_asked(plan, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_BASE_URL", URL)
     found = plan(answers=Answers.ANOTHER_MODEL)
-    assert not found.changes and "cachepin run" in found.said and "--global" in found.said
+    assert not found.changes_of_settings and "cachepin run" in found.said and "--global" in found.said
     assert plan(answers=Answers.ANOTHER_MODEL, everywhere=True).route.server.url == URL
 
 
 def test_a_server_that_only_history_knows_is_routed_only_when_named(plan):
     write(reply(model="glm-5", **recently()))
-    assert not plan().changes and "cachepin run" in plan().said and "--upstream" in plan().said
+    assert not plan().changes_of_settings and "cachepin run" in plan().said and "--upstream" in plan().said
     assert plan(url=URL).route.server.url == URL
 
 
@@ -197,7 +201,7 @@ def test_the_proxy_in_front_of_anthropic_is_a_choice_that_restores_what_it_can(h
     assert "Remote Control" in found.warning and "ENABLE_TOOL_SEARCH" not in found.values
     assert {"CLAUDE_CODE_ENABLE_FINE_GRAINED_TOOL_STREAMING", "CLAUDE_CODE_GATEWAY_HINT_HEADERS"} < found.values.keys()
     fix.carry_out(home, found)
-    assert (plan(proxy=True).warning, plan(proxy=True).changes) == (None, [])
+    assert (plan(proxy=True).warning, plan(proxy=True).changes_of_settings) == (None, [])
 
 
 @pytest.mark.parametrize(
@@ -217,7 +221,7 @@ def test_an_organisations_settings_are_never_routed_around(plan, policy):
     else:
         write_settings({"permissions": {"deny": ["Bash"]}}, claude_folder() / "remote-settings.json")
     found = plan(proxy=True)
-    assert (found.route, found.changes) == (None, []) and (
+    assert (found.route, found.changes_of_settings) == (None, []) and (
         "managed-settings.json" if policy else "organisation"
     ) in found.said
 

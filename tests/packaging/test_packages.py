@@ -82,7 +82,7 @@ def command_in(entry):
 
 
 @pytest.mark.parametrize("kind", ["wheel", "git", "bundle"])
-def test_the_main_job_the_hook_and_start_at_login(home, host, tmp_path, kind):
+def test_the_main_job_the_hook_start_at_login_and_the_companion(home, host, tmp_path, kind):
     folder = tmp_path / "package"
     program = bundled(folder) if kind == "bundle" else installed(folder, kind)
     write(reply())
@@ -103,3 +103,20 @@ def test_the_main_job_the_hook_and_start_at_login(home, host, tmp_path, kind):
         errors.seek(0)
         assert not re.search("Traceback|svg", errors.read())
     run(program, "undo")
+    check_the_companion(program, host)
+
+
+def check_the_companion(program, host):
+    """It has to start the service by itself."""
+    write_settings({})
+    run(program, "fix")
+    run(program, "stop", "--force")
+    url = host(alias := Simulator())
+
+    def roles_sent():
+        claude("2.1.358", "Hello.", url=url, ANTHROPIC_MODEL="qwen3")
+        return {message["role"] for message in alias.calls[-1].body["messages"]}
+
+    assert "system" not in roles_sent()
+    run(program, "undo")
+    assert "system" in roles_sent() and not (claude_folder() / "skills").exists()

@@ -6,10 +6,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from cachepin.analysis.audit import Audit
-from cachepin.claude_code.changes import apply_edits
+from cachepin.claude_code.changes import apply_edits, install_companion
 from cachepin.claude_code.plan import FixOptions, Plan
 from cachepin.claude_code.routing import UsersWord, find_routing
 from cachepin.claude_code.rules import apply_rules, attribution
+from cachepin.claude_code.rules.companion import plan_companion
 from cachepin.claude_code.rules.route import plan_route
 from cachepin.claude_code.settings import Settings
 from cachepin.claude_code.settings_file import Level
@@ -17,10 +18,11 @@ from cachepin.claude_code.undo import undo_key
 from cachepin.claude_code.variables import BASE_URL, STAMP_SWITCH
 from cachepin.config.configuration import Configuration, load_configuration
 from cachepin.config.files import load_json
+from cachepin.config.known_servers import remember_server
 from cachepin.config.paths import Home
 from cachepin.config.routes import save_route
 from cachepin.control.client import ServiceClient
-from cachepin.control.launch import change_options, ensure_current_service
+from cachepin.control.launch import change_options, ensure_current_service, move_off_busy_port
 from cachepin.errors import CachepinError
 from cachepin.ledger.habits import read_habits, recent_projects
 from cachepin.ledger.reader import read_ledger
@@ -54,7 +56,9 @@ def running_configuration(home: Home) -> Configuration:
 
 def plan_fix(home: Home, project: Path | None, options: FixOptions) -> Plan:
     plan = blank_plan(home, project, options)
-    plan_route(plan, options, home, running_configuration(home))
+    configuration = running_configuration(home)
+    plan_route(plan, options, home, configuration)
+    plan_companion(plan, options, home, configuration)
     apply_rules(plan)
     return plan
 
@@ -72,6 +76,11 @@ def carry_out(home: Home, plan: Plan) -> Plan:
         save_route(home, plan.route)
     apply_edits(home, [edit for change in plan.changes for edit in change.edits])
     for change in plan.changes:
+        if change.companion:
+            move_off_busy_port(home)
+            install_companion(home, change.companion)
+        if change.server:
+            remember_server(home, change.server)
         if change.options:
             change_options(home, change.options)
     service = ServiceClient.find(home)

@@ -9,6 +9,7 @@ from cachepin.claude_code.settings import Settings
 from cachepin.claude_code.undo_record import load_record
 from cachepin.claude_code.variables import STAMP_SWITCH
 from cachepin.config.paths import Home
+from cachepin.config.paused_refreshes import load_pauses
 from cachepin.errors import CachepinError
 
 _PROJECTS_CHECKED = 5
@@ -55,6 +56,7 @@ def read_overview(home: Home, recent_projects: list[Path], project: Path | None)
         warnings.append(str(error))
     if routing and routing.is_routed and routing.route is None:
         warnings.append("Claude Code is routed through cachepin, whose files are gone. Fix again, or undo.")
+    warnings += [pause.sentence for pause in load_pauses(home)]
     keys = [noted.name for changed in record.files.values() for noted in changed.keys]
-    fixed_at = record.fixed_at if record.files else None
+    fixed_at = record.fixed_at if not record.is_empty else None
     return Overview(routing, settings.is_off(STAMP_SWITCH), fixed_at, keys, warnings)

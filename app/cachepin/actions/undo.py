@@ -5,9 +5,10 @@ from pathlib import Path
 
 from cachepin.claude_code.projects import projects_known_to_the_client
 from cachepin.claude_code.undo import Undone, undo_everything
+from cachepin.config.configuration import load_configuration
 from cachepin.config.paths import Home
 from cachepin.control.client import ServiceClient
-from cachepin.control.launch import ensure_service
+from cachepin.control.launch import change_options, ensure_service
 from cachepin.control.status import StopWhen
 from cachepin.errors import CachepinError
 from cachepin.ledger.habits import all_projects
@@ -19,6 +20,11 @@ def undo_fixes(home: Home, project: Path | None = None) -> Undone:
     projects = [project] if project else []
     with suppress(CachepinError), read_ledger(home, priced=False) as ledger:
         projects += all_projects(ledger)
+    with suppress(CachepinError, OSError):  # first, since running sessions keep their companion
+        if load_configuration(home).keep_warm:
+            change_options(home, {"keep_warm": False})
+        home.known_servers.unlink(missing_ok=True)
+        home.paused_refreshes.unlink(missing_ok=True)
     undone = undo_everything(home, dict.fromkeys([*projects, *projects_known_to_the_client()]))
     with suppress(CachepinError):
         service = ServiceClient.find(home)

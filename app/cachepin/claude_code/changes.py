@@ -11,11 +11,12 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from cachepin.claude_code import companion
 from cachepin.claude_code.edits import Edit, with_edit
 from cachepin.claude_code.saving import back_up, remove_stray_copies, update_file
 from cachepin.claude_code.settings_file import parse_settings, read_bytes
 from cachepin.claude_code.undo_record import ChangedFile, UndoRecord, load_record, save_record
-from cachepin.config.paths import Home
+from cachepin.config.paths import Home, claude_folder
 from cachepin.errors import CachepinError
 
 
@@ -60,10 +61,26 @@ def edit_file(home: Home, record: UndoRecord, path: Path, edits: Sequence[Edit])
         save_record(home, record)
 
 
+def install_companion(home: Home, folder: Path) -> None:
+    with locked_record(home) as record:
+        if str(folder) not in record.companions:
+            record.companions.append(str(folder))
+        record.fixed_at = record.fixed_at or time.time()
+        save_record(home, record)
+        companion.install(home, folder)
+
+
 def tidy_up(home: Home) -> None:
     """Brings what an earlier release or a kill left behind in line with today's rules. No setting changes."""
     with locked_record(home) as record:
         _remove_stray_copies(home, record)
+        for folder in companion_folders(record):
+            companion.renew(home, folder)
+
+
+def companion_folders(record: UndoRecord) -> list[Path]:
+    """Where one may be."""
+    return list(dict.fromkeys([*map(Path, record.companions), companion.companion_folder(claude_folder())]))
 
 
 def _remove_stray_copies(home: Home, record: UndoRecord) -> None:

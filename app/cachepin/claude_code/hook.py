@@ -1,6 +1,7 @@
 """Claude Code runs this before a session and before each prompt.
 
     hook.py --cachepin-hook HOME PORT IDENTITY
+    hook.py --start-service HOME IDENTITY    (from the companion, which only needs the start)
 
 It starts the service if that is down, and tells it which process the session belongs to. Its output
 would enter the prompt, so it prints nothing unless it has to block the prompt.
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 MARK = "--cachepin-hook"
+START_FLAG = "--start-service"
 KEEPER_FLAG = "--keep-service"
 STOPPED_MARKER = "stopped"
 START_SECONDS = 20
@@ -192,5 +194,20 @@ def main(home: str, port_text: str, identity: str) -> int:
     return BLOCK_PROMPT
 
 
+def start_for_the_companion(home: str, identity: str) -> int:
+    import time
+
+    process = spawn_service(home, [], from_a_hook=True)
+    deadline = time.monotonic() + START_SECONDS
+    while time.monotonic() < deadline and process.poll() is None:
+        port = read_address(home).get("port")
+        if port and who_holds(port, identity) == OURS:
+            return 0
+        time.sleep(0.03)
+    return 1
+
+
 if __name__ == "__main__":
+    if sys.argv[1] == START_FLAG:
+        sys.exit(start_for_the_companion(*sys.argv[2:4]))
     sys.exit(main(*sys.argv[2:5]))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from cachepin.analysis.causes import Cause
 from cachepin.analysis.habits import Habits
@@ -11,7 +12,7 @@ from cachepin.claude_code.settings import Found, Settings
 from cachepin.claude_code.settings_file import Level, SettingsFile
 from cachepin.claude_code.undo_record import Key
 from cachepin.servers.route import Route
-from cachepin.servers.server import Answers
+from cachepin.servers.server import Answers, Server
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +23,7 @@ class FixOptions:
     url: str | None = None
     proxy: bool = False
     hold_betas: bool = False
+    keep_warm: bool = False
     everywhere: bool = False
     """A URL from the shell may be written into the settings."""
 
@@ -34,6 +36,10 @@ class Change:
     edits: tuple[Edit, ...] = ()
     options: Mapping[str, object] = field(default_factory=dict)
     """Our own."""
+    companion: Path | None = None
+    """The folder to install it in."""
+    server: Server | None = None
+    """One to remember for the companion."""
 
     def as_json(self) -> dict[str, object]:
         edits = [{"file": str(edit.path), "key": ".".join(edit.key), "value": edit.value} for edit in self.edits]
@@ -55,6 +61,13 @@ class Plan:
     """The tray asks. The command line names the flag in a note."""
     leaves_something_out: bool = False
     """There may be something to gain, and a note says why it was left alone."""
+    keeps_warm: bool = False
+    keep_warm_offer: str | None = None
+    """Its gain and cost, where the user's history recommends it and they have not agreed yet."""
+
+    @property
+    def changes_only_the_companion(self) -> bool:
+        return all(change.companion for change in self.changes)
 
     def leave_out(self, why: str) -> None:
         self.leaves_something_out = True

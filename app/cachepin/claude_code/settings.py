@@ -97,6 +97,18 @@ class Settings:
         return environment
 
 
+def what_disables_hooks(settings: Settings, place: str) -> str | None:
+    """`place` is where ours come from: "hooks" in the settings, or the "skills" folder."""
+    for name in ("disableAllHooks", "allowManagedHooksOnly", "strictPluginOnlyCustomization"):
+        found = settings.setting(name)
+        if found is None:
+            continue
+        lists_the_place = isinstance(found.value, list) and place in found.value
+        if found.value is True or lists_the_place:
+            return f"{name} is set in {found.where}"
+    return None
+
+
 def _reads_the_git_root(client: str | None) -> bool:
     if sys.platform == "win32":
         return False

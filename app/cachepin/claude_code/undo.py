@@ -11,8 +11,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cachepin.claude_code import variables
-from cachepin.claude_code.changes import edit_file, locked_record
+from cachepin.claude_code import companion, variables
+from cachepin.claude_code.changes import companion_folders, edit_file, locked_record
 from cachepin.claude_code.edits import Edit, holds_our_value, without_empty_containers, without_hooks, without_key
 from cachepin.claude_code.hook import MARK
 from cachepin.claude_code.hook_entry import our_hooks
@@ -38,7 +38,9 @@ class Undone:
 
     @property
     def lines(self) -> list[str]:
-        lines = [f"Restored {path}" for path in self.restored] or ["There is nothing to undo."]
+        lines = [f"{'Restored' if path.suffix else 'Removed'} {path}" for path in self.restored] or [
+            "There is nothing to undo."
+        ]
         if self.leaves_sessions_routed:
             lines.append("Running sessions keep their server until you restart them, and cachepin relays for them.")
         return lines + self.notes
@@ -69,6 +71,8 @@ def undo_everything(home: Home, projects: Iterable[Path] = (), *, wait: float = 
                 undone.restored.append(path)
             except (CachepinError, OSError) as error:
                 faults.append(f"{path} could not be restored: {error} Then run `cachepin undo` again.")
+        undone.restored += [folder for folder in companion_folders(record) if companion.remove(folder)]
+        record.companions = []
         save_record(home, record)
     if faults:
         raise CachepinError(" ".join(faults))

@@ -66,8 +66,14 @@ class UndoRecord(msgspec.Struct):
     version: int = VERSION
     files: dict[str, ChangedFile] = {}
     fixed_at: float | None = None
+    companions: list[str] = []
+    """The folders that one was installed in."""
     moved: dict[str, ChangedFile] = {}
     """Of projects that undo could not find. A later undo in such a project still knows what to take back."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.files or self.companions)
 
     @property
     def ports(self) -> set[int]:
@@ -95,12 +101,12 @@ def load_record(home: Home) -> UndoRecord:
 
 def save_record(home: Home, record: UndoRecord) -> None:
     """The copy goes first. If it outlived the record, it would bring back what was undone."""
-    if not record.files:
+    if record.is_empty:
         _copy_of_record(home).unlink(missing_ok=True)
     else:
         with suppress(OSError):
             save_json(_copy_of_record(home), record)
-    if record.files or record.moved:
+    if not record.is_empty or record.moved:
         save_json(home.undo_record, record)
     else:
         home.undo_record.unlink(missing_ok=True)

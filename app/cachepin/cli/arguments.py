@@ -78,6 +78,7 @@ def build_parser() -> argparse.ArgumentParser:
         action="store_true",
         help="write the shell's URL into the settings; plain `claude` will then go there",
     )
+    fix.add_argument("--keep-warm", action="store_true", help="agree to small requests that keep caches from expiring")
     command("fix.undo", "Take back every change to Claude Code's settings.", json=True)
     command("status.status", "Show what is running, routed and switched on.", json=True)
     history("report.report", "Show usage by session and subagent.")
@@ -86,7 +87,9 @@ def build_parser() -> argparse.ArgumentParser:
     diff = command("misses.diff", "Find the first difference that matters between two request bodies.", json=True)
     diff.add_argument("earlier", type=Path, metavar="A.json")
     diff.add_argument("later", type=Path, metavar="B.json")
-    advise = command("advise.advise", "Replay your history under both cache lifetimes.", json=True)
+    advise = command(
+        "advise.advise", "Replay your history under both lifetimes, with and without keep-warm.", json=True
+    )
     advise.add_argument("--since", type=moment, help="an age or a date; 30d by default")
     command("advise.prices", "Show the rates of the models that you have used.", json=True)
     audit = command("audit.audit", "Test with your own Claude Code whether the stamp costs anything.", json=True)

@@ -13,7 +13,11 @@ from cachepin.config.paths import Home
 
 def fix(home: Home, arguments: Namespace) -> None:
     options = FixOptions(
-        answers=arguments.upstream_kind, url=arguments.upstream, proxy=arguments.proxy, everywhere=arguments.everywhere
+        answers=arguments.upstream_kind,
+        url=arguments.upstream,
+        proxy=arguments.proxy,
+        everywhere=arguments.everywhere,
+        keep_warm=arguments.keep_warm,
     )
     catch_up_visibly(home)
     make_plan = plan_fix if arguments.dry_run else apply_fix
@@ -28,6 +32,8 @@ def show_plan(plan: Plan, arguments: Namespace) -> None:
         say(plan.warning, "")
     for change in plan.changes:
         _show_change(change)
+    if plan.changes and plan.changes_only_the_companion and not plan.leaves_something_out:
+        say("There is nothing to gain from a change to your settings, so none was made.")
     say(_outcome(plan, arguments.dry_run), *plan.notes)
 
 

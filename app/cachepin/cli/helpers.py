@@ -9,6 +9,13 @@ def run_if_helper() -> None:
     role, *arguments = sys.argv[1:] or [""]
     if role == hook.MARK:
         sys.exit(hook.main(*arguments))
+    if role == hook.START_FLAG:
+        sys.exit(hook.start_for_the_companion(*arguments))
+    if role == "--look-up-rates":
+        from cachepin.config.price_list import answer_a_look_up
+
+        answer_a_look_up()
+        sys.exit()
     if role == hook.KEEPER_FLAG:
         from cachepin.control.keeper import keep_service
 

@@ -4,6 +4,7 @@ import sys
 import time
 from argparse import Namespace
 from contextlib import closing, suppress
+from typing import Annotated
 
 import msgspec
 
@@ -15,8 +16,30 @@ from cachepin.errors import BAD_JSON, CachepinError
 from cachepin.ledger.importer import Importer
 from cachepin.ledger.live import latest_session, live_caches
 from cachepin.ledger.reader import read_ledger
+from cachepin.ledger.store import Observations
 from cachepin.ledger.writer import LedgerWriter
 from cachepin.messages.caller import MAIN
+from cachepin.messages.exchange import SUBSCRIPTION, PlanUse, SessionFacts
+
+
+class _Window(msgspec.Struct):
+    used_percentage: Annotated[float, msgspec.Meta(ge=0, le=1000)] | None = None
+    resets_at: float | None = None
+
+    @property
+    def share(self) -> float | None:
+        return None if self.used_percentage is None else self.used_percentage / 100
+
+
+class _RateLimits(msgspec.Struct):
+    five_hour: _Window | None = None
+    seven_day: _Window | None = None
+
+    def as_plan_use(self) -> PlanUse | None:
+        five_hour = self.five_hour or _Window()
+        seven_day = self.seven_day or _Window()
+        use = PlanUse(five_hour.share, seven_day.share, five_hour.resets_at, seven_day.resets_at)
+        return use.as_of(time.time(), time.time())
 
 
 class _Session(msgspec.Struct):
@@ -24,6 +47,7 @@ class _Session(msgspec.Struct):
 
     session_id: str | None = None
     transcript_path: str | None = None
+    rate_limits: _RateLimits | None = None
 
 
 def statusline(home: Home, arguments: Namespace) -> None:
@@ -31,6 +55,9 @@ def statusline(home: Home, arguments: Namespace) -> None:
     if given.transcript_path and not ServiceClient.find(home):
         with suppress(CachepinError), closing(LedgerWriter(home, patience=0.2)) as writer:
             Importer(writer).import_files([given.transcript_path])
+    use = given.rate_limits.as_plan_use() if given.rate_limits else None
+    if use is not None:
+        _store_plan_use(home, given.session_id, use)
     with read_ledger(home) as ledger:
         session = given.session_id or latest_session(ledger)
         totals = ledger.report(session=session or "").totals
@@ -49,3 +76,13 @@ def _read_input() -> _Session:
         with suppress(*BAD_JSON):
             return msgspec.json.decode(sys.stdin.buffer.read(), type=_Session)
     return _Session()
+
+
+def _store_plan_use(home: Home, session: str | None, use: PlanUse) -> None:
+    """For clients that have no companion."""
+    observations = Observations()
+    observations.add_plan_use(use, time.time())
+    if session:
+        observations.sessions.append(SessionFacts(session, credential=SUBSCRIPTION))
+    with suppress(CachepinError), closing(LedgerWriter(home, patience=0.2)) as writer, writer.transaction() as db:
+        observations.store(db)

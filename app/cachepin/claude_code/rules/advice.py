@@ -33,7 +33,7 @@ def advise_upgrade(plan: Plan) -> None:
 
 
 def name_largest_loss(plan: Plan) -> None:
-    if plan.habits.causes and not plan.changes:
+    if plan.habits.causes and plan.changes_only_the_companion:
         largest = plan.habits.causes[0]
         plan.notes.append(
             f"The largest remaining loss of the last 30 days: {largest.cause.label.lower()} ({largest.cause}), "

@@ -7,7 +7,7 @@ from cachepin.claude_code.plan import Change, FixOptions, Plan
 from cachepin.claude_code.routes_in_settings import URL_KEY
 from cachepin.claude_code.routing import Routing, obstacle_to_routing
 from cachepin.claude_code.rules.route_variables import add_route_variables, loopback_exemption, take_back_variables
-from cachepin.claude_code.settings import Settings
+from cachepin.claude_code.settings import what_disables_hooks
 from cachepin.claude_code.settings_file import HOOK_EVENTS, Level, SettingsFile
 from cachepin.claude_code.variables import BASE_URL
 from cachepin.config.configuration import Configuration
@@ -25,7 +25,8 @@ LOST_BEHIND_A_PROXY = (
 )
 _FROM_THE_SHELL = (
     f"{BASE_URL} comes from the shell, and cachepin replaces a URL only in the file that names it. "
-    "Use `cachepin run -- claude` for one session, or `cachepin fix --global` for all."
+    "The companion fixes such sessions in place. Without it, use `cachepin run -- claude` for one session, "
+    "or `cachepin fix --global` for all."
 )
 
 
@@ -53,7 +54,8 @@ def _should_route(plan: Plan, options: FixOptions) -> bool:
         if latest.used_a_server_of_its_own:
             plan.leave_out(
                 f"Your latest session used {latest.other_model or 'a server of your own'}, whose URL is in no "
-                "settings file. Use `cachepin run -- claude`, or `cachepin fix --upstream URL`."
+                "settings file. The companion fixes such sessions in place. Without it, use "
+                "`cachepin run -- claude`, or `cachepin fix --upstream URL`."
             )
         return False
     is_the_shells = routing.comes_from_the_shell and not (routing.is_routed or options.everywhere or options.url)
@@ -82,23 +84,12 @@ def obstacle_to_a_route(plan: Plan) -> str | None:
     target = target_file(plan)
     if target.is_read_only:
         return f"{target.path} is read-only, so it is left alone. Use `cachepin run -- claude`."
-    blocker = _what_disables_hooks(plan.settings)
+    blocker = what_disables_hooks(plan.settings, "hooks")
     if blocker:
         return (
             f"{blocker}, so nothing could start cachepin when it is down, and Claude Code is not routed. "
             "Use `cachepin run -- claude`."
         )
-    return None
-
-
-def _what_disables_hooks(settings: Settings) -> str | None:
-    for name in ("disableAllHooks", "allowManagedHooksOnly", "strictPluginOnlyCustomization"):
-        found = settings.setting(name)
-        if found is None:
-            continue
-        lists_hooks = isinstance(found.value, list) and "hooks" in found.value
-        if found.value is True or lists_hooks:
-            return f"{name} is set in {found.where}"
     return None
 
 

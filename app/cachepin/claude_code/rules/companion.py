@@ -1,0 +1,89 @@
+"""The companion, and what it makes possible: fixes in place, and keep-warm."""
+
+from cachepin.analysis import words
+from cachepin.analysis.habits import KeepWarmGain
+from cachepin.analysis.replay import FEWEST_REQUESTS
+from cachepin.claude_code import companion
+from cachepin.claude_code.plan import Change, FixOptions, Plan
+from cachepin.claude_code.settings import what_disables_hooks
+from cachepin.config.configuration import Configuration
+from cachepin.config.known_servers import load_known_servers
+from cachepin.config.paths import Home, claude_folder
+
+_WITHOUT_IT = "All else works as before."
+_WHAT_KEEP_WARM_IS = (
+    "Shortly before a cache expires, Claude Code sends one small request with your own credential to renew it, "
+    "for as long as that is likely to save more than it costs."
+)
+
+
+def plan_companion(plan: Plan, options: FixOptions, home: Home, configuration: Configuration) -> None:
+    folder = companion.companion_folder(claude_folder())
+    blocker = what_disables_hooks(plan.settings, "skills")
+    if blocker is None and companion.is_someone_elses(folder):
+        blocker = f"{folder} holds something else"
+    if blocker:
+        plan.notes.append(f"{blocker}, so the companion cannot load, and there is no keep-warm. {_WITHOUT_IT}")
+        return
+    client = plan.habits.latest.client
+    is_too_old = client is not None and not plan.habits.client_is(oldest=companion.FIRST_CLIENT)
+    if is_too_old:
+        plan.notes.append(
+            f"The companion and keep-warm need Claude Code {companion.FIRST_CLIENT}, and your latest session had "
+            f"{client}, which ignores them. {_WITHOUT_IT}"
+        )
+    if not companion.is_current(home, folder):
+        reason = f"It runs inside Claude Code, from {folder}, in sessions that start from now on. It spends nothing."
+        gain = "Requests to other models are fixed whichever alias you use. You see plan use and the cache's time left."
+        plan.changes.append(Change("Install the companion", reason, gain, companion=folder))
+    _remember_the_shells_server(plan, home)
+    plan.keeps_warm = options.keep_warm or configuration.keep_warm
+    if options.keep_warm:
+        _switch_keep_warm_on(plan, configuration)
+    elif not plan.keeps_warm and not is_too_old:
+        _offer_keep_warm(plan)
+
+
+def _remember_the_shells_server(plan: Plan, home: Home) -> None:
+    """The companion finds out most servers by itself, but not one that answers under Claude's names."""
+    server = plan.routing.server
+    if plan.route or not plan.routing.comes_from_the_shell or server.is_anthropic:
+        return
+    known = load_known_servers(home).get(server.address)
+    is_news = known is None or (known.answers != server.answers and (server.stated or not known.stated))
+    if not is_news or (server.only_claude_answers and not server.stated):
+        return
+    if server.only_claude_answers:
+        title = f"Leave requests to {server.label} as they are"
+        gain = "None: no body that goes there is changed."
+    else:
+        title = f"Have the companion fix requests to {server.label}"
+        gain = "Turns, sessions and subagents reuse what the server has already read."
+    plan.changes.append(Change(title, plan.routing.evidence or "", gain, server=server))
+
+
+def _switch_keep_warm_on(plan: Plan, configuration: Configuration) -> None:
+    gain = plan.habits.keep_warm_gain
+    if gain.requests < FEWEST_REQUESTS:
+        expected = "Your history is too short to tell. It starts from what public sessions show, and learns from yours."
+    elif gain.is_worth_recommending:
+        expected = _in_your_history(gain)
+    else:
+        expected = f"Little or none, so it is not recommended for you. {_in_your_history(gain)}"
+    reason = f"{_WHAT_KEEP_WARM_IS} It spends at most {words.dollars(configuration.keep_warm_daily_usd)} a day."
+    plan.changes.append(Change("Keep caches warm", reason, expected, options={"keep_warm": True}))
+
+
+def _offer_keep_warm(plan: Plan) -> None:
+    gain = plan.habits.keep_warm_gain
+    if gain.is_worth_recommending:
+        plan.keep_warm_offer = f"{_WHAT_KEEP_WARM_IS} {_in_your_history(gain)}"
+        plan.notes.append(f"Keep-warm would pay for you: `cachepin fix --keep-warm`. {_in_your_history(gain)}")
+
+
+def _in_your_history(gain: KeepWarmGain) -> str:
+    return (
+        f"Simulated on your last 30 days, at list prices: {gain.refreshes:,} refreshes for "
+        f"{words.dollars(gain.refresh_usd)}, and after paying for them {words.dollars(gain.net_usd)} saved "
+        f"({gain.share:.1%} of the input cost), against the better lifetime alone."
+    )
