@@ -12,7 +12,7 @@ from cachepin.desktop.dialogs import open_dialogs
 from cachepin.login import login_item
 from tests.support.client import write_settings
 from tests.support.processes import cachepin, cachepin_json
-from tests.support.transcripts import prompt, reply, write
+from tests.support.transcripts import prompt, reply, turns, write
 
 URL = "http://127.0.0.1:9"
 
@@ -141,3 +141,10 @@ def test_a_fix_or_undo_from_the_command_line_wakes_the_trays_long_poll(desktop, 
         before = service.status().revision
         cachepin(*command)
         assert service.status().revision > before
+
+
+def test_the_click_offers_keep_warm_with_the_gain_from_this_history(desktop, answer, until):
+    write(*turns(([20] * 6 + [400]) * 30, start=time.time() - 86400, version="2.1.358", model="claude-opus-5-6"))
+    entries(desktop())["Fix Claude Code cache"].trigger()
+    assert "refreshes for $" in answer("Keep them warm")
+    until(lambda: cachepin_json("config")["keep_warm"])

@@ -60,6 +60,9 @@ class Actions:
 
     def _show_plan(self, plan: Plan) -> None:
         show_plan(plan, self.undo)
+        if plan.keep_warm_offer:
+            agree = partial(self.fix, FixOptions(keep_warm=True))
+            tell("Keep your caches warm too?", plan.keep_warm_offer, {"Keep them warm": agree})
 
     def undo(self) -> None:
         def show(undone: Undone) -> None:

@@ -2,12 +2,12 @@
 
 import sys
 from dataclasses import dataclass
-from pathlib import Path
 
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QColor, QIcon, QPainter, QPen, QPixmap
 
 from cachepin.analysis.health import Health
+from cachepin.config.paths import resource
 
 _ICON_PIXELS = 128
 # A badge is drawn on a grid of 64 by 64, in its bottom right corner.
@@ -34,15 +34,6 @@ _BADGES = {
     Health.POOR: _Badge("#d55e00", _EXCLAMATION_MARK),
     Health.FAULT: _Badge("#c4262e", _CROSS),
 }
-
-
-def resource(name: str) -> Path:
-    package = Path(__file__).parent.parent
-    installed = package / "resources"
-    if installed.is_dir():
-        return installed / name
-    checkout = package.parent.parent
-    return checkout / "resources" / name
 
 
 def app_icon() -> QIcon:

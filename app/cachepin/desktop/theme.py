@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QPalette
 from PySide6.QtWidgets import QApplication
 
-from cachepin.desktop.icons import resource
+from cachepin.config.paths import resource
 
 
 @dataclass(frozen=True)

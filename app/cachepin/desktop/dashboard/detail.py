@@ -18,6 +18,8 @@ _TEXT_HEIGHT = 110  # a few lines, so that the chart keeps most of the page
 
 def describe_call(call: CallPoint) -> str:
     parts = [time.strftime("%H:%M:%S", time.localtime(call.started))]
+    if call.refresh:
+        parts.append("keep-warm refresh")
     if call.read is None and call.reusable is not None:
         parts.append(f"reusable (estimate) {words.tokens(call.reusable)}")
         parts.append(f"input {words.tokens(call.input)}")

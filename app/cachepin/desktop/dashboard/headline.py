@@ -44,19 +44,23 @@ class Headline(QWidget):
         self.spent = Tile("Spent")
         self.saved = Tile("Saved by caching")
         self.lost = Tile("Lost to rebuilds")
+        self.keep_warm = Tile("Keep-warm, net")
         self.plan_use = Tile("Plan use")
         self.comparison = label()
         self._comparison_card = named(card(self.comparison), "Before and after the fix")
 
-        tiles = (self.hit_ratio, self.spent, self.saved, self.lost, self.plan_use)
+        tiles = (self.hit_ratio, self.spent, self.saved, self.lost, self.keep_warm, self.plan_use)
         frames = [Stretch(tile.frame, 3) for tile in tiles]
         holding(self, row(*frames, Stretch(self._comparison_card, 7)))
+        self.keep_warm.frame.hide()
         self.plan_use.frame.hide()
         self._comparison_card.hide()
 
     def show_summary(self, summary: Summary) -> None:
         on_a_plan = summary.subscriber or summary.plan_use is not None
         self._show_totals(summary.report.totals, on_a_plan)
+
+        self._show_keep_warm(summary.report.totals)
 
         self.plan_use.frame.setVisible(summary.plan_use is not None)
         if summary.plan_use:
@@ -65,6 +69,12 @@ class Headline(QWidget):
         self._comparison_card.setVisible(summary.before_and_after is not None)
         if summary.before_and_after:
             self.comparison.setText("\n".join(summary.before_and_after.lines))
+
+    def _show_keep_warm(self, totals: Totals) -> None:
+        self.keep_warm.frame.setVisible(totals.refreshes > 0)
+        net = words.dollars(totals.avoided_usd - totals.refresh_usd)
+        self.keep_warm.show(Figure(net, f"{words.counted(totals.avoided_rebuilds, 'rebuild')} avoided"))
+        self.keep_warm.frame.setToolTip(tooltip(totals.keep_warm_result))
 
     def _show_totals(self, totals: Totals, on_a_plan: bool) -> None:
         if not totals.requests:

@@ -23,6 +23,7 @@ _GAP_DISTANCE = 8
 
 # Corners, measured from the top of the bar.
 _TRIANGLE = ((-5, -10), (5, -10), (0, -2))
+_SQUARE = ((-3, -9), (3, -9), (3, -3), (-3, -3))
 _DIAMOND = ((0, -12), (5, -7), (0, -2), (-5, -7))
 
 
@@ -113,6 +114,7 @@ class _Canvas:
             self._paint_bars(self._brush(segment), centres, tops[:, segment], heights[:, segment])
         self._paint_marks(self._theme.loss, _TRIANGLE, centres, peaks, np.flatnonzero(marks == Mark.REBUILD))
         self._paint_marks(self._theme.good, _DIAMOND, centres, peaks, np.flatnonzero(marks == Mark.COMPACTION))
+        self._paint_marks(self._theme.text, _SQUARE, centres, peaks, np.flatnonzero(marks == Mark.REFRESH))
         for place, index in enumerate(shown):
             if lane.calls[index].id == chosen_id:
                 self._paint_outline(centres[place], peaks[place], lane.baseline)

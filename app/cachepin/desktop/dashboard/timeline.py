@@ -48,6 +48,7 @@ class Mark(IntEnum):
     NONE = 0
     REBUILD = 1
     COMPACTION = 2
+    REFRESH = 3
 
     @property
     def label(self) -> str:
@@ -133,7 +134,7 @@ def _idle_gaps(times: Floats, x: Floats) -> list[IdleGap]:
 
 def _marks(view: SessionView) -> dict[int, Mark]:
     """By the call's id."""
-    marks = {}
+    marks = {call.id: Mark.REFRESH for call in view.calls if call.refresh}
     for rebuild in view.rebuilds.values():
         if rebuild.lost_tokens:
             marks[rebuild.id] = Mark.REBUILD
