@@ -5,10 +5,12 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from cachepin.config.paths import Home
+from cachepin.ledger.writer import LedgerWriter
 from cachepin.simulator.hosting import hosted
 from scripts.isolated import isolated_environment
 from tests.support.needs import model_file
 from tests.support.processes import end_service, serving
+from tests.support.wire import Wire
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
 settings.register_profile(
@@ -54,3 +56,10 @@ def engine(stack, home):
 def serve(stack, home):
     """serve(upstream, *flags) runs `cachepin serve`, and gives an HTTP client for it."""
     return lambda upstream, *flags: stack.enter_context(serving(home, "--upstream", upstream, *flags))
+
+
+@pytest.fixture
+def wire(home):
+    writer = LedgerWriter(home)
+    yield Wire(home, writer)
+    writer.close()

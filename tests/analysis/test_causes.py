@@ -1,18 +1,8 @@
 """Each cause is provoked against the simulator, which shares no logic with the diagnosis."""
 
-import copy
-import json
-
 import pytest
 
-from cachepin.fixes.rewriter import Rewriter, Switches
-from cachepin.ledger.derive import derive
 from cachepin.ledger.reader import read_ledger
-from cachepin.ledger.store import Observations
-from cachepin.ledger.writer import LedgerWriter
-from cachepin.proxy.capture import Capture
-from cachepin.proxy.observer import Observer
-from cachepin.servers.server import Answers, Server
 from cachepin.simulator.breakpoints import BreakpointCache
 from cachepin.simulator.longest_prefix import PrefixCache
 from tests.support import transcripts
@@ -22,68 +12,15 @@ from tests.support.bodies import (
     assistant,
     body,
     call,
-    encode,
     filler,
     result,
-    session,
     system,
     text,
     tool,
     user,
 )
-from tests.support.transcripts import START, reply, row
-
-
-class Wire:
-    def __init__(self, home, writer):
-        self.home, self.writer, self.now = home, writer, START
-        self.cache, self.kind, self.fixes, self.unreported = BreakpointCache(), "anthropic", (), ()
-
-    def send(self, request, *, after=10, betas="", **caller):
-        self.now += after
-        request = copy.deepcopy(request)
-        last = request["messages"][-1]
-        blocks = [text(last["content"])] if isinstance(last["content"], str) else last["content"]
-        last["content"] = [*blocks[:-1], blocks[-1] | {"cache_control": request["system"][-1].get("cache_control")}]
-        upstream, headers = (
-            Server("http://127.0.0.1:9", Answers(self.kind), stated=True),
-            session(**caller) | {"anthropic-beta": betas},
-        )
-        rewrite = Rewriter().rewrite(
-            encode(request), headers, upstream, Switches(frozenset(self.fixes)), counting=False
-        )
-        usage, write = self.cache.look_up(json.loads(rewrite.body), betas.split(","), self.now)
-        write()
-        reported = {name: value for name, value in usage.items() if name not in self.unreported}
-        answer = bytearray(encode({"model": request["model"], "usage": reported}))
-        capture = Capture(upstream, headers, encode(request), rewrite, self.now, 200, reply=answer, first_token=2.0)
-        with self.writer.transaction() as db:
-            observations = Observations()
-            observations.add_from_the_wire(Observer(print).observe(capture))
-            observations.store(db)
-            derive(db)
-        return usage
-
-    def rebuilds(self):
-        with read_ledger(self.home) as ledger:
-            return ledger.rebuilds()
-
-    def losses(self):
-        return [(rebuild.cause, rebuild.location) for rebuild in self.rebuilds() if rebuild.lost_tokens]
-
-
-@pytest.fixture
-def wire(home):
-    yield Wire(home, writer := LedgerWriter(home))
-    writer.close()
-
-
-def request(turns, first="start", marker=MARKER, **fields):
-    messages = [user(filler(first, 1500))]
-    for turn in range(turns):
-        messages += [assistant(call(id=f"t{turn}", a=1, b=2)), user(result(filler(turn, 1500), f"t{turn}"))]
-    prompt = [text(STAMP), text(filler("role", 2000), **marker), text(filler("place", 2000), **marker)]
-    return body(*messages, system=prompt, tools=[tool(name, 800) for name in ("Bash", "Edit", "Read")]) | fields
+from tests.support.transcripts import reply, row
+from tests.support.wire import request
 
 
 def edited(turns, *path, to):

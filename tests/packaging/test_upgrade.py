@@ -109,6 +109,20 @@ def test_an_upgrade_keeps_history_hooks_routes_options_and_undo(home, stack, whe
     assert path.read_bytes() == before
 
 
+def test_stored_history_gains_the_new_causes_where_its_transcripts_exist(wheels, installation):
+    def causes():
+        return {one["session"]: one["cause"] for one in json.loads(installation.run("misses", "--json"))}
+
+    for session in ("kept", "gone"):
+        miss = transcripts.reply(40, 9000, 52_000, session=session, verdict="tools_changed")
+        path = transcripts.write(transcripts.reply(0, 0, 60_000, session=session), miss, name=f"{session}.jsonl")
+    assert causes() == {"kept": "unknown", "gone": "unknown"}
+    path.unlink()
+    installation.install(wheels["new"])
+    assert causes() == {"kept": "tools", "gone": "unknown"}
+    assert json.loads(installation.run("report", "--json"))["totals"]["requests"] == 4
+
+
 @pytest.mark.parametrize("record", ["kept", "lost"])
 def test_a_route_of_the_old_release_gets_the_same_protection(home, stack, wheels, installation, record):
     a = stack.enter_context(KeyServer("a"))

@@ -7,6 +7,10 @@ import psutil
 import pytest
 import zstandard
 
+from cachepin.fixes.rewriter import Rewriter, Switches
+from cachepin.proxy.capture import Arrival, Capture
+from cachepin.proxy.observer import Observer
+from cachepin.servers.server import Server
 from tests.support.bodies import body, encode
 from tests.support.processes import cachepin_json
 from tests.support.raw_server import RawServer, event, message
@@ -91,3 +95,25 @@ def test_a_reply_that_inflates_to_a_gigabyte_is_relayed_and_counted_in_bounded_m
 def peak_megabytes(pid):
     with open(f"{psutil.PROCFS_PATH}/{pid}/status") as status:  # noqa: PTH123
         return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 1024
+
+
+def test_a_200_that_holds_only_an_error_is_a_failed_call(proxy, upstream):
+    upstream.answer = lambda request: request.reply(event("error", error={"type": "overloaded_error"}))
+    assert b"overloaded_error" in proxy.post("/v1/messages", json=body()).content
+    totals = cachepin_json("report")["totals"]
+    assert (totals["requests"], totals["failed_requests"]) == (0, 1)
+
+
+@pytest.mark.parametrize("encoding", ["", "gzip"])
+def test_the_first_token_is_the_first_content_whatever_comes_before_it(encoding):
+    start = event("message_start", message=message())
+    content = event("content_block_delta", index=0, delta={"type": "text_delta", "text": "Hi"})
+    packer = zlib.compressobj(wbits=31)
+    request = encode(body())
+    server = Server("http://127.0.0.1:9")
+    rewrite = Rewriter().rewrite(request, {}, server, Switches(frozenset()), counting=False)
+    capture = Capture(server, {}, request, rewrite, 0, 200, reply_headers=[(b"content-encoding", encoding.encode())])
+    for seconds, chunk in ((1, start), (60, event("ping")), (75, content), (80, event("message_stop"))):
+        capture.reply += packer.compress(chunk) + packer.flush(zlib.Z_SYNC_FLUSH) if encoding else chunk
+        capture.arrivals.append(Arrival(len(capture.reply), seconds))
+    assert Observer(print).observe(capture).first_token == 75

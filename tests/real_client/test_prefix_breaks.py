@@ -168,6 +168,26 @@ def test_a_switch_of_model_or_effort(url, losses):
     assert [cause for cause, _ in losses("2.1.358")] == ["model", "parameters"]
 
 
+def test_transcripts_alone_name_effort_lifetime_compaction_and_a_resume(home, host, simulator):
+    url = host(simulator)
+
+    def last_rebuild_after(prompt, *flags, **variables):
+        before = len(rebuilds(home))
+        claude("2.1.358", prompt, "--model", "claude-sonnet-4-6", *flags, url=url, **variables)
+        return [(rebuild.cause, rebuild.lost_tokens > 0) for rebuild in rebuilds(home)[before:]]
+
+    low = ("--continue", "--effort", "low")
+    hour = {"ENABLE_PROMPT_CACHING_1H": "1"}
+    assert last_rebuild_after("Hello.") == [("cold", False)]
+    assert last_rebuild_after("Resumed.", "--continue") == []
+    assert last_rebuild_after("Forked.", "--continue", "--fork-session") == []
+    assert last_rebuild_after("Think less.", *low) == [("parameters", True)]
+    assert last_rebuild_after("Last longer.", *low, **hour) == [("lifetime", True)]
+    assert last_rebuild_after("/compact", *low, **hour) == []
+    assert last_rebuild_after("And now?", *low, **hour) == [("compaction", False)]
+    assert last_rebuild_after("Forked again.", "--continue", "--fork-session", **hour) == [("parameters", True)]
+
+
 @pytest.mark.parametrize(
     ("version", "strip", "verdict"),
     [("2.1.170", False, "the stamp costs"), ("2.1.358", False, "the stamp costs"), ("2.1.358", True, "no difference")],

@@ -28,11 +28,23 @@ def prompt(text="hello", at=0, **fields):
 
 
 def reply(
-    at=0, read=0, creation=5000, *, id=None, model="claude-sonnet-4-6", hour=False, usage=(), content=(), **fields
+    at=0,
+    read=0,
+    creation=5000,
+    *,
+    id=None,
+    model="claude-sonnet-4-6",
+    hour=False,
+    usage=(),
+    content=(),
+    verdict=None,
+    **fields,
 ):
     counts = {"input_tokens": 3, "cache_read_input_tokens": read, "cache_creation_input_tokens": creation}
     counts |= {"output_tokens": 10, "cache_creation": {"ephemeral_1h_input_tokens": creation * hour}, **dict(usage)}
     message = {"id": id or f"msg_{next(_ids)}", "model": model, "content": list(content), "usage": counts}
+    if verdict:
+        message["diagnostics"] = {"cache_miss_reason": {"type": verdict}}
     return row("assistant", at, message=message, **fields)
 
 
@@ -56,10 +68,8 @@ def write(*rows, name="s1.jsonl", mode="wb"):
     return path
 
 
-def copy_real_transcripts():
-    shutil.copytree(
-        shared_data("claude-home") / "projects", claude_folder() / "projects", copy_function=shutil.copyfile
-    )
+def copy_real_transcripts(name="claude-home"):
+    shutil.copytree(shared_data(name) / "projects", claude_folder() / "projects", copy_function=shutil.copyfile)
 
 
 def report(home, *period):
@@ -72,3 +82,15 @@ def rebuilds(home):
     catch_up(home)
     with read_ledger(home) as ledger:
         return ledger.rebuilds()
+
+
+def chained(*rows, parent=None):
+    """Each row hangs from the one before it, as the client writes them."""
+    for one in rows:
+        one["parentUuid"] = parent
+        parent = one["uuid"]
+    return rows
+
+
+def attachment(kind, at=0, **fields):
+    return row("attachment", at, attachment={"type": kind}, **fields)

@@ -134,7 +134,7 @@ def test_a_file_gives_the_same_calls_wherever_its_writing_is_interrupted(cuts):
     for cut in [*sorted(cuts), len(content)]:
         reader = transcript.Transcript(write(content[:cut]), reader.bookmark())
         for reading in reader.read():
-            calls |= {name: (one.started - START, one.usage.output) for name, one in reading.calls.items()}
+            calls |= {one.message_id: (one.started - START, one.usage.output) for one in reading.calls}
     assert (calls, reader.damaged) == ({"a": (0, 50), "b": (3, 10)}, 0)
 
 

@@ -2,25 +2,28 @@
 
 from collections import deque
 from collections.abc import Iterable, Sequence
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
 
-from cachepin.analysis import kinship
-from cachepin.analysis.causes import Cause
-from cachepin.analysis.difference import Difference, differences, shared_messages
-from cachepin.analysis.inference import cold, describe_expiry, has_expired, infer, shortfall
-from cachepin.analysis.observed import BYTES_PER_TOKEN, Diagnosis, Observed
+from cachepin.analysis import kinship, never_cached
+from cachepin.analysis.causes import Cause, Detail, Evidence
+from cachepin.analysis.difference import EFFORT, Difference, differences, shared_messages
+from cachepin.analysis.evidence import name_the_cause
+from cachepin.analysis.evidence.case import Case, Requests
+from cachepin.analysis.observed import BYTES_PER_TOKEN, Diagnosis, Observed, has_expired, shortfall
 from cachepin.messages.fingerprint import Fingerprint
-from cachepin.messages.models import LOOKBACK, ONE_HOUR, cache_rules
+from cachepin.messages.models import ONE_HOUR, cache_rules
 
-RULES_VERSION = 3
+RULES_VERSION = 4
 """Raise it with any change to what a call is found to be. Stored history is then derived again."""
 REMEMBERED_CALLS = 24
 _CALLS_THAT_JUDGE_THE_STAMP = 4
 _CLOCK_SLACK_SECONDS = 1
 """A transcript's times are those of writing a row, not of the call itself."""
+_SHRUNK = 0.6
+"""A prompt below this share of the one before it has lost more than a rewind usually takes."""
 _CHANGES_BEFORE_THE_MESSAGES = (Cause.TOOLS, Cause.SYSTEM, Cause.MODEL, Cause.PARAMETERS, Cause.BETAS)
 
 
@@ -34,6 +37,9 @@ class Lookups(Protocol):
 
     def others(self, call: Observed) -> Sequence[Observed]:
         """Recent fingerprinted calls of any session that were answered before this one began, the latest first."""
+
+    def linked(self, call: Observed) -> Observed | None:
+        """The call whose reply this one's row hangs from, in whichever session."""
 
 
 class Conversation:
@@ -50,6 +56,7 @@ class Conversation:
         if call.refresh:  # it is no turn, and only renews the entry of the last one
             if call.read and self._recent and not has_expired(self._recent[-1], call):
                 self._recent[-1].renewed = call.started
+                self._recent[-1].was_refreshed = True
             return
         if call.lifetime is None and self._recent:
             call.lifetime = self._recent[-1].lifetime
@@ -60,11 +67,20 @@ class Conversation:
         return [call for call in reversed(self._recent) if call.was_seen]
 
     def take(self, call: Observed) -> Diagnosis | None:
-        diagnosis = None
-        if not call.refresh and self._may_have_rebuilt(call):
-            diagnosis = self._compare(call) if call.was_seen else self._infer(call)
+        diagnosis = None if call.refresh else self._diagnose(call)
         self._remember(call)
         return diagnosis
+
+    def _diagnose(self, call: Observed) -> Diagnosis | None:
+        if call.prompt is None:
+            return None
+        if call.compacted:
+            return self._compaction(call)
+        if call.read is None:
+            return self._without_a_read(call)
+        if not self._may_have_rebuilt(call):
+            return None
+        return self._compare(call) if call.was_seen else self._infer(call)
 
     def kept_warm(self, call: Observed) -> KeptWarm:
         """What the call read that would have expired without our refreshes. Ask before `take`."""
@@ -79,8 +95,9 @@ class Conversation:
 
     def _may_have_rebuilt(self, call: Observed) -> bool:
         """Most calls read nearly all that they could, and need no explaining."""
-        if call.read is None or call.prompt is None:
-            return False
+        assert call.read is not None and call.prompt is not None
+        if call.left_much_uncached or not self._follows_the_last(call):
+            return True
         readable = min(call.prompt, max(self._supplied, default=call.prompt))
         return readable - call.read >= call.cache_minimum or call.read < call.prompt / 2
 
@@ -103,12 +120,65 @@ class Conversation:
             tokens = 0
         return max(0, min(tokens, call.prompt or tokens))
 
-    def _infer(self, call: Observed) -> Diagnosis | None:
+    def _follows_the_last(self, call: Observed) -> bool:
+        if not call.follows:
+            return True
+        return bool(self._recent) and self._recent[-1].written == call.follows_written != 0
+
+    def _base_by_its_row(self, call: Observed) -> Observed | None:
+        """The call that the transcript says it goes on from, or failing that its agent's last turn."""
+        linked = None if self._follows_the_last(call) else self._lookups.linked(call)
+        if linked is not None:
+            return linked
         for earlier in reversed(self._recent):
             may_be_a_side_request = earlier.was_seen and not earlier.in_transcript
             if not may_be_a_side_request:
-                return infer(earlier, call)
-        return infer(self._recent[-1] if self._recent else None, call)
+                return earlier
+        return self._recent[-1] if self._recent else None
+
+    def _case(self, base: Observed, call: Observed, requests: Requests | None = None) -> Case:
+        before = (earlier for earlier in reversed(self._recent) if earlier.started < base.started)
+        return Case(base, call, requests, next(before, None))
+
+    def _compaction(self, call: Observed) -> Diagnosis:
+        base = self._base_by_its_row(call)
+        location = "messages[0]" if call.was_seen else None
+        what = "the conversation was compacted"
+        return Diagnosis(
+            Cause.COMPACTION, location, what, base=base.id if base else None, evidence=Evidence.RECORDED_CHANGE
+        )
+
+    def _without_a_read(self, call: Observed) -> Diagnosis | None:
+        if call.by_claude:
+            return None
+        requests = None
+        base = None
+        if call.was_seen:
+            new = self._lookups.prefix(call)
+            base = self._predecessor(new, self._seen_latest_first())
+            if base is not None:
+                requests = Requests(self._lookups.prefix(base), new, (), ())
+        else:
+            base = self._base_by_its_row(call)
+        if base is None or base.model != call.model:
+            return None
+        return never_cached.where_no_read_is_reported(self._case(base, call, requests))
+
+    def _infer(self, call: Observed) -> Diagnosis | None:
+        """From the transcript, usage and timing."""
+        base = self._base_by_its_row(call)
+        if base is not None and base.left_much_uncached and call.left_much_uncached:
+            return never_cached.with_claude(self._case(base, call))
+        if base is None or not base.supplies:
+            return _cold(call, None, certain=False)
+        if shortfall(base, call) < call.cache_minimum:
+            return None
+        diagnosis = name_the_cause(self._case(base, call))
+        has_shrunk = (call.prompt or 0) < (base.prompt or 0) * _SHRUNK
+        if has_shrunk and diagnosis.evidence is not Evidence.VERDICT and diagnosis.cause is not Cause.MODEL:
+            what = "the prompt shrank, as after a compaction"
+            return Diagnosis(Cause.COMPACTION, None, what, certain=False, base=base.id)
+        return diagnosis
 
     def _compare(self, call: Observed) -> Diagnosis | None:
         new = self._lookups.prefix(call)
@@ -117,8 +187,11 @@ class Conversation:
             return self._explain(base, call, new)
         if self._recent and not self._recent[-1].was_seen and not kinship.is_opening(new):
             return self._infer(call)
+        linked = self._lookups.linked(call) if call.follows and not self._recent else None
+        if linked is not None:  # a fork, or a resumed session under a new id
+            return self._explain(linked, call, new) if linked.was_seen else self._infer(call)
         others = self._lookups.others(call)
-        base = self._predecessor(new, others)  # a fork, or a resumed session under a new id
+        base = self._predecessor(new, others)
         if base is None or (kinship.is_opening(new) and has_expired(base, call)):
             return self._first_request(call, new, others)
         return self._explain(base, call, new)
@@ -146,46 +219,46 @@ class Conversation:
         return None
 
     def _explain(self, base: Observed, call: Observed, new: Fingerprint) -> Diagnosis | None:
-        lost = shortfall(base, call)
+        is_uncached = base.left_much_uncached and call.left_much_uncached
         ran_side_by_side = base.answered > call.started + _CLOCK_SLACK_SECONDS
-        if lost < call.cache_minimum or ran_side_by_side:
+        if ran_side_by_side or (shortfall(base, call) < call.cache_minimum and not is_uncached):
             return None
         old = self._lookups.prefix(base)
         # Within a conversation the loss is certain, so only a read that went on into the messages clears the stamp.
-        found = self._ranked(old, new, call, read_past_the_stamp=call.read_into_the_messages(new))
-        for difference in found:
+        requests = self._compared(old, new, call, read_past_the_stamp=call.read_into_the_messages(new))
+        case = self._case(base, call, requests)
+        if is_uncached:
+            return never_cached.with_claude(case)
+        for difference in requests.differences:
             if difference.cause is Cause.COMPACTION:
-                return Diagnosis(difference.cause, difference.location, difference.what, base=base.id)
+                return replace(case.diagnosis(difference), evidence=Evidence.REQUESTS)
         if kinship.is_rewind(old, new):
             return self._explain_rewind(call, new)
-        if has_expired(base, call):
-            return _expiry(base, call, found)
-        if not found:
-            return _despite_an_intact_prefix(base, old, call, new)
-        first = found[0]
-        certain = first.cause is not Cause.BETAS or call.by_claude
-        return Diagnosis(first.cause, first.location, first.what, lost, certain, base=base.id)
+        return name_the_cause(case)
 
     def _explain_rewind(self, call: Observed, new: Fingerprint) -> Diagnosis | None:
         """The turns that were given up are no loss, so the call is compared with the last one that was kept."""
         for earlier in self._seen_latest_first():
             if kinship.continues(self._lookups.prefix(earlier), new):
                 return self._explain(earlier, call, new)
-        return cold(call, None)
+        return _cold(call, None)
 
-    def _ranked(
-        self, old: Fingerprint, new: Fingerprint, call: Observed, *, read_past_the_stamp: bool
-    ) -> list[Difference]:
+    def _compared(self, old: Fingerprint, new: Fingerprint, call: Observed, *, read_past_the_stamp: bool) -> Requests:
         """Servers differ on whether the stamp and the betas count, so what was read decides."""
         found = list(differences(old, new))
         if self._stamp_is_ignored() or (call.by_claude and read_past_the_stamp):
             found = [difference for difference in found if difference.cause is not Cause.STAMP]
-        doubtful = set()
-        if call.by_claude:
-            doubtful.add(Cause.STAMP)
-        if call.read_the_system_prompt(new) or not call.by_claude:
-            doubtful.add(Cause.BETAS)
-        return sorted(found, key=lambda difference: difference.cause in doubtful)
+        if not call.by_claude:
+            found = [difference for difference in found if difference.cause is not Cause.LIFETIME]
+
+        def is_doubtful(difference: Difference) -> bool:
+            if difference.cause is Cause.BETAS:
+                return call.read_the_system_prompt(new) or not call.by_claude
+            if difference.location == EFFORT:
+                return cache_rules(call.model).survives_a_change_of_effort
+            return difference.cause is Cause.STAMP and bool(call.by_claude)
+
+        return Requests(old, new, list(filterfalse(is_doubtful, found)), list(filter(is_doubtful, found)))
 
     def _stamp_is_ignored(self) -> bool:
         """Whether a recent call read everything although its stamp had changed."""
@@ -216,51 +289,44 @@ class Conversation:
         alive = [other for other in others if other.supplies and not has_expired(other, call)]
         base = self._most_alike(new, alive)
         if base is None:
-            return cold(call, None)
+            return _cold(call, None)
         old = self._lookups.prefix(base)
-        ranked = self._ranked(old, new, call, read_past_the_stamp=call.read_the_system_prompt(new))
+        requests = self._compared(old, new, call, read_past_the_stamp=call.read_the_system_prompt(new))
+        ranked = (*requests.differences, *requests.doubtful)
         found = [one for one in ranked if one.cause in (Cause.TOOLS, Cause.STAMP, Cause.SYSTEM)]
         if not found:
-            return cold(call, "messages[0]", base=base.id)
+            return _cold(call, "messages[0]", base=base.id)
         first = found[0]
         lost = min(call.static_tokens(new), base.supplies) - (call.read or 0)
         # Another kind of agent has tools and a role of its own, which is no fault.
         if lost < call.cache_minimum or not kinship.is_same_kind_of_agent(old, new):
-            return cold(call, first.location, base=base.id)
+            return _cold(call, first.location, base=base.id)
         what = f"compared with another conversation, {first.what}"
-        return Diagnosis(first.cause, first.location, what, lost, estimated=True, base=base.id)
+        return Diagnosis(
+            first.cause,
+            first.location,
+            what,
+            lost,
+            estimated=True,
+            base=base.id,
+            evidence=Evidence.REQUESTS,
+            detail=first.detail,
+        )
 
 
-def _expiry(base: Observed, call: Observed, found: list[Difference]) -> Diagnosis:
-    diagnosis = Diagnosis(Cause.EXPIRED, None, describe_expiry(base, call), shortfall(base, call), base=base.id)
-    for difference in found:
-        if difference.cause is not Cause.STAMP:
-            what = f"{diagnosis.what}; besides, {difference.what}"
-            return replace(diagnosis, location=difference.location, what=what)
-    return diagnosis
-
-
-def _despite_an_intact_prefix(base: Observed, old: Fingerprint, call: Observed, new: Fingerprint) -> Diagnosis:
-    lost = shortfall(base, call)
-    location = f"messages[{old.message_count}]"
-    added = new.positions - old.positions
-    if call.by_claude and added >= LOOKBACK and old.on_wire == new.on_wire:
-        what = f"one turn added {added} blocks, and the cache looks back {LOOKBACK}"
-        return Diagnosis(Cause.LOOKBACK, location, what, lost, base=base.id)
-    kept_in_place = call.by_claude or "system_in_place" in new.parameters.get("fixes", "")
-    if new.system_messages > old.system_messages and not kept_in_place:
-        what = "a system message was added, which the server probably moves to the front"
-        return Diagnosis(Cause.UPSTREAM, location, what, lost, certain=False, base=base.id)
-    thinks = "disabled" not in new.parameters["thinking"]
-    if call.read and thinks and cache_rules(call.model).drops_earlier_thinking:
-        what = "the prefix was intact, but this model may drop earlier thinking after a new prompt"
-        return Diagnosis(Cause.UPSTREAM, None, what, lost, certain=False, base=base.id)
-    what = "the prefix was intact and fresh, yet the server read less"
-    return Diagnosis(Cause.UPSTREAM, None, what, lost, base=base.id)
+def _cold(call: Observed, location: str | None, *, certain: bool = True, base: int | None = None) -> Diagnosis | None:
+    if call.supplies - (call.read or 0) < call.cache_minimum:
+        return None
+    evidence = Evidence.REQUESTS if certain else Evidence.NONE
+    return Diagnosis(
+        Cause.COLD, location, "no recent request held this prefix", certain=certain, base=base, evidence=evidence
+    )
 
 
 def with_turn(diagnosis: Diagnosis, turn: int) -> Diagnosis:
     """Says when it happened, where the location does not."""
-    if turn == 0 or diagnosis.estimated or diagnosis.cause not in _CHANGES_BEFORE_THE_MESSAGES:
+    if turn == 0 or diagnosis.estimated or diagnosis.detail not in (None, Detail.TOOL_DEFINITION):
+        return diagnosis
+    if diagnosis.cause not in _CHANGES_BEFORE_THE_MESSAGES:
         return diagnosis
     return replace(diagnosis, what=f"{diagnosis.what} after turn {turn}")

@@ -5,11 +5,13 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from cachepin.analysis.causes import Cause
+from cachepin.analysis.causes import Cause, Detail
 from cachepin.analysis.words import counted
 from cachepin.messages.fingerprint import NO_ORDER, Block, Fingerprint
 
-_PARAMETER_PLACES = {"effort": "output_config.effort", "images": "messages", "fixes": "messages"}
+EFFORT = "output_config.effort"
+_TOOL_SEARCH = "ToolSearch"
+_PARAMETERS_WITH_A_PLACE_OF_THEIR_OWN = {"model", "lifetime", "speed", "betas", "images"}
 _LONGEST_COMPACTED = 6
 """Messages: the summary, and the short tail that the client may keep after it."""
 
@@ -19,6 +21,8 @@ class Difference(msgspec.Struct, frozen=True):
     location: str | None
     what: str
     """A clause without a full stop, such as "the MCP server github added 12 tools"."""
+    detail: Detail | None = None
+    certain: bool = True
 
 
 def differences(old: Fingerprint, new: Fingerprint) -> Iterator[Difference]:
@@ -27,9 +31,12 @@ def differences(old: Fingerprint, new: Fingerprint) -> Iterator[Difference]:
     if "model" in changed:
         what = f"the model changed from {old.parameters['model']} to {changed['model']}"
         yield Difference(Cause.MODEL, "model", what)
+    if "lifetime" in changed:
+        what = f"the cache lifetime changed from {old.parameters['lifetime']} to {changed['lifetime']}"
+        yield Difference(Cause.LIFETIME, "cache_control.ttl", what)
     tool = _first_other(old.shape.tools, new.shape.tools)
     if tool:
-        yield Difference(Cause.TOOLS, f"tools[{tool.index}]", _tool_change(old.shape.tools, new.shape.tools))
+        yield _tool_change(old.shape.tools, new.shape.tools, f"tools[{tool.index}]")
     if "speed" in changed:
         yield Difference(Cause.PARAMETERS, "speed", f"the speed changed to {changed['speed']}")
     if old.on_wire and new.on_wire and old.stamp != new.stamp:
@@ -37,15 +44,24 @@ def differences(old: Fingerprint, new: Fingerprint) -> Iterator[Difference]:
     block = _first_other(old.shape.system, new.shape.system)
     if block:
         yield Difference(Cause.SYSTEM, f"system[{block.index}]", "the system prompt changed")
-    for name in sorted(changed.keys() - {"model", "speed", "betas"}):
-        what = f"the setting {name} changed from {old.parameters[name] or 'none'} to {changed[name] or 'none'}"
-        yield Difference(Cause.PARAMETERS, _PARAMETER_PLACES.get(name, name), what)
+    for name in sorted(changed.keys() - _PARAMETERS_WITH_A_PLACE_OF_THEIR_OWN):
+        yield _parameter_change(name, old.parameters[name] or "none", changed[name] or "none")
+    if changed.get("images") == "present":
+        yield Difference(Cause.PARAMETERS, "messages", "the conversation got its first image", Detail.FIRST_IMAGE)
     # The wire has tokens that transcripts leave out, so only requests from one source are compared.
     if "betas" in changed and old.on_wire == new.on_wire:
         yield Difference(Cause.BETAS, "anthropic-beta", f"the beta header changed ({_beta_change(old, new)})")
     shared = shared_messages(old, new)
     if shared < min(old.message_count, new.message_count):
         yield _message_change(old, new, shared)
+
+
+def _parameter_change(name: str, before: str, after: str) -> Difference:
+    if name == "fixes":
+        what = f"cachepin's own fixes changed from {before} to {after}"
+        return Difference(Cause.PARAMETERS, "messages", what, Detail.OUR_FIX)
+    what = f"the setting {name} changed from {before} to {after}"
+    return Difference(Cause.PARAMETERS, EFFORT if name == "effort" else name, what)
 
 
 def _beta_change(old: Fingerprint, new: Fingerprint) -> str:
@@ -62,6 +78,8 @@ def _message_change(old: Fingerprint, new: Fingerprint, index: int) -> Differenc
         return Difference(Cause.COMPACTION, location, "the conversation was compacted")
     if old.content_of(index) == new.content_of(index):
         return Difference(Cause.HISTORY, location, "the keys of a tool call came in another order")
+    if new.images.count(index) < old.images.count(index):
+        return Difference(Cause.HISTORY, location, "an image was evicted from an earlier message", Detail.EVICTED_IMAGE)
     return Difference(Cause.HISTORY, location, "an earlier message changed")
 
 
@@ -122,24 +140,29 @@ def _first_other(old: Sequence[Block], new: Sequence[Block]) -> Block | None:
     return None
 
 
-def _tool_change(old: Sequence[Block], new: Sequence[Block]) -> str:
+def _tool_change(old: Sequence[Block], new: Sequence[Block], location: str) -> Difference:
     before = {tool.name: tool for tool in old}
     after = {tool.name: tool for tool in new}
     added = [name for name in after if name not in before]
     removed = [name for name in before if name not in after]
+    if _TOOL_SEARCH in (*added, *removed):
+        switched = "on" if _TOOL_SEARCH in added else "off"
+        what = f"tool search was switched {switched}, as cachepin's fix and undo do, and that changes the tools"
+        return Difference(Cause.TOOLS, location, what, Detail.OUR_FIX)
     clauses = []
     if added:
         clauses.append(_tools_were(added, "added"))
     if removed:
         clauses.append(_tools_were(removed, "removed"))
     if clauses:
-        return " and ".join(clauses)
+        return Difference(Cause.TOOLS, location, " and ".join(clauses))
     for name, tool in after.items():
         if before[name].hash != tool.hash:
-            return f"the definition of the tool {name} changed"
+            what = f"the definition of the tool {name} changed"
+            return Difference(Cause.TOOLS, location, what, Detail.TOOL_DEFINITION)
         if not _same_block(before[name], tool):
-            return f"the order of keys in the tool {name} changed"
-    return "the tools came in another order"
+            return Difference(Cause.TOOLS, location, f"the order of keys in the tool {name} changed")
+    return Difference(Cause.TOOLS, location, "the tools came in another order")
 
 
 def _tools_were(names: list[str], verb: str) -> str:

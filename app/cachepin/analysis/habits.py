@@ -8,7 +8,8 @@ from cachepin.analysis.audit import Audit
 from cachepin.analysis.causes import Cause
 from cachepin.analysis.lifetime import Lifetime
 from cachepin.analysis.rebuilds import CauseTotals
-from cachepin.analysis.replay import FEWEST_REQUESTS, SMALLEST_GAIN, Choice, Outcome, WhatIf, what_if
+from cachepin.analysis.remedies import Remedy
+from cachepin.analysis.replay import Choice, Outcome, WhatIf, is_a_clear_gain, what_if
 from cachepin.messages.versions import is_between
 from cachepin.servers.evidence import ModelReply
 from cachepin.servers.server import UNSEEN, Billing, billing_of_login
@@ -51,7 +52,7 @@ class KeepWarmGain(NamedTuple):
 
     @property
     def is_worth_recommending(self) -> bool:
-        return self.requests >= FEWEST_REQUESTS and self.share >= SMALLEST_GAIN
+        return is_a_clear_gain(self.requests, self.cost_without_usd, self.net_usd)
 
 
 class Habits(msgspec.Struct, frozen=True, kw_only=True):
@@ -63,6 +64,7 @@ class Habits(msgspec.Struct, frozen=True, kw_only=True):
     auto_mode: bool = False
     causes: list[CauseTotals] = []
     """The dearest first."""
+    remedies: list[Remedy] = []
     main: WhatIf = what_if([], None)
     subagents: WhatIf = what_if([], None)
     audit: Audit | None = None

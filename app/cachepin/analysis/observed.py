@@ -4,9 +4,10 @@ from typing import Any
 
 import msgspec
 
-from cachepin.analysis.causes import Cause
+from cachepin.analysis.causes import Cause, Detail, Evidence
 from cachepin.messages.fingerprint import Fingerprint
-from cachepin.messages.models import cache_rules
+from cachepin.messages.models import FIVE_MINUTES, cache_rules
+from cachepin.servers.server import UNSEEN
 
 BYTES_PER_TOKEN = 4
 # Token counts of the tools and the system prompt are estimates, which may be off by this much either way.
@@ -20,10 +21,15 @@ class Observed(msgspec.Struct, gc=False):
     answered: float
     """From when on its cache entries could be read."""
     model: str
-    by_claude: bool
+    by_claude: bool | None
+    """Where only a transcript saw the call, it is filled in from the model's name."""
     client: str | None
     prompt: int | None
     read: int | None
+    said_zero: bool
+    """The server gave a read of 0, which may have been a placeholder."""
+    cached: int | None
+    """What it read and wrote."""
     creation: int | None
     lifetime: int | None
     fast: bool
@@ -35,6 +41,24 @@ class Observed(msgspec.Struct, gc=False):
     refresh: bool
     renewed: float
     """When its entry was last written or renewed: at first its own start, and later that of a refresh."""
+    was_refreshed: bool
+    agent: str
+    server: str | None
+    duration: float | None
+    waiting: str | None
+    tool_calls: int
+    tools: str
+    effort: str
+    verdict: str
+    added: int
+    written: float
+    """When its reply was first written to a transcript, or 0."""
+    follows: str
+    follows_written: float
+
+    def __post_init__(self) -> None:
+        if self.by_claude is None:
+            self.by_claude = UNSEEN.claude_answered(self.model, self.model)
 
     @property
     def was_seen(self) -> bool:
@@ -49,15 +73,18 @@ class Observed(msgspec.Struct, gc=False):
     @property
     def supplies(self) -> int:
         """The tokens that it left in the cache."""
-        if self.read is None or self.prompt is None:
+        if self.cached is None or self.prompt is None:
             return 0
-        if self.creation is None or self._comes_from_a_server_that_names_no_writes():
+        if self.creation is None or (self.creation == 0 and not self.by_claude):  # such a server keeps all of it
             return self.prompt
-        return min(self.prompt, self.read + self.creation)
+        return min(self.prompt, self.cached)
 
-    def _comes_from_a_server_that_names_no_writes(self) -> bool:
-        """Such a server keeps all that it has read in. A transcript's zeros alone may mean that it keeps nothing."""
-        return self.creation == 0 and not self.by_claude and bool(self.read or self.on_wire)
+    @property
+    def left_much_uncached(self) -> bool:
+        """Claude Code marks the end of every request, so Claude should have written it."""
+        if not self.by_claude or self.creation != 0 or self.prompt is None:
+            return False
+        return self.prompt - self.supplies >= self.cache_minimum
 
     def _tokens_in(self, size: int, prefix: Fingerprint) -> int:
         tokens_per_byte = 1 / BYTES_PER_TOKEN
@@ -99,3 +126,19 @@ class Diagnosis(msgspec.Struct, frozen=True, gc=False):
     """The tokens are estimated from the size of the tools and the system prompt."""
     base: int | None = None
     """The call that it was compared with."""
+    evidence: Evidence = Evidence.NONE
+    detail: Detail | None = None
+
+
+def shortfall(base: Observed, call: Observed) -> int:
+    return min(base.supplies, call.prompt or 0) - (call.read or 0)
+
+
+def lifetime_between(base: Observed, call: Observed) -> int:
+    """A call that wrote nothing does not show its lifetime."""
+    return base.lifetime or call.lifetime or FIVE_MINUTES
+
+
+def has_expired(base: Observed, call: Observed) -> bool:
+    """Only Claude's cache has a known lifetime. It counts from the start of the request that last used the entry."""
+    return bool(call.by_claude) and call.started - base.renewed > lifetime_between(base, call)

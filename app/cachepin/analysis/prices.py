@@ -8,6 +8,8 @@ from cachepin.servers.server import Billing
 
 TIERS = (100_000, 128_000, 200_000, 256_000, 272_000)
 """Prompt sizes above which some model costs more."""
+HALF_HOUR = 1800
+WEB_SEARCH_USD = 0.01
 _MILLION = 1e6
 
 
@@ -26,6 +28,8 @@ class Tariff(NamedTuple):
     by_claude: bool
     server: str | None
     """Its host and port. None where only a transcript saw the call."""
+    half_hour: int = 0
+    """Counted from 1970, since some providers' rates depend on the time of day. 0 where that cannot matter."""
 
 
 class Rates(msgspec.Struct, frozen=True, gc=False):

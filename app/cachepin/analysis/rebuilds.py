@@ -1,15 +1,18 @@
 """Rebuilds as people and scripts get them."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
-from operator import attrgetter
+from typing import TypeVar
 
 import msgspec
 
 from cachepin.analysis import words
-from cachepin.analysis.advice import ADVICE
-from cachepin.analysis.causes import Cause
+from cachepin.analysis.advice import Advice, advice_for
+from cachepin.analysis.causes import Cause, Detail, Evidence
 from cachepin.analysis.totals import plus
+
+T = TypeVar("T")
 
 
 class Rebuild(msgspec.Struct, frozen=True, gc=False):
@@ -27,6 +30,13 @@ class Rebuild(msgspec.Struct, frozen=True, gc=False):
     lost_usd: float | None
     lost_seconds: float | None
     """Only on a local server: the lost tokens' share of the wait for the first token."""
+    evidence: Evidence = Evidence.NONE
+    detail: Detail | None = None
+    client: str | None = None
+
+    @property
+    def advice(self) -> Advice:
+        return advice_for(self.cause, self.detail, self.client)
 
     @property
     def sentence(self) -> str:
@@ -38,10 +48,10 @@ class Rebuild(msgspec.Struct, frozen=True, gc=False):
 
     def as_json(self) -> dict[str, object]:
         values = msgspec.structs.asdict(self)
-        del values["what"]
-        del values["started"]
+        for internal in ("what", "started", "detail", "client"):
+            del values[internal]
         moment = datetime.fromtimestamp(self.started, UTC).isoformat(timespec="milliseconds")
-        return values | {"time": moment, "explanation": self.sentence, "advice": ADVICE[self.cause]}
+        return values | {"time": moment, "explanation": self.sentence, "advice": self.advice.text}
 
 
 class CauseTotals(msgspec.Struct):
@@ -58,16 +68,25 @@ class CauseTotals(msgspec.Struct):
         return words.loss(self.usd, self.seconds)
 
 
+def sum_rebuilds(rebuilds: Sequence[Rebuild]) -> CauseTotals:
+    totals = CauseTotals(rebuilds[0].cause, len(rebuilds))
+    for rebuild in rebuilds:
+        totals.tokens += rebuild.lost_tokens
+        totals.usd = plus(totals.usd, rebuild.lost_usd)
+        totals.seconds = plus(totals.seconds, rebuild.lost_seconds)
+    return totals
+
+
+def dearest_first(items: Sequence[T], totals_of: Callable[[T], CauseTotals]) -> list[T]:
+    """Where some are unpriced, the one with most tokens comes first."""
+    if all(totals_of(item).usd is not None for item in items):
+        return sorted(items, key=lambda item: totals_of(item).usd or 0, reverse=True)
+    return sorted(items, key=lambda item: totals_of(item).tokens, reverse=True)
+
+
 def totals_by_cause(rebuilds: Iterable[Rebuild]) -> list[CauseTotals]:
-    """The dearest first, or where some are unpriced, the one with most tokens."""
-    by_cause: dict[Cause, CauseTotals] = {}
+    by_cause = defaultdict(list)
     for rebuild in rebuilds:
         if rebuild.lost_tokens:
-            totals = by_cause.setdefault(rebuild.cause, CauseTotals(rebuild.cause))
-            totals.rebuilds += 1
-            totals.tokens += rebuild.lost_tokens
-            totals.usd = plus(totals.usd, rebuild.lost_usd)
-            totals.seconds = plus(totals.seconds, rebuild.lost_seconds)
-    if all(totals.usd is not None for totals in by_cause.values()):
-        return sorted(by_cause.values(), key=attrgetter("usd"), reverse=True)
-    return sorted(by_cause.values(), key=attrgetter("tokens"), reverse=True)
+            by_cause[rebuild.cause].append(rebuild)
+    return dearest_first([sum_rebuilds(group) for group in by_cause.values()], lambda totals: totals)

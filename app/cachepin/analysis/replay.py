@@ -15,7 +15,17 @@ from cachepin.analysis.prices import Rates
 # With fewer requests or a smaller gain, the difference between two choices may be one long break.
 FEWEST_REQUESTS = 200
 SMALLEST_GAIN = 0.03
+# A gain this large, over this many requests, is no single break either.
+_LARGE_GAIN = 0.5
+_FEWEST_REQUESTS_FOR_A_LARGE_GAIN = 8
+_LARGE_SAVING_USD = 5
 DAYS = 30
+
+
+def is_a_clear_gain(requests: int, cost: float, saving: float) -> bool:
+    if requests >= FEWEST_REQUESTS:
+        return saving > 0 and saving >= cost * SMALLEST_GAIN
+    return requests >= _FEWEST_REQUESTS_FOR_A_LARGE_GAIN and saving >= max(cost * _LARGE_GAIN, _LARGE_SAVING_USD)
 
 
 class Choice(StrEnum):
@@ -151,9 +161,10 @@ class WhatIf(msgspec.Struct, frozen=True):
         return 1 - self.cost(current.other) / self.cost(current) if self.cost(current) else 0
 
     def better_than(self, current: Lifetime | None) -> Lifetime | None:
-        if current and self.requests >= FEWEST_REQUESTS and self.gain_over(current) >= SMALLEST_GAIN:
-            return current.other
-        return None
+        if current is None:
+            return None
+        saving = self.cost(current) - self.cost(current.other)
+        return current.other if is_a_clear_gain(self.requests, self.cost(current), saving) else None
 
     @property
     def best(self) -> Choice | None:
@@ -161,6 +172,11 @@ class WhatIf(msgspec.Struct, frozen=True):
         if not self.requests:
             return None
         return min(Choice, key=lambda choice: self.outcomes[choice].input_cost_usd)
+
+
+class Replays(NamedTuple):
+    main: WhatIf
+    subagents: WhatIf
 
 
 def what_if(turns: Sequence[Turn], current: Lifetime | None, now: float = float("inf")) -> WhatIf:

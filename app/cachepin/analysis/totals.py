@@ -33,6 +33,7 @@ class Totals(msgspec.Struct, gc=False):
     cache_read_tokens: int | None = None
     cache_creation_tokens: int | None = None
     output_tokens: int | None = None
+    web_searches: int = 0
     measured_prompt_tokens: int = 0
     """Read, creation and input together, of the calls that reported their reads."""
     cost_usd: float | None = None

@@ -49,7 +49,7 @@ def _rows(name: str, replay: WhatIf) -> Iterator[list[str]]:
 
 
 def _advice(replay: WhatIf) -> str:
-    if replay.current is None or replay.requests < FEWEST_REQUESTS:
+    if replay.current is None or (replay.requests < FEWEST_REQUESTS and not replay.better_than(replay.current)):
         return f"too few requests to tell; it takes {FEWEST_REQUESTS}."
     gain = replay.gain_over(replay.current)
     difference = f"{abs(gain):.1%} {'less' if gain > 0 else 'more'}"

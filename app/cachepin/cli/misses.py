@@ -7,16 +7,19 @@ from pathlib import Path
 
 from cachepin.actions.changed_text import find_changed_text
 from cachepin.analysis import words
-from cachepin.analysis.advice import ADVICE
+from cachepin.analysis.advice import advice_for
 from cachepin.analysis.causes import Cause
 from cachepin.analysis.difference import differences
 from cachepin.analysis.excerpt import changed_text
-from cachepin.analysis.rebuilds import Rebuild, totals_by_cause
+from cachepin.analysis.notes import notes_on
+from cachepin.analysis.rebuilds import Rebuild
+from cachepin.analysis.remedies import Remedy, find_remedies
 from cachepin.cli.ledger import current_ledger
 from cachepin.cli.output import print_json, print_table, say
 from cachepin.config.paths import Home
 from cachepin.errors import BAD_JSON, CachepinError
 from cachepin.ledger.export import rebuild_rows, write_csv
+from cachepin.ledger.replays import replay_history
 from cachepin.messages.body import LARGEST_BODY, RequestBody
 from cachepin.messages.fingerprint import Fingerprint, fingerprint
 
@@ -26,6 +29,8 @@ _HEADERS = (">Id", "Time", "Session", "Agent", "Cause", "Where", ">Tokens", ">Co
 def misses(home: Home, arguments: Namespace) -> None:
     with current_ledger(home) as ledger:
         found = ledger.rebuilds(arguments.since)
+        is_for_people = arguments.show is None and not arguments.json and not arguments.csv
+        remedies = find_remedies(found, replay_history(ledger, arguments.since)) if is_for_people else []
     if arguments.show is not None:
         _show(home, arguments.show, found)
     elif arguments.json:
@@ -35,11 +40,16 @@ def misses(home: Home, arguments: Namespace) -> None:
     elif found:
         print_table(_HEADERS, map(_row, found))
         say("", "?: inferred, not certain. ~: estimated. `cachepin misses --show ID` shows the text that changed.")
-        for totals in totals_by_cause(found):
-            rebuilds = words.counted(totals.rebuilds, "rebuild")
-            say("", f"{totals.cause}: {rebuilds}, {totals.tokens:,} tokens, {totals.cost}", f"  {ADVICE[totals.cause]}")
+        for remedy in remedies:
+            _say_remedy(remedy)
     else:
         say("No rebuilds in this period.")
+
+
+def _say_remedy(remedy: Remedy) -> None:
+    lost = remedy.lost
+    heading = f"{lost.cause}: {words.counted(lost.rebuilds, 'rebuild')}, {lost.tokens:,} tokens, {lost.cost}"
+    say("", heading, f"  {remedy.advice.text}", f"  {remedy.outlook}")
 
 
 def _row(rebuild: Rebuild) -> list[str]:
@@ -60,7 +70,8 @@ def _show(home: Home, rebuild_id: int, found: list[Rebuild]) -> None:
     rebuild = next((rebuild for rebuild in found if rebuild.id == rebuild_id), None)
     if rebuild is None:
         raise CachepinError(f"There is no rebuild {rebuild_id}. `cachepin misses` lists them with their ids.")
-    say(rebuild.sentence, ADVICE[rebuild.cause], "", *find_changed_text(home, rebuild_id).splitlines())
+    say(rebuild.sentence, rebuild.evidence.sentence, rebuild.advice.text, "")
+    say(*find_changed_text(home, rebuild_id).splitlines())
 
 
 def diff(home: Home, arguments: Namespace) -> None:
@@ -68,16 +79,21 @@ def diff(home: Home, arguments: Namespace) -> None:
     new, new_prefix = _read(arguments.later)
     later = differences(old_prefix, new_prefix)
     first = next(later, None)
+    notes = list(notes_on(old, new))
     if arguments.json:
-        print_json({"cause": first and first.cause, "location": first and first.location})
-    elif first is None:
+        found = {"cause": first and first.cause, "location": first and first.location}
+        print_json(found | {"notes": notes} if notes else found)
+        return
+    if first is None:
         say("No difference that matters to a cache: the second request continues the first.")
     else:
         text = changed_text(old.get, new.get, first.location or "")
-        say(f"{first.cause} at {first.location}: {first.what}.", "", *text.splitlines(), "", ADVICE[first.cause])
+        say(f"{first.cause} at {first.location}: {first.what}.", "", *text.splitlines(), "")
+        say(advice_for(first.cause, first.detail).text)
         if first.cause is Cause.STAMP:
             say("Anthropic's docs say that its own API removes the stamp before caching.")
         say(*(f"Further on, at {one.location}: {one.what}." for one in later))
+    say(*(f"Note: {note}" for note in notes))
 
 
 def _read(path: Path) -> tuple[RequestBody, Fingerprint]:

@@ -11,6 +11,7 @@ from cachepin.cli.ledger import current_ledger
 from cachepin.cli.output import print_json, print_table, say
 from cachepin.config.paths import Home
 from cachepin.ledger.export import report_rows, write_csv
+from cachepin.ledger.live import is_subscriber
 
 HEADERS = ("Session", ">Requests", ">Read", ">Created", ">Uncached", ">Output", ">Hit ratio", ">Spent", ">Lost")
 
@@ -19,13 +20,16 @@ def report(home: Home, arguments: Namespace) -> None:
     with current_ledger(home) as ledger:
         found = ledger.report(arguments.since)
         use = ledger.plan_use()
+        subscriber = is_subscriber(ledger)
         damaged = sum(ledger.damaged_files().values())
     if arguments.json:
-        print_json(found.as_json() | {"plan_use": use, "damaged_lines": damaged})
+        print_json(found.as_json() | {"plan_use": use, "subscription": subscriber, "damaged_lines": damaged})
     elif arguments.csv:
         write_csv(sys.stdout, *report_rows(found))
     elif found.sessions:
-        print_table(HEADERS, table_rows(found))
+        print_table([">List price" if subscriber and name == ">Spent" else name for name in HEADERS], table_rows(found))
+        if subscriber:
+            say("", "You are on a subscription, so these dollars are list-price equivalents, and not a bill.")
         say("", *_summary(found.totals))
         if use:
             say(use.sentence)

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from cachepin.analysis.prices import Rates, Tariff
+from cachepin.analysis.prices import HALF_HOUR, Rates, Tariff
 from cachepin.config.files import load_json, save_json
 from cachepin.config.paths import Home
 from cachepin.errors import CachepinError
@@ -139,7 +139,7 @@ class PriceList:
         return None
 
     def _listed(self, model: str, server: str, tariff: Tariff) -> Rates | None:
-        key = f"{model} {server} {tariff.day} {tariff.tier} {tariff.fast:d}"
+        key = f"{model} {server} {tariff.half_hour or tariff.day} {tariff.tier} {tariff.fast:d}"
         if key not in self._remembered.rates:
             self._remembered.rates[key] = self._look_up(model, server, tariff)
             self._has_grown = True
@@ -183,9 +183,11 @@ def _look_up(model: str, server: str, tariff: Tariff) -> Rates | None:
             _, info = get_snapshot().find_provider_model(model, None, "anthropic", None)
     except LookupError:
         return None
-    noon = datetime.fromisoformat(tariff.day).replace(hour=12, tzinfo=UTC)
-    prices = info.get_prices(noon, {"speed": "fast"} if tariff.fast else None)
-    lacks_a_fast_rate = tariff.fast and prices.input_mtok == info.get_prices(noon).input_mtok
+    moment = datetime.fromisoformat(tariff.day).replace(hour=12, tzinfo=UTC)
+    if tariff.half_hour:
+        moment = datetime.fromtimestamp((tariff.half_hour + 0.5) * HALF_HOUR, UTC)
+    prices = info.get_prices(moment, {"speed": "fast"} if tariff.fast else None)
+    lacks_a_fast_rate = tariff.fast and prices.input_mtok == info.get_prices(moment).input_mtok
     if prices.input_mtok is None or lacks_a_fast_rate:
         return None
 

@@ -62,10 +62,7 @@ def _read_file(assignment: Assignment, observations: Observations) -> FileRow:
     file = assignment.file
     transcript = Transcript(Path(file.path), file.bookmark)
     for reading in transcript.read():
-        for call in reading.calls.values():
-            observations.add_from_a_transcript(call)
-        observations.sessions += reading.sessions.values()
-        observations.agents += reading.agents
+        observations.add_reading(reading)
     bookmark = transcript.bookmark() if assignment.keep_bookmark else None
     return FileRow(file.path, file.size, file.modified, transcript.damaged, bookmark)
 

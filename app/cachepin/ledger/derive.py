@@ -1,64 +1,34 @@
-"""Brings what is derived from the calls up to date: sums by day, and the causes of rebuilds."""
+"""Brings what is derived from the calls up to date: what their figures mean, their causes, and sums by day."""
 
 import sqlite3
-from collections.abc import Sequence
 
 import msgspec
 
 from cachepin.analysis.diagnosis import REMEMBERED_CALLS, RULES_VERSION, Conversation, KeptWarm, with_turn
 from cachepin.analysis.observed import Diagnosis, Observed
+from cachepin.ledger import lookouts
 from cachepin.ledger.columns import select
-from cachepin.ledger.parts import StoredParts
+from cachepin.ledger.lookups import OBSERVED, LedgerLookups
+from cachepin.ledger.meanings import learn_meanings
+from cachepin.ledger.owners import settle_owners
 from cachepin.ledger.sums import CONVERSATION, sum_up
-from cachepin.ledger.tariffs import LIFETIME
 from cachepin.ledger.twins import merge_twins
 from cachepin.messages.caller import AUXILIARY
-from cachepin.messages.fingerprint import Fingerprint
-from cachepin.messages.models import ONE_HOUR
 
-# A transcript does not say when the reply began. A second in is early enough not to hide a predecessor.
-_OBSERVED = f"""SELECT id, started, model, client, prompt, read, creation, fast, compacted, on_wire, in_transcript,
-    started + coalesce(first_token, iif(on_wire, duration, min(duration, 1)), 0) AS answered,
-    by_claude(model, server, kind, stated) AS by_claude,
-    {LIFETIME} AS lifetime,
-    prefix AS stored_prefix,
-    refresh,
-    started AS renewed
-    FROM calls"""
 # The side requests that the companion names would only be mistaken for turns.
 _IS_SIDE_REQUEST = f"by_companion AND NOT refresh AND request_class IS '{AUXILIARY}'"
-_ANSWERED = f"{CONVERSATION} AND status < 300 AND NOT ({_IS_SIDE_REQUEST})"
+_ANSWERED = f"{CONVERSATION} AND status < 300 AND NOT extra AND NOT ({_IS_SIDE_REQUEST})"
 _REBUILD_COLUMNS = ("id", "session", "agent", "started", *Diagnosis.__struct_fields__)
 _STORE_REBUILD = f"""INSERT OR REPLACE INTO rebuilds ({", ".join(_REBUILD_COLUMNS)})
     VALUES ({", ".join(f":{name}" for name in _REBUILD_COLUMNS)})"""
 _KEPT_WARM = "UPDATE calls SET kept_warm = :tokens, kept_warm_1h = :hour_tokens"
-_MOST_OTHERS = 200
-_LONGEST_LIFE_SECONDS = 86400
-"""Another server names no lifetime. After a day it has probably been restarted, or has run out of room."""
+_IN_ORDER = "ORDER BY started, written"
 
 
 class _Stale(msgspec.Struct):
     session: str
     agent: str
     since: float
-
-
-class _Lookups:
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
-        self._parts = StoredParts(db)
-
-    def prefix(self, call: Observed) -> Fingerprint:
-        return self._parts.load(call.stored_prefix)
-
-    def others(self, call: Observed) -> Sequence[Observed]:
-        oldest = call.started - (ONE_HOUR if call.by_claude else _LONGEST_LIFE_SECONDS)
-        query = f"""{_OBSERVED} INDEXED BY seen_calls_by_time
-            WHERE started BETWEEN :oldest AND :started AND prefix NOT NULL AND id != :id AND status < 300
-            AND NOT refresh AND ifnull(server = (SELECT server FROM calls WHERE id = :id), 1)
-            ORDER BY started DESC LIMIT {_MOST_OTHERS}"""
-        others = select(self._db, Observed, query, {"id": call.id, "oldest": oldest, "started": call.started})
-        return [other for other in others if other.answered <= call.started]
 
 
 def follow_the_rules(db: sqlite3.Connection) -> None:
@@ -70,29 +40,40 @@ def follow_the_rules(db: sqlite3.Connection) -> None:
 
 
 def derive(db: sqlite3.Connection, *, most: int = -1, session: str | None = None) -> bool:
-    """For `most` stale conversations, or those of one session. False once none was left."""
+    """For `most` stale conversations, the latest first, or for those of one session. False once none was left."""
     merge_twins(db, session)
+    settle_owners(db, session)
     of_session = "" if session is None else "WHERE session = :session"
-    query = f"SELECT * FROM stale {of_session} LIMIT :most"
-    conversations = list(select(db, _Stale, query, {"session": session, "most": most}))
-    lookups = _Lookups(db)
-    for stale in conversations:
-        _diagnose(db, stale, lookups)
-        sum_up(db, stale.session, stale.agent, stale.since)
-        db.execute(f"DELETE FROM stale WHERE {CONVERSATION}", msgspec.structs.asdict(stale))
+    query = f"SELECT session, agent FROM stale {of_session} ORDER BY since DESC LIMIT :most"
+    conversations = db.execute(query, {"session": session, "most": most}).fetchall()
+    lookups = LedgerLookups(db)
+    for conversation in conversations:
+        stale = _read_stale(db, conversation)
+        learn_meanings(db, msgspec.structs.asdict(stale))
+        whole = _read_stale(db, conversation)
+        if whole.since < stale.since:  # what it taught changes its own earlier calls
+            learn_meanings(db, msgspec.structs.asdict(whole))
+        _diagnose(db, whole, lookups)
+        sum_up(db, whole.session, whole.agent, whole.since)
+        db.execute("DELETE FROM stale WHERE session = ? AND agent = ?", conversation)
     return bool(conversations)
 
 
-def _diagnose(db: sqlite3.Connection, stale: _Stale, lookups: _Lookups) -> None:
+def _read_stale(db: sqlite3.Connection, conversation: tuple[str, str]) -> _Stale:
+    return next(select(db, _Stale, "SELECT * FROM stale WHERE session = ? AND agent = ?", conversation))
+
+
+def _diagnose(db: sqlite3.Connection, stale: _Stale, lookups: LedgerLookups) -> None:
     place = msgspec.structs.asdict(stale)
     before = f"WHERE {_ANSWERED} AND started < :since"
     first_remembered = f"""SELECT min(started) FROM
         (SELECT started FROM calls {before} AND NOT refresh ORDER BY started DESC LIMIT {REMEMBERED_CALLS})"""
-    earlier = select(db, Observed, f"{_OBSERVED} {before} AND started >= ({first_remembered}) ORDER BY started", place)
+    earlier = select(db, Observed, f"{OBSERVED} {before} AND started >= ({first_remembered}) {_IN_ORDER}", place)
     conversation = Conversation(lookups, list(earlier))
     (turn,) = db.execute(f"SELECT count(*) FROM calls {before} AND NOT refresh", place).fetchone()
-    calls = list(select(db, Observed, f"{_OBSERVED} WHERE {_ANSWERED} AND started >= :since ORDER BY started", place))
+    calls = list(select(db, Observed, f"{OBSERVED} WHERE {_ANSWERED} AND started >= :since {_IN_ORDER}", place))
     db.execute(f"DELETE FROM rebuilds WHERE {CONVERSATION} AND started >= :since", place)
+    lookouts.forget(db, stale.session, stale.agent, stale.since)
     db.execute(
         f"{_KEPT_WARM} WHERE {CONVERSATION} AND started >= :since AND kept_warm", {**place, **KeptWarm()._asdict()}
     )

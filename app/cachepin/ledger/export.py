@@ -13,7 +13,7 @@ Table = tuple[Sequence[str], Iterable[Sequence[object]]]
 """The headers, and the rows."""
 _REBUILD_HEADERS = (
     *("time", "session", "agent", "agent_name", "cause", "location", "certain", "estimated"),
-    *("lost_tokens", "lost_usd", "lost_seconds", "explanation"),
+    *("lost_tokens", "lost_usd", "lost_seconds", "explanation", "evidence"),
 )
 
 

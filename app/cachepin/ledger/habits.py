@@ -9,6 +9,7 @@ from cachepin.analysis.audit import Audit
 from cachepin.analysis.before_and_after import BeforeAndAfter
 from cachepin.analysis.habits import Habits, LatestSession
 from cachepin.analysis.rebuilds import totals_by_cause
+from cachepin.analysis.remedies import find_remedies
 from cachepin.analysis.replay import DAYS
 from cachepin.ledger.columns import select
 from cachepin.ledger.reader import LedgerReader
@@ -37,11 +38,13 @@ def read_habits(ledger: LedgerReader, audit: Audit | None) -> Habits:
     logins = sorted({session.credential for session in sessions if session.credential})
     other_logins = [login for login in logins if login != PAID_KEY]
     replays = replay_history(ledger, since)
+    rebuilds = ledger.rebuilds(since, losses_only=True)
     return Habits(
         latest=read_latest_session(ledger),
         login=next(iter(other_logins or logins), None),
         auto_mode=any(session.permission_mode == "auto" for session in sessions),
-        causes=totals_by_cause(ledger.rebuilds(since, losses_only=True)),
+        causes=totals_by_cause(rebuilds),
+        remedies=find_remedies(rebuilds, replays),
         main=replays.main,
         subagents=replays.subagents,
         audit=audit,
@@ -55,7 +58,8 @@ def read_latest_session(ledger: LedgerReader) -> LatestSession:
     facts = next(select(ledger.db, SessionFacts, query, (MAIN, Answers.LOCAL_MODEL)), None)
     if facts is None:
         return LatestSession()
-    query = "SELECT * FROM calls WHERE session = ? AND agent = ? AND status < 300 ORDER BY started DESC LIMIT ?"
+    query = """SELECT * FROM calls WHERE session = ? AND agent = ? AND status < 300 AND NOT extra
+        ORDER BY started DESC LIMIT ?"""
     calls = list(select(ledger.db, _Call, query, (facts.session, MAIN, _CALLS_OF_THE_LATEST_SESSION)))
     return LatestSession(
         project=facts.project if _is_a_path(facts.project) else None,

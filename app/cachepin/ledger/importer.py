@@ -72,6 +72,8 @@ class Importer:
             with self._writer.transaction() as db:
                 batch.observations.store(db)
                 db.executemany(_STORE_FILE, map(values_of, batch.finished))
+            if progress:
+                self._derive()
             sessions |= {facts.session for facts in batch.observations.sessions}
             if progress and len(groups) > 1:
                 progress(done / (len(groups) + 1))
@@ -97,9 +99,10 @@ class Importer:
 
 
 def _grouped(assignments: list[Assignment]) -> list[list[Assignment]]:
+    """The newest first, so that the latest days can be shown while the rest loads."""
     groups: list[list[Assignment]] = []
     room = 0
-    for assignment in sorted(assignments, key=lambda assignment: assignment.file.modified):
+    for assignment in sorted(assignments, key=lambda assignment: assignment.file.modified, reverse=True):
         if room <= 0:
             groups.append([])
             room = _BYTES_PER_TRANSACTION

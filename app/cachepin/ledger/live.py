@@ -15,6 +15,7 @@ _OWN_CALLS = f"FROM calls WHERE {CONVERSATION} AND request_class IS NOT '{AUXILI
 _LAST_USE = f"""SELECT started, read + creation AS tokens, {TARIFF},
     (SELECT max(started) FROM calls WHERE {CONVERSATION} AND refresh AND read > 0) AS refreshed,
     (SELECT max(time) FROM session_ends WHERE session = :session) AS ended,
+    (SELECT max(time) FROM compactions WHERE {CONVERSATION}) AS compacted_at,
     (SELECT {LIFETIME} {_OWN_CALLS} AND creation > 0 ORDER BY started DESC LIMIT 1) AS lifetime
     {_OWN_CALLS} AND read + creation > 0 ORDER BY started DESC LIMIT 1"""
 _MOST_CONVERSATIONS = 200
@@ -26,6 +27,7 @@ class _LastUse(PricedRow):
     lifetime: int | None
     refreshed: float | None
     ended: float | None
+    compacted_at: float | None
 
 
 def live_caches(ledger: LedgerReader) -> list[LiveCache]:
@@ -37,7 +39,7 @@ def live_caches(ledger: LedgerReader) -> list[LiveCache]:
         use = next(select(ledger.db, _LastUse, _LAST_USE, {"session": session, "agent": agent}), None)
         if use is None or not use.tariff.by_claude:
             continue
-        if (use.ended or 0) > use.started:
+        if max(use.ended or 0, use.compacted_at or 0) > use.started:
             continue
         expires = max(use.started, use.refreshed or 0) + (use.lifetime or FIVE_MINUTES)
         if expires > now:

@@ -20,6 +20,8 @@ class _Stored(msgspec.Struct, array_like=True, gc=False):
     stamp: int | None
     system_messages: int
     size: int | None
+    has_thinking: bool = False
+    images: tuple[int, ...] = ()
 
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -29,27 +31,34 @@ _decode = msgspec.msgpack.Decoder(_Stored).decode
 class NewParts:
     def __init__(self) -> None:
         self._contents: dict[int, bytes] = {}
-        self._last_shape: Shape | None = None
-        self._last_shape_key = 0
+        self._last: Fingerprint | None = None
+        self._last_stored = _Stored(0, 0, [], b"", 0, None, 0, None)
 
     def add(self, prefix: Fingerprint) -> bytes:
         """Gives what the call's own row holds."""
-        if prefix.shape is not self._last_shape:
-            self._last_shape = prefix.shape
-            self._last_shape_key = self._put(_encode(prefix.shape))
+        last = self._last
+        has_its_shape = last is not None and prefix.shape is last.shape
+        has_its_parameters = last is not None and prefix.parameters is last.parameters
+        chunks = []
+        if last is not None and prefix.messages.startswith(last.messages):
+            chunks += self._last_stored.chunks
         whole = len(prefix.messages) // _CHUNK_BYTES * _CHUNK_BYTES
+        for start in range(len(chunks) * _CHUNK_BYTES, whole, _CHUNK_BYTES):
+            chunks.append(self._put(prefix.messages[start : start + _CHUNK_BYTES]))
         stored = _Stored(
-            shape=self._last_shape_key,
-            parameters=self._put(_encode(prefix.parameters)),
-            chunks=[
-                self._put(prefix.messages[start : start + _CHUNK_BYTES]) for start in range(0, whole, _CHUNK_BYTES)
-            ],
+            shape=self._last_stored.shape if has_its_shape else self._put(_encode(prefix.shape)),
+            parameters=self._last_stored.parameters if has_its_parameters else self._put(_encode(prefix.parameters)),
+            chunks=chunks,
             tail=prefix.messages[whole:],
             positions=prefix.positions,
             stamp=prefix.stamp,
             system_messages=prefix.system_messages,
             size=prefix.size,
+            has_thinking=prefix.has_thinking,
+            images=prefix.images,
         )
+        self._last = prefix
+        self._last_stored = stored
         return _encode(stored)
 
     def _put(self, content: bytes) -> int:
@@ -85,6 +94,8 @@ class StoredParts:
                 stamp=parts.stamp,
                 system_messages=parts.system_messages,
                 size=parts.size,
+                has_thinking=parts.has_thinking,
+                images=parts.images,
             )
         return self._prefixes[stored]
 

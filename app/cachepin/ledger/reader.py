@@ -9,8 +9,8 @@ from pathlib import Path
 
 import msgspec
 
-from cachepin.analysis.causes import Cause
-from cachepin.analysis.prices import Prices, Rates
+from cachepin.analysis.causes import Cause, Detail, Evidence
+from cachepin.analysis.prices import HALF_HOUR, Prices, Rates
 from cachepin.analysis.rebuilds import Rebuild
 from cachepin.analysis.report import AgentReport, Report, SessionReport, build_report
 from cachepin.analysis.totals import Totals
@@ -19,7 +19,7 @@ from cachepin.config.price_list import NoPrices, PriceList
 from cachepin.errors import CachepinError
 from cachepin.ledger import schema
 from cachepin.ledger.columns import select
-from cachepin.ledger.store import day_of
+from cachepin.ledger.days import day_of
 from cachepin.ledger.sums import read_sums
 from cachepin.ledger.tariffs import TARIFF, PricedRow
 from cachepin.messages.caller import MAIN
@@ -72,6 +72,9 @@ class _RebuildRow(PricedRow, gc=False):
     cause: str
     location: str | None
     what: str
+    evidence: str
+    detail: str | None
+    client: str | None
     certain: int
     estimated: int
     lost_tokens: int
@@ -163,8 +166,9 @@ class LedgerReader:
     ) -> list[Rebuild]:
         of_session = "" if session is None else "AND rebuilds.session = :session"
         query = f"""SELECT id, rebuilds.session, rebuilds.agent, rebuilds.started, name AS agent_name,
-                cause, location, what, certain, estimated, lost_tokens, creation, creation_1h, {TARIFF},
-                first_token * lost_tokens / (prompt - read) AS lost_seconds
+                cause, location, what, evidence, detail, client,
+                certain, estimated, lost_tokens, creation, creation_1h, {TARIFF},
+                first_token * lost_tokens / (prompt - ifnull(read, 0)) AS lost_seconds
             FROM rebuilds CROSS JOIN calls USING (id)
             LEFT JOIN agents ON (agents.session, agents.agent) = (rebuilds.session, rebuilds.agent)
             WHERE rebuilds.started >= :since AND rebuilds.started < :until {of_session} AND lost_tokens >= :least
@@ -184,6 +188,9 @@ class LedgerReader:
             cause=Cause(row.cause),
             location=row.location,
             what=row.what,
+            evidence=Evidence(row.evidence),
+            detail=Detail(row.detail) if row.detail else None,
+            client=row.client,
             certain=bool(row.certain),
             estimated=bool(row.estimated),
             lost_tokens=row.lost_tokens,
@@ -193,7 +200,7 @@ class LedgerReader:
 
     def calls(self, session: str) -> list[CallPoint]:
         query = f"""SELECT {", ".join(CallPoint.__struct_fields__)} FROM calls
-            WHERE session = ? AND status < 300 ORDER BY started"""
+            WHERE session = ? AND status < 300 AND NOT extra ORDER BY started"""
         return list(select(self.db, CallPoint, query, (session,)))
 
     def compared(self, rebuild_id: int) -> Comparison | None:
@@ -220,7 +227,9 @@ class LedgerReader:
         """Of each model that was used, for a short prompt at the usual speed."""
         rates: dict[str, Rates | None] = {}
         for used in select(self.db, PricedRow, "SELECT * FROM sums GROUP BY model, server, kind ORDER BY model"):
-            tariff = used.tariff._replace(day=day_of(time.time()), tier=0, fast=False, us_only=False)
+            now = time.time()
+            half_hour = int(now // HALF_HOUR) if used.half_hour else 0
+            tariff = used.tariff._replace(day=day_of(now), half_hour=half_hour, tier=0, fast=False, us_only=False)
             rates[used.model] = rates.get(used.model) or self.prices.rates(tariff)
         return rates
 

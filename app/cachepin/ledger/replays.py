@@ -3,12 +3,11 @@
 import math
 import time
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from cachepin.analysis.causes import Cause
+from cachepin.analysis.causes import Cause, Detail
 from cachepin.analysis.gaps import EDGES, HORIZON, Gap, Gaps, Situation, surviving_share_unless_shrunk
 from cachepin.analysis.lifetime import Lifetime
-from cachepin.analysis.replay import Turn, WhatIf, what_if
+from cachepin.analysis.replay import Replays, Turn, WhatIf, what_if
 from cachepin.ledger.columns import select
 from cachepin.ledger.reader import LedgerReader
 from cachepin.ledger.tariffs import TARIFF, PricedRow
@@ -26,15 +25,10 @@ _CALLS = f"""WITH spaced AS (
         SELECT *, max(idle) OVER (PARTITION BY session, agent ORDER BY started) AS longest_gap_before FROM spaced
     )
     SELECT with_breaks.*, input, read, creation, creation_1h, waiting, kept_warm, {TARIFF},
-        cause, location, certain, lost_tokens,
+        cause, detail, location, certain, lost_tokens,
         (SELECT min(time) FROM session_ends WHERE session = calls.session AND time >= calls.started) AS ended
     FROM with_breaks CROSS JOIN calls USING (id) LEFT JOIN rebuilds USING (id)
     WHERE ifnull(silence >= :shortest, TRUE) ORDER BY calls.started"""
-
-
-class Replays(NamedTuple):
-    main: WhatIf
-    subagents: WhatIf
 
 
 class _Call(PricedRow, gc=False):
@@ -52,6 +46,7 @@ class _Call(PricedRow, gc=False):
     waiting: str | None
     kept_warm: int
     cause: str | None
+    detail: str | None
     location: str | None
     certain: int | None
     lost_tokens: int | None
@@ -72,7 +67,8 @@ class _Call(PricedRow, gc=False):
         """Of what had expired, only a part could have been read. Only where the request was seen is that part known."""
         if self.cause != Cause.EXPIRED or self.location is not None:
             return self.read
-        share = 1 if self.certain else surviving_share_unless_shrunk(self.idle or 0)
+        went_straight_on = self.detail in (Detail.AT_WORK, Detail.SUBAGENT_AT_WORK)  # nobody rewinds in mid-turn
+        share = 1 if self.certain or went_straight_on else surviving_share_unless_shrunk(self.idle or 0)
         return self.read + round(min(self.lost_tokens or 0, self.creation) * share)
 
     def kept(self, lifetime: Lifetime) -> int:

@@ -88,20 +88,74 @@ CREATE TABLE rules (version INTEGER NOT NULL);  -- those by which the causes wer
 INSERT INTO rules (version) VALUES (1);
 """
 
+# The counts that the server gave get names of their own. The old names now hold what those counts mean.
 _VERSION_3 = """
+ALTER TABLE calls RENAME COLUMN input TO said_input;
+ALTER TABLE calls RENAME COLUMN read TO said_read;
+ALTER TABLE calls RENAME COLUMN creation TO said_creation;
+ALTER TABLE calls RENAME COLUMN prompt TO said_prompt;
+ALTER TABLE calls ADD COLUMN meaning INTEGER NOT NULL DEFAULT 0;  -- derived: see servers/figures.py
+ALTER TABLE calls ADD COLUMN input INTEGER AS (CASE
+    WHEN said_prompt = 0 THEN NULL  -- no request is empty, so these zeros are placeholders
+    WHEN meaning = 3 THEN max(0, 2 * said_input - said_prompt)
+    ELSE said_input END);
+ALTER TABLE calls ADD COLUMN read INTEGER AS (CASE
+    WHEN said_prompt = 0 OR meaning = 1 THEN NULL
+    WHEN meaning = 0 THEN said_read
+    ELSE ifnull(said_read, 0) END);
+ALTER TABLE calls ADD COLUMN creation INTEGER AS (iif(said_prompt = 0 OR meaning = 1, NULL, said_creation));
+ALTER TABLE calls ADD COLUMN prompt INTEGER AS (nullif(iif(meaning = 3, said_input, said_prompt), 0));
+ALTER TABLE calls ADD COLUMN later_reads INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE calls ADD COLUMN web_searches INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE calls ADD COLUMN extra INTEGER NOT NULL DEFAULT 0;  -- another model's work within a call, and no request
 ALTER TABLE calls ADD COLUMN by_companion INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE calls ADD COLUMN request_id TEXT;
 ALTER TABLE calls ADD COLUMN waiting TEXT;  -- what its agent waited for after the reply
+ALTER TABLE calls ADD COLUMN tool_calls INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE calls ADD COLUMN tools TEXT NOT NULL DEFAULT '';
+ALTER TABLE calls ADD COLUMN effort TEXT NOT NULL DEFAULT '';
+ALTER TABLE calls ADD COLUMN verdict TEXT NOT NULL DEFAULT '';
+ALTER TABLE calls ADD COLUMN added INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE calls ADD COLUMN written REAL NOT NULL DEFAULT 0;  -- with the message's id, its link in the transcripts
+ALTER TABLE calls ADD COLUMN follows TEXT NOT NULL DEFAULT '';  -- a message's id, or with no time a row's uuid
+ALTER TABLE calls ADD COLUMN follows_written REAL NOT NULL DEFAULT 0;
+ALTER TABLE calls ADD COLUMN also_in TEXT;  -- another session whose transcript holds it, with no sign of being a copy
 ALTER TABLE calls ADD COLUMN refresh INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE calls ADD COLUMN kept_warm INTEGER NOT NULL DEFAULT 0;  -- derived: tokens that it read thanks to a refresh
 ALTER TABLE calls ADD COLUMN kept_warm_1h INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX calls_of_the_companion_alone ON calls (session, started)
     WHERE by_companion AND NOT on_wire AND NOT in_transcript;
+CREATE TABLE holders (call INTEGER, session TEXT, PRIMARY KEY (call, session)) WITHOUT ROWID;
+CREATE INDEX holders_by_session ON holders (session);
+CREATE TRIGGER shared_call AFTER UPDATE OF also_in ON calls WHEN new.also_in NOT NULL
+BEGIN
+    INSERT INTO holders VALUES (new.id, new.session), (new.id, new.also_in) ON CONFLICT DO NOTHING;
+END;
+CREATE TRIGGER found_original AFTER UPDATE OF copied ON calls WHEN old.copied AND NOT new.copied
+BEGIN
+    DELETE FROM holders WHERE call = new.id;
+END;
+CREATE TABLE resume_points (row TEXT PRIMARY KEY, message_id TEXT, written REAL) WITHOUT ROWID;
+CREATE TABLE session_ends (session TEXT, time REAL, PRIMARY KEY (session, time)) WITHOUT ROWID;
+CREATE TABLE compactions (session TEXT, agent TEXT, time REAL, PRIMARY KEY (session, agent, time)) WITHOUT ROWID;
+CREATE TABLE figures (
+    server TEXT, model TEXT, has_reported_a_read, has_read_more_than_its_input, has_read_its_last_input,
+    PRIMARY KEY (model, server)
+) WITHOUT ROWID;
+-- Calls whose cause rests on other conversations' calls, from `oldest` on. See lookouts.py.
+CREATE TABLE lookouts (id INTEGER PRIMARY KEY, session TEXT, agent TEXT, started REAL, oldest REAL, missing_row TEXT);
+CREATE INDEX lookouts_by_time ON lookouts (started);
+CREATE INDEX lookouts_by_oldest ON lookouts (oldest);
+CREATE INDEX lookouts_by_row ON lookouts (missing_row) WHERE missing_row NOT NULL;
+ALTER TABLE sums ADD COLUMN half_hour INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sums ADD COLUMN web_searches INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sums ADD COLUMN extras INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE sums ADD COLUMN refresh INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE sums ADD COLUMN avoided INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE sums ADD COLUMN kept_warm INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE sums ADD COLUMN kept_warm_1h INTEGER NOT NULL DEFAULT 0;
-CREATE TABLE session_ends (session TEXT, time REAL, PRIMARY KEY (session, time)) WITHOUT ROWID;
+ALTER TABLE rebuilds ADD COLUMN evidence TEXT NOT NULL DEFAULT 'none';
+ALTER TABLE rebuilds ADD COLUMN detail TEXT;
 DELETE FROM files;  -- so that the transcripts that still exist fill the new columns
 """
 

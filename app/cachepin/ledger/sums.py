@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from cachepin.analysis.prices import Prices
+from cachepin.analysis.prices import WEB_SEARCH_USD, Prices
 from cachepin.analysis.totals import Totals
 from cachepin.ledger.columns import select
 from cachepin.ledger.tariffs import TARIFF, PricedRow
@@ -28,6 +28,9 @@ class Sum(PricedRow, gc=False):
     creation: int | None
     creation_1h: int
     output: int | None
+    web_searches: int
+    extras: int
+    """Other models' work within requests."""
     measured: int
     refresh: int
     """Whether these calls are refreshes."""
@@ -41,7 +44,7 @@ class Sum(PricedRow, gc=False):
             requests=self.requests,
             failed_requests=self.failed,
             unreported_requests=self.unreported,
-            unpriced_requests=self.requests,
+            unpriced_requests=self.requests + self.extras,
             local_requests=self.requests if prices.billing(tariff) is Billing.FREE else 0,
             transcript_only_requests=self.transcript_only,
             input_tokens=self.input,
@@ -49,15 +52,17 @@ class Sum(PricedRow, gc=False):
             cache_creation_tokens=self.creation,
             output_tokens=self.output,
             measured_prompt_tokens=self.measured,
+            web_searches=self.web_searches,
             refreshes=self.requests if self.refresh else 0,
             avoided_rebuilds=self.avoided,
         )
-        rates = prices.rates(tariff) if self.requests > self.uncounted else None
+        rates = prices.rates(tariff) if self.requests + self.extras > self.uncounted else None
         if rates is None:
             return totals
         creation = self.creation or 0
         totals.unpriced_requests = self.uncounted
         totals.cost_usd = rates.cost(self.input or 0, self.read or 0, creation, self.creation_1h, self.output or 0)
+        totals.cost_usd += self.web_searches * WEB_SEARCH_USD if tariff.by_claude else 0
         totals.refresh_usd = totals.cost_usd if self.refresh else 0
         totals.avoided_usd = rates.lost(self.kept_warm, self.kept_warm, self.kept_warm_1h)
         if self.read is not None:
@@ -73,11 +78,13 @@ def _summing(condition: str) -> str:
         sum(kept_warm_1h) AS kept_warm_1h,
         min(started) AS first,
         max(started) AS last,
-        sum(status < 300) AS requests,
+        sum(status < 300 AND NOT extra) AS requests,
+        sum(extra) AS extras,
+        sum(web_searches) AS web_searches,
         sum(status >= 300) AS failed,
-        sum(status < 300 AND read IS NULL) AS unreported,
+        sum(status < 300 AND NOT extra AND read IS NULL) AS unreported,
         sum(status < 300 AND input IS NULL) AS uncounted,
-        sum(NOT on_wire AND NOT by_companion) AS transcript_only,
+        sum(NOT on_wire AND NOT by_companion AND NOT extra) AS transcript_only,
         sum(input) AS input,
         sum(read) AS read,
         sum(creation) AS creation,
@@ -85,7 +92,7 @@ def _summing(condition: str) -> str:
         sum(output) AS output,
         ifnull(sum(read + ifnull(creation, 0) + ifnull(input, 0)), 0) AS measured
     FROM calls WHERE {CONVERSATION} AND {condition}
-    GROUP BY model, day, tier, fast, us_only, server, kind, stated, refresh"""
+    GROUP BY model, day, half_hour, tier, fast, us_only, server, kind, stated, refresh"""
 
 
 _COLUMNS = ", ".join(Sum.__struct_fields__)

@@ -4,12 +4,13 @@ from functools import lru_cache
 
 import msgspec
 
-from cachepin.analysis.prices import TIERS, Tariff
+from cachepin.analysis.prices import HALF_HOUR, TIERS, Tariff
 from cachepin.messages.models import FIVE_MINUTES, ONE_HOUR
 from cachepin.servers.server import recorded_server
 
 TIER = f"CASE {' '.join(f'WHEN prompt > {size} THEN {size}' for size in reversed(TIERS))} ELSE 0 END"
-TARIFF = f"model, day, {TIER} AS tier, fast, us_only, server, kind, stated"
+_HALF_HOUR = f"iif(server IS NULL OR instr(model, 'claude'), 0, CAST(calls.started / {HALF_HOUR} AS INTEGER))"
+TARIFF = f"model, day, {_HALF_HOUR} AS half_hour, {TIER} AS tier, fast, us_only, server, kind, stated"
 LIFETIME = f"CASE WHEN creation_1h > 0 THEN {ONE_HOUR} WHEN creation > 0 THEN {FIVE_MINUTES} END"
 
 
@@ -23,6 +24,7 @@ class PricedRow(msgspec.Struct, gc=False):
 
     model: str
     day: str
+    half_hour: int
     tier: int
     fast: bool
     us_only: bool
@@ -33,4 +35,4 @@ class PricedRow(msgspec.Struct, gc=False):
     @property
     def tariff(self) -> Tariff:
         claude = by_claude(self.model, self.server, self.kind, self.stated)
-        return Tariff(self.model, self.day, self.tier, self.fast, self.us_only, claude, self.server)
+        return Tariff(self.model, self.day, self.tier, self.fast, self.us_only, claude, self.server, self.half_hour)

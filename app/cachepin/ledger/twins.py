@@ -15,19 +15,19 @@ _ALONE = "by_companion AND NOT on_wire AND NOT in_transcript"
 _TWIN = f"""SELECT other.id FROM calls AS own CROSS JOIN calls AS other INDEXED BY calls_by_agent
     WHERE own.id = :id AND other.session = own.session AND other.agent IN (own.agent, 'main')
     AND other.started BETWEEN own.started - {_ID_SECONDS} AND own.started + {_SAME_USAGE_SECONDS}
-    AND NOT other.by_companion AND (other.status < 300) = (own.status < 300)
+    AND NOT other.by_companion AND NOT other.extra AND (other.status < 300) = (own.status < 300)
     AND ifnull(other.request_id = own.request_id, TRUE)
     AND CASE
-        WHEN own.prompt IS NULL THEN
+        WHEN own.said_prompt IS NULL THEN
             abs(other.started - own.started) < {_SAME_MOMENT_SECONDS} AND other.on_wire
             AND other.requested_model = own.requested_model
             OR other.request_id = own.request_id AND own.request_class IS NULL
         ELSE
             other.request_id = own.request_id AND other.model = own.model
             OR abs(other.started - own.started) < {_SAME_USAGE_SECONDS}
-            AND other.prompt = own.prompt AND ifnull(other.read, 0) = own.read
+            AND other.said_prompt = own.said_prompt AND ifnull(other.said_read, 0) = own.said_read
     END
-    ORDER BY other.prompt IS own.prompt DESC, abs(other.started - own.started) LIMIT 1"""
+    ORDER BY other.said_prompt IS own.said_prompt DESC, abs(other.started - own.started) LIMIT 1"""
 _MERGE = """UPDATE calls SET
     by_companion = 1,
     refresh = own.refresh,
@@ -58,7 +58,7 @@ def merge_twins(db: sqlite3.Connection, session: str | None) -> None:
     query = f"""SELECT id, started FROM calls INDEXED BY calls_of_the_companion_alone
         WHERE {_ALONE} AND session IN (SELECT session FROM stale) {of_session}
         AND started >= (SELECT min(since) FROM stale WHERE stale.session = calls.session) - {_SAME_USAGE_SECONDS}
-        ORDER BY prompt IS NULL, started"""
+        ORDER BY said_prompt IS NULL, started"""
     for alone in list(select(db, _Alone, query, {"session": session})):
         found = db.execute(_TWIN, {"id": alone.id}).fetchone()
         if found is not None:

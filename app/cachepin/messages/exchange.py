@@ -1,5 +1,7 @@
 """One API call, as the proxy or a transcript saw it."""
 
+from collections.abc import Sequence
+
 import msgspec
 
 from cachepin.messages.caller import MAIN
@@ -57,6 +59,22 @@ class AgentFacts(msgspec.Struct, gc=False):
     parent: str | None
 
 
+class Compaction(msgspec.Struct, gc=False):
+    session: str
+    agent: str
+    time: float
+
+
+class Link(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """Names a reply in the transcripts. A fork's copy of it has the same name."""
+
+    message_id: str | None = None
+    written: float = 0
+    """The time of its first row. It tells replies apart where a server repeats its ids."""
+    row: str | None = None
+    """Where the reply is in another file, only the uuid of a row that hangs from it is known."""
+
+
 class Exchange(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     """None always means "not known"."""
 
@@ -95,3 +113,13 @@ class Exchange(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     """Sent by keep-warm."""
     copied: bool = False
     """Seen in the history that a fork took over."""
+    link: Link | None = None
+    follows: Link | None = None
+    """The reply that its conversation goes on from."""
+    tools: Sequence[str] = ()
+    """Those that its reply called."""
+    effort: str | None = None
+    verdict: str | None = None
+    """The server's own reason for a miss."""
+    added: int = 0
+    """Flags of `Added`: what the client put into the conversation just before it."""

@@ -57,6 +57,10 @@ class Fingerprint(msgspec.Struct, frozen=True, kw_only=True):
     """None where the request was not seen on the wire."""
     system_messages: int = 0
     size: int | None = None
+    has_thinking: bool = False
+    """Whether an earlier reply holds some."""
+    images: tuple[int, ...] = ()
+    """For each image, the index of its message."""
 
     @property
     def message_count(self) -> int:
@@ -144,7 +148,8 @@ def is_new_position(block_type: str | None, type_before: str | None) -> bool:
 class _Message(msgspec.Struct, frozen=True, gc=False):
     hashes: bytes
     positions: int
-    has_image: bool
+    images: int
+    has_thinking: bool
     is_system: bool
 
 
@@ -170,18 +175,27 @@ def _blocks_in(value: Any) -> list[dict[str, Any]]:
 def _read_message(message: Any) -> _Message:
     positions = 0
     type_before = None
-    has_image = False
+    images = 0
+    has_thinking = False
     inputs = []
     for block in _blocks_in(message):
         if is_new_position(block.get("type"), type_before):
             positions += 1
         type_before = block.get("type")
-        if any(part.get("type") == "image" for part in (block, *_blocks_in(block))):
-            has_image = True
+        images += sum(part.get("type") == "image" for part in (block, *_blocks_in(block)))
+        if block.get("type") == "thinking":
+            has_thinking = True
         if "input" in block:
             inputs.append(block["input"])
     key_order = xxhash.xxh32_digest(msgspec.json.encode(inputs))
-    return _Message(message_hash(message) + key_order, positions, has_image, _field(message, "role") == "system")
+    is_system = _field(message, "role") == "system"
+    return _Message(message_hash(message) + key_order, positions, images, has_thinking, is_system)
+
+
+def _lifetime_of(system: Sequence[Any]) -> dict[str, str]:
+    """As the last marker in the system prompt has it. Without one, it is not known."""
+    markers = [block["cache_control"] for block in system if _field(block, "cache_control")]
+    return {"lifetime": _as_text(_field(markers[-1], "ttl") or "5m")[:_LONGEST_VALUE]} if markers else {}
 
 
 def fingerprint(body: RequestBody, extra: Mapping[str, str] = {}) -> Fingerprint:
@@ -192,13 +206,16 @@ def fingerprint(body: RequestBody, extra: Mapping[str, str] = {}) -> Fingerprint
     system = as_blocks(body.get("system"))
     stamp, blocks = split_system(system)
     fields = {name: body.get(name) for name in ("model", "speed", "thinking", "output_config", "tool_choice")}
-    images = "present" if any(message.has_image for message in messages) else "absent"
+    images = [index for index, message in enumerate(messages) for _ in range(message.images)]
+    parameters = parameters_of(fields) | _lifetime_of(blocks) | {"images": "present" if images else "absent"}
     return Fingerprint(
         shape=shape_of(body.get("tools"), blocks, first_system=len(system) - len(blocks), on_wire=True),
-        parameters={**parameters_of(fields), "images": images, **extra},
+        parameters={**parameters, **extra},
         messages=b"".join(message.hashes for message in messages),
         positions=sum(message.positions for message in messages),
         stamp=stamp_hash(stamp),
         system_messages=sum(message.is_system for message in messages),
         size=len(raw),
+        has_thinking=any(message.has_thinking for message in messages),
+        images=tuple(images),
     )

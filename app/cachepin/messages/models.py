@@ -23,6 +23,7 @@ class CacheRules(NamedTuple):
     """A shorter prefix is not cached."""
     drops_earlier_thinking: bool
     """After a new prompt, and the cache behind that thinking with it."""
+    survives_a_change_of_effort: bool = False
 
 
 class ClaudeModel(NamedTuple):
@@ -38,6 +39,7 @@ class ClaudeModel(NamedTuple):
         return f"claude-{self.family}-{number}"
 
 
+_NEWEST = CacheRules(512, drops_earlier_thinking=False, survives_a_change_of_effort=True)
 # For each family, the rules from a version on.
 _CLAUDE_MODELS = {
     "opus": {
@@ -46,18 +48,20 @@ _CLAUDE_MODELS = {
         (4, 7): CacheRules(2048, drops_earlier_thinking=False),
         (4, 8): CacheRules(1024, drops_earlier_thinking=False),
         (5, 0): CacheRules(512, drops_earlier_thinking=False),
+        (5, 5): _NEWEST,
     },
     "sonnet": {
         (0, 0): CacheRules(1024, drops_earlier_thinking=True),
         (4, 6): CacheRules(1024, drops_earlier_thinking=False),
-        (5, 5): CacheRules(512, drops_earlier_thinking=False),
+        (5, 5): _NEWEST,
     },
     "haiku": {
         (0, 0): CacheRules(2048, drops_earlier_thinking=True),
         (4, 5): CacheRules(4096, drops_earlier_thinking=True),
         (5, 0): CacheRules(512, drops_earlier_thinking=False),
+        (5, 5): _NEWEST,
     },
-    "fable": {(0, 0): CacheRules(512, drops_earlier_thinking=False)},
+    "fable": {(0, 0): CacheRules(512, drops_earlier_thinking=False), (5, 1): _NEWEST},
     "mythos": {(0, 0): CacheRules(512, drops_earlier_thinking=False)},
 }
 _UNNUMBERED_CLAUDE = CacheRules(1024, drops_earlier_thinking=True)
@@ -79,6 +83,9 @@ _SIGN_OF_ANOTHER = re.compile(
 _VERSION = r"(?<!\d)(?P<major>\d)(?:[-._ ]?(?P<minor>\d))?(?!\d)"
 _FAMILY_THEN_VERSION = re.compile(rf"(?P<family>{_FAMILIES})[-._ ]?{_VERSION}")
 _VERSION_THEN_FAMILY = re.compile(rf"{_VERSION}[-._ ]?(?P<family>{_FAMILIES})")
+_GOOGLE_REGION = re.compile(r"(?<!global)-aiplatform\.googleapis\.com|\.rep\.googleapis\.com")
+_BEDROCK_REGION = re.compile(r"(?<![a-z])(?!global\.)[a-z]+(-gov)?\.anthropic\.claude")
+_FIRST_WITH_A_REGIONAL_RATE = (4, 5)
 
 
 @lru_cache(maxsize=1024)
@@ -110,3 +117,12 @@ def cache_rules(name: str) -> CacheRules:
         return _UNNUMBERED_CLAUDE
     steps = _CLAUDE_MODELS[model.family]
     return steps[max(version for version in steps if version <= model.version)]
+
+
+@lru_cache(maxsize=1024)
+def is_regional(name: str, server: str | None) -> bool:
+    """Whether a call goes to one of a cloud's regional endpoints, which cost more than its global one."""
+    model = claude_model(name)
+    if model is None or model.version < _FIRST_WITH_A_REGIONAL_RATE:
+        return False
+    return bool(_BEDROCK_REGION.search(name) or _GOOGLE_REGION.search(server or ""))

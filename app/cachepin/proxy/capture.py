@@ -2,13 +2,21 @@
 
 import time
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from cachepin.fixes.rewriter import Rewrite
 from cachepin.messages.exchange import CLIENT_LEFT
 from cachepin.servers.server import Server
 
 LARGEST_COPY = 64 * 2**20
-_FIRST_CONTENT = b"content_block_"
+_MOST_ARRIVALS = 2000
+"""The first token is among these, even after an hour of keep-alives."""
+
+
+class Arrival(NamedTuple):
+    size: int
+    """Of the reply so far."""
+    seconds: float
 
 
 @dataclass
@@ -21,16 +29,15 @@ class Capture:
     status: int = CLIENT_LEFT
     reply_headers: list[tuple[bytes, bytes]] = field(default_factory=list)
     reply: bytearray = field(default_factory=bytearray)
-    first_token: float | None = None
+    arrivals: list[Arrival] = field(default_factory=list)
     duration: float = 0.0
     _clock: float = field(default_factory=time.monotonic)
 
     def add(self, chunk: bytes) -> None:
         if len(self.reply) < LARGEST_COPY:
             self.reply += chunk
-        # The search overlaps the last chunk, in case the event's name was split.
-        if self.first_token is None and self.reply.find(_FIRST_CONTENT, -len(chunk) - len(_FIRST_CONTENT)) >= 0:
-            self.first_token = time.monotonic() - self._clock
+        if len(self.arrivals) < _MOST_ARRIVALS:
+            self.arrivals.append(Arrival(len(self.reply), time.monotonic() - self._clock))
 
     def finish(self) -> None:
         self.duration = time.monotonic() - self._clock

@@ -1,6 +1,7 @@
 """Turns a finished call into an Exchange."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -15,13 +16,15 @@ from cachepin.messages.caller import MAIN, Caller, identify
 from cachepin.messages.content import split_system
 from cachepin.messages.exchange import NO_SESSION, PAID_KEY, SUBSCRIPTION, Exchange, PlanUse
 from cachepin.messages.fingerprint import Fingerprint, beta_set, fingerprint, stamp_hash
-from cachepin.messages.reply import Reply, read_reply
+from cachepin.messages.reply import Reply, first_content_at, read_reply
 from cachepin.messages.waiting import waiting_after
-from cachepin.proxy.capture import LARGEST_COPY, Capture
+from cachepin.proxy.capture import LARGEST_COPY, Arrival, Capture
 from cachepin.proxy.decompression import decompressed
 from cachepin.proxy.headers import by_name, is_subscription
 
-_LONGEST_MODEL = 200
+_LONGEST_NAME = 200
+_FAILED_IN_THE_STREAM = 500
+"""The status that is kept for a 200 that holds only an error."""
 
 
 class Observer:
@@ -38,15 +41,18 @@ class Observer:
         with suppress(*BAD_JSON):
             body = RequestBody(capture.body)
             caller = identify(capture.headers, body)
-            asked = body.model[:_LONGEST_MODEL]
+            asked = body.model[:_LONGEST_NAME]
             drift = self._see_drift(capture, caller, body)
             prefix = _fingerprint(capture, body)
         reply_headers = by_name(capture.reply_headers)
         reply = Reply()
+        first_token = None
         if capture.status < 300:
             encodings = reply_headers.get("content-encoding", "")
-            reply = read_reply(decompressed(bytes(capture.reply), encodings, LARGEST_COPY))
-        model = (reply.model or asked)[:_LONGEST_MODEL]
+            content = decompressed(bytes(capture.reply), encodings, LARGEST_COPY)
+            reply = read_reply(content)
+            first_token = _seconds_until(first_content_at(content), capture, encodings)
+        model = (reply.model or asked)[:_LONGEST_NAME]
         server = capture.server
         if server.only_claude_answers and not server.claude_answered(asked, model):
             self._notice(f"{model} answers at {server.label}, which was assumed to run Claude. Fix again to mend it.")
@@ -60,11 +66,13 @@ class Observer:
             client=caller.client,
             started=capture.started,
             duration=capture.duration,
-            first_token=capture.first_token,
-            status=capture.status,
+            first_token=first_token,
+            status=_FAILED_IN_THE_STREAM if reply.failed else capture.status,
             message_id=reply.id,
             request_id=reply_headers.get("request-id"),
-            waiting=waiting_after(reply.stop_reason, ()),
+            waiting=waiting_after(reply.stop_reason, reply.tools),
+            tools=[name[:_LONGEST_NAME] for name in reply.tools],
+            verdict=reply.verdict,
             model=model,
             requested_model=asked,
             usage=reply.usage,
@@ -88,6 +96,20 @@ class Observer:
         if drift.stamp_fields and pin_stamp.FIX.name in capture.rewrite.applied:
             self._notice(f"The billing stamp also varies in {', '.join(drift.stamp_fields)}, which is not pinned.")
         return drift
+
+
+def _seconds_until(size: int | None, capture: Capture, encodings: str) -> float | None:
+    """Until so much of the reply could be read, once decompressed."""
+    if size is None:
+        return None
+
+    def readable(arrival: Arrival) -> int:
+        if not encodings:
+            return arrival.size
+        return len(decompressed(bytes(capture.reply[: arrival.size]), encodings, size))
+
+    index = bisect_left(capture.arrivals, size, key=readable)
+    return capture.arrivals[index].seconds if index < len(capture.arrivals) else None
 
 
 def _fingerprint(capture: Capture, body: RequestBody) -> Fingerprint:

@@ -1,5 +1,7 @@
 """Claude Code's transcripts, as a second source of calls. They are only ever read.
 
 `rows` decodes lines, and a `Transcript` turns one file's rows into exchanges, from where it last
-stopped. `folder` finds the files. `texts` fetches titles on demand, and `recorded` the text that changed.
+stopped. A `Conversation` gathers the rows of one reply, a `Thread` knows which reply each row hangs
+from, and `requests` reads what newer clients record of their requests. `folder` finds the files.
+`texts` fetches titles on demand, and `recorded` the text that changed.
 """

@@ -10,6 +10,7 @@ from cachepin.errors import BAD_JSON
 from cachepin.messages.body import without_lone_surrogates
 from cachepin.messages.usage import ReportedUsage
 
+_ABSENT = msgspec.Raw(b"null")
 _OTHER = str | int | float | bool | list[Any] | None
 
 
@@ -27,10 +28,16 @@ class ContentBlock(msgspec.Struct, gc=False):
 
 class Message(msgspec.Struct, gc=False):
     id: str | None = None
+    role: str | None = None
     model: str | None = None
+    diagnostics: Any = None
     usage: ReportedUsage | None = None
     stop_reason: str | None = None
     content: list[ContentBlock | str | None] | str | None = None
+
+
+class Attachment(msgspec.Struct, gc=False):
+    type: str | None = None
 
 
 class AgentResult(msgspec.Struct, gc=False, rename="camel"):
@@ -47,12 +54,16 @@ class Row(msgspec.Struct, gc=False, rename="camel"):
     is_sidechain: bool | None = None
     uuid: str | None = None
     parent_uuid: str | None = None
+    logical_parent_uuid: str | None = None
+    """Across a compaction."""
     forked_from: Any = None
     cwd: str | None = None
     version: str | None = None
     permission_mode: str | None = None
     message: Message | None = None
     tool_use_result: AgentResult | list[msgspec.Raw] | str | float | bool | None = None
+    attachment: Attachment | None = None
+    effort: Any = None
     request_id: str | None = None
     request_ref: str | None = None
     requested_model: str | None = None
@@ -60,7 +71,8 @@ class Row(msgspec.Struct, gc=False, rename="camel"):
     id: str | None = None
     shape_hash: str | None = None
     shape: dict[str, Any] | None = None
-    params: dict[str, Any] | None = None
+    hash: str | None = None
+    params: msgspec.Raw = _ABSENT
     base: str | None = None
     keep: int = 0
     tail: list[str] | None = None
@@ -72,8 +84,10 @@ class Row(msgspec.Struct, gc=False, rename="camel"):
         return self.timestamp.timestamp() if self.timestamp else None
 
 
-class _AnyRow(msgspec.Struct):
+class _AnyRow(msgspec.Struct, rename="camel"):
     type: Any = None
+    uuid: Any = None
+    parent_uuid: Any = None
 
 
 class Decoded(NamedTuple):
@@ -99,6 +113,11 @@ def _decode_one(line: bytes) -> Row | None:
     with suppress(*BAD_JSON):
         return _row_decoder.decode(mended)
     with suppress(*BAD_JSON):
-        if msgspec.json.decode(mended, type=_AnyRow).type != "assistant":
-            return Row()  # other kinds of row are free to use our fields' names in other ways
+        row = msgspec.json.decode(mended, type=_AnyRow)
+        if row.type != "assistant":  # other kinds of row are free to use our fields' names in other ways
+            return Row(uuid=_text(row.uuid), parent_uuid=_text(row.parent_uuid))
     return None
+
+
+def _text(value: object) -> str | None:
+    return value if isinstance(value, str) else None

@@ -9,17 +9,21 @@ from pathlib import Path
 import msgspec
 
 from cachepin.errors import BAD_JSON
+from cachepin.messages.additions import ATTACHMENTS
 from cachepin.messages.caller import MAIN
-from cachepin.messages.exchange import AgentFacts, Exchange, SessionFacts
-from cachepin.messages.fingerprint import is_new_position
-from cachepin.messages.waiting import waiting_after
+from cachepin.messages.exchange import AgentFacts, Compaction, Exchange, Link, SessionFacts
+from cachepin.messages.verdict import verdict_in
+from cachepin.messages.waiting import Waiting, waiting_after
+from cachepin.transcripts.conversation import Conversation, Reply
 from cachepin.transcripts.lines import Position, read_rows, resume
-from cachepin.transcripts.requests import Request, RequestLog
+from cachepin.transcripts.requests import RequestLog
 from cachepin.transcripts.rows import AgentResult, ContentBlock, Message, Row
+from cachepin.transcripts.thread import Thread
 
-_BOOKMARK_VERSION = 2
+_BOOKMARK_VERSION = 3
 _LONGEST_NAME = 200
-_LONGEST_CALL_SECONDS = 3600
+_CALLS_PER_READING = 200
+"""It bounds the memory that a long file takes."""
 _LATEST_TIME = 2**33
 """In the year 2242. A later time is damage."""
 
@@ -33,23 +37,23 @@ class _Meta(msgspec.Struct, rename="camel"):
 class Reading:
     """What a stretch of the file held."""
 
-    calls: dict[str, Exchange] = field(default_factory=dict)
+    calls: list[Exchange] = field(default_factory=list)
     sessions: dict[str, SessionFacts] = field(default_factory=dict)
     agents: list[AgentFacts] = field(default_factory=list)
+    compactions: list[Compaction] = field(default_factory=list)
+    resume_points: list[tuple[str, Link]] = field(default_factory=list)
+    """The rows that another file may go on from, each with the reply that it hangs from."""
 
 
-class _Conversation(msgspec.Struct, gc=False):
-    """One agent's place in the file."""
+class _LastRow(msgspec.Struct, gc=False):
+    """Of a reply. It has the whole usage."""
 
-    session: str | None = None
-    asked: float | None = None
-    """When the last prompt or tool result was written, which is when the next request left."""
-    message_id: str | None = None
-    started: float = 0
-    tools: list[str] = []
-    """Those that the last reply called."""
-    compacted: bool = False
-    follows_compaction: bool = False
+    row: Row
+    message: Message
+    written: float
+    session: str
+    agent: str
+    reply: Reply
 
 
 class _Bookmark(msgspec.Struct):
@@ -59,13 +63,12 @@ class _Bookmark(msgspec.Struct):
     position: Position = msgspec.field(default_factory=Position)
     opened: float | None = None
     requests: RequestLog = msgspec.field(default_factory=RequestLog)
-    conversations: dict[str, _Conversation] = {}
+    thread: Thread = msgspec.field(default_factory=Thread)
+    conversations: dict[str, Conversation] = {}
     sidechains: dict[str, str] = {}
     """The agent of each row, where the client gives subagents no id."""
     agent_types: dict[str, str] = {}
     """By the tool call that started the subagent."""
-    cache_positions: int = 0
-    last_block_type: str | None = None
 
 
 def _open_bookmark(stored: bytes | None) -> _Bookmark:
@@ -86,6 +89,10 @@ class Transcript:
             if folder.name == "subagents":
                 self._own_session = folder.parent.name
         self._state = _open_bookmark(bookmark)
+        self._reading = Reading()
+        self._last_rows: dict[Link, _LastRow] = {}
+        self._were_last: set[Link] = set()
+        """Each agent's latest reply, when this reading began."""
 
     @property
     def damaged(self) -> int:
@@ -99,56 +106,86 @@ class Transcript:
         with self.path.open("rb") as file:
             if not resume(file, self._state.position):
                 self._state = _open_bookmark(None)
+            self._were_last = self._latest_replies()
             for rows in read_rows(file, self._state.position):
-                yield self._take(rows)
+                for row in rows:
+                    self._take(row)
+                if len(self._last_rows) >= _CALLS_PER_READING:
+                    yield self._finish_reading()
         if self._own_agent:
-            yield self._named_by_its_meta_file()
+            self._reading.agents += self._named_by_its_meta_file()
+        yield self._finish_reading()
 
-    def _take(self, rows: list[Row]) -> Reading:
-        reading = Reading()
-        for row in rows:
-            if self._state.opened is None:
-                self._state.opened = row.time
-            if row.type == "assistant":
-                self._take_reply(row, reading)
-            elif row.type == "user":
-                self._take_prompt(row, reading)
-            elif row.type == "api-request":
-                self._state.requests.take_request(row, self._state.cache_positions)
-            elif row.type == "api-request-shape":
-                self._state.requests.take_shape(row)
-            elif row.type == "api-request-route":
-                facts = self._session(row, reading)
-                facts.provider = row.provider
-                facts.credential = row.credential
-            elif row.type == "permission-mode":
-                self._session(row, reading).permission_mode = row.permission_mode
-            elif row.subtype == "compact_boundary":
-                self._conversation(self._agent(row)).compacted = True
-            elif row.is_sidechain:
-                self._agent(row)  # later rows may hang from this one
+    def _finish_reading(self) -> Reading:
+        reading = self._reading
+        reading.calls = list(map(self._as_exchange, self._last_rows.values()))
+        # A conversation is taken up again where a turn ended, or where its file does.
+        turn_ends = {call.link for call in reading.calls if call.waiting is Waiting.USER and call.link}
+        latest = self._latest_replies()
+        reading.resume_points += self._state.thread.rows_of(turn_ends | self._were_last | latest)
+        self._state.thread.forget_old_rows()
+        self._state.requests.forget_old_requests()
+        self._reading = Reading()
+        self._last_rows = {}
+        self._were_last = latest
         return reading
 
-    def _named_by_its_meta_file(self) -> Reading:
-        reading = Reading()
+    def _take(self, row: Row) -> None:
+        state = self._state
+        if state.opened is None:
+            state.opened = row.time
+        link = state.thread.link_of(row.parent_uuid or row.logical_parent_uuid)
+        if row.type == "assistant":
+            link = self._take_reply(row, link)
+        elif row.type == "user":
+            self._take_prompt(row)
+        elif row.type.startswith("api-request"):
+            self._take_record(row)
+        elif row.attachment is not None:
+            self._conversation(self._agent(row)).added |= ATTACHMENTS.get(row.attachment.type or "", 0)
+        elif row.type == "permission-mode":
+            self._session(row).permission_mode = row.permission_mode
+        elif row.subtype == "compact_boundary":
+            self._take_compaction(row)
+        elif row.is_sidechain:
+            self._agent(row)  # later rows may hang from this one
+        state.thread.add(row.uuid, link)
+
+    def _take_record(self, row: Row) -> None:
+        if row.type == "api-request-route":
+            facts = self._session(row)
+            facts.provider = row.provider
+            facts.credential = row.credential
+        else:
+            self._state.requests.take(row)
+
+    def _take_compaction(self, row: Row) -> None:
+        agent = self._agent(row)
+        self._conversation(agent).compacted = True
+        if row.time is not None:
+            self._reading.compactions.append(Compaction(self._session(row).session, agent, row.time))
+
+    def _latest_replies(self) -> set[Link]:
+        return {one.reply.link for one in self._state.conversations.values() if one.reply is not None}
+
+    def _named_by_its_meta_file(self) -> Iterator[AgentFacts]:
         meta_file = self.path.with_suffix(".meta.json")
         if not meta_file.is_file():
-            return reading
+            return
         with suppress(OSError, *BAD_JSON):
             meta = msgspec.json.decode(meta_file.read_text("utf-8-sig"), type=_Meta)
             for agent, conversation in self._state.conversations.items():
                 if conversation.session is not None:
-                    name = _short(meta.agent_type)
-                    reading.agents.append(AgentFacts(conversation.session, agent, name, meta.parent_agent_id))
-        return reading
+                    yield AgentFacts(conversation.session, agent, _short(meta.agent_type), meta.parent_agent_id)
 
-    def _session(self, row: Row, reading: Reading) -> SessionFacts:
+    def _session(self, row: Row) -> SessionFacts:
         session = row.session_id or self._own_session
-        facts = reading.sessions.get(session)
+        facts = self._reading.sessions.get(session)
         if facts is None:
             facts = SessionFacts(session, transcript=None if self._own_agent else str(self.path))
-            reading.sessions[session] = facts
-        facts.project = facts.project or row.cwd
+            self._reading.sessions[session] = facts
+        if not facts.project:
+            facts.project = row.cwd
         return facts
 
     def _agent(self, row: Row) -> str:
@@ -163,95 +200,97 @@ class Transcript:
         self._state.sidechains[uuid] = agent or f"sidechain-{uuid[:8]}".rstrip("-")
         return self._state.sidechains[uuid]
 
-    def _conversation(self, agent: str) -> _Conversation:
+    def _conversation(self, agent: str) -> Conversation:
         if agent not in self._state.conversations:
-            self._state.conversations[agent] = _Conversation()
+            self._state.conversations[agent] = Conversation()
         return self._state.conversations[agent]
 
-    def _count_blocks(self, message: Message) -> list[ContentBlock]:
-        """Counts the positions that a breakpoint has to look back over, and gives the blocks."""
-        state = self._state
-        if not isinstance(message.content, list):
-            state.cache_positions += 1
-            state.last_block_type = None
-            return []
-        blocks = [block for block in message.content if isinstance(block, ContentBlock)]
-        for block in blocks:
-            if is_new_position(block.type, state.last_block_type):
-                state.cache_positions += 1
-            state.last_block_type = block.type
-        return blocks
-
-    def _take_prompt(self, row: Row, reading: Reading) -> None:
+    def _take_prompt(self, row: Row) -> None:
         agent = self._agent(row)
-        blocks = self._count_blocks(row.message) if row.message else []
-        self._conversation(agent).asked = row.time
-        facts = self._session(row, reading)
+        blocks = self._state.requests.count_blocks(row.message) if row.message else []
+        conversation = self._conversation(agent)
+        conversation.asked = row.time
+        if not blocks or blocks[0].type != "tool_result":
+            conversation.was_prompted = True
+        facts = self._session(row)
         facts.permission_mode = row.permission_mode or facts.permission_mode
         result = row.tool_use_result
         if isinstance(result, AgentResult) and isinstance(result.agent_id, str):
             name = result.agent_type
             if not name and blocks:
                 name = self._state.agent_types.pop(blocks[0].tool_use_id or "", None)
-            reading.agents.append(AgentFacts(facts.session, result.agent_id, _short(name), agent))
+            self._reading.agents.append(AgentFacts(facts.session, result.agent_id, _short(name), agent))
 
-    def _take_reply(self, row: Row, reading: Reading) -> None:
+    def _take_reply(self, row: Row, follows: Link | None) -> Link | None:
+        """Gives the reply that later rows hang from."""
         agent = self._agent(row)
         message = row.message
         if message is None or message.model == "<synthetic>":
-            return
-        blocks = self._count_blocks(message)
-        for block in blocks:
-            agent_type = _short(getattr(block.input, "subagent_type", None))
-            if agent_type and block.id:
-                self._state.agent_types[block.id] = agent_type
+            return follows
+        tools = self._take_tool_calls(self._state.requests.count_blocks(message))
         if message.usage is None:
-            return
+            return follows
         message_id = message.id or row.request_id or row.uuid
         written = row.time or 0
         if message_id is None or not 0 < written < _LATEST_TIME:
             self._state.position.damaged += 1
-            return
+            return follows
         conversation = self._conversation(agent)
-        conversation.session = self._session(row, reading).session
-        request = self._state.requests.requests.get(row.request_ref or "")
-        if message_id != conversation.message_id:
-            _begin_call(conversation, message_id, request, written)
-        conversation.tools += [block.name or "" for block in blocks if block.type == "tool_use"]
+        conversation.session = self._session(row).session
+        reply = conversation.reply_that_goes_on(row, message, message_id)
+        if reply is None:
+            request = self._state.requests.find(row.request_ref)
+            sent = request.started if request else None
+            reply = conversation.begin_reply(Link(message_id, written), follows, row.request_id, sent)
+        reply.prompt = message.usage.prompt
+        reply.tools += tools
+        if message.diagnostics is not None:
+            reply.verdict = verdict_in(message.diagnostics) or reply.verdict
+        self._last_rows[reply.link] = _LastRow(row, message, written, conversation.session, agent, reply)
+        return reply.link
+
+    def _take_tool_calls(self, blocks: list[ContentBlock]) -> list[str]:
+        names = []
+        for block in blocks:
+            if block.type != "tool_use":
+                continue
+            names.append((block.name or "")[:_LONGEST_NAME])
+            agent_type = getattr(block.input, "subagent_type", None)
+            if agent_type and block.id:
+                self._state.agent_types[block.id] = str(agent_type)[:_LONGEST_NAME]
+        return names
+
+    def _as_exchange(self, last: _LastRow) -> Exchange:
+        row = last.row
+        reply = last.reply
+        assert last.message.usage is not None
+        request = self._state.requests.find(row.request_ref)
         # A fork repeats its history under its own session id, with the old times and without the requests.
-        is_older_than_the_file = written < (self._state.opened or 0)
+        is_older_than_the_file = last.written < (self._state.opened or 0)
         lacks_its_request = bool(row.request_ref) and request is None
-        earlier_row = reading.calls.get(message_id)
-        reading.calls[message_id] = Exchange(
+        return Exchange(
             on_wire=False,
-            session=conversation.session,
-            agent=agent,
-            started=earlier_row.started if earlier_row else conversation.started,
-            duration=written - conversation.started,
-            message_id=message_id,
+            session=last.session,
+            agent=last.agent,
+            started=reply.started,
+            duration=last.written - reply.started,
+            message_id=reply.link.message_id,
+            link=reply.link,
+            follows=reply.follows,
             request_id=row.request_id,
-            waiting=waiting_after(message.stop_reason, conversation.tools),
-            model=(message.model or "")[:_LONGEST_NAME],
+            waiting=waiting_after(last.message.stop_reason, reply.tools),
+            tools=reply.tools,
+            model=(last.message.model or "")[:_LONGEST_NAME],
             requested_model=row.requested_model,
             client=row.version,
-            usage=message.usage.as_usage(),
+            effort=_short(row.effort),
+            verdict=reply.verdict,
+            usage=last.message.usage.as_usage(),
             prefix=self._state.requests.fingerprint(request) if request else None,
-            compacted=conversation.follows_compaction,
+            compacted=reply.compacted,
+            added=reply.added,
             copied=row.forked_from is not None or is_older_than_the_file or lacks_its_request,
         )
-
-
-def _begin_call(conversation: _Conversation, message_id: str, request: Request | None, written: float) -> None:
-    asked = conversation.asked or written
-    if request is not None and request.started is not None:
-        asked = request.started
-    is_plausible = 0 <= written - asked < _LONGEST_CALL_SECONDS
-    conversation.started = asked if is_plausible else written
-    conversation.message_id = message_id
-    conversation.asked = None
-    conversation.tools = []
-    conversation.follows_compaction = conversation.compacted
-    conversation.compacted = False
 
 
 def _short(name: object) -> str | None:

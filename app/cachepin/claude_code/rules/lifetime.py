@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from cachepin.analysis import words
 from cachepin.analysis.lifetime import Lifetime
-from cachepin.analysis.replay import FEWEST_REQUESTS, SMALLEST_GAIN, WhatIf
+from cachepin.analysis.replay import WhatIf, is_a_clear_gain
 from cachepin.claude_code import companion, variables
 from cachepin.claude_code.edits import Edit
 from cachepin.claude_code.plan import Plan
@@ -47,7 +47,7 @@ def _choose_for(plan: Plan, groups: list[_Group]) -> None:
     requests = sum(group.replay.requests for group in groups)
     cost = sum(group.replay.cost(_current(plan, group), warm=warm) for group in groups)
     saving = cost - sum(group.replay.cost(wanted, warm=warm) for group in groups)
-    if requests < FEWEST_REQUESTS or cost == 0 or saving < cost * SMALLEST_GAIN:
+    if not is_a_clear_gain(requests, cost, saving):
         return
     if wanted is Lifetime.SHORT and not _pays_per_token(plan):
         return

@@ -6,7 +6,7 @@ from PySide6.QtGui import QColor, QFontDatabase, QSyntaxHighlighter
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
 from cachepin.analysis import words
-from cachepin.analysis.advice import ADVICE
+from cachepin.analysis.causes import Evidence
 from cachepin.analysis.rebuilds import Rebuild
 from cachepin.desktop.layouts import SPACE, Stretch, card, column, holding, row
 from cachepin.desktop.theme import colours
@@ -65,11 +65,11 @@ class RebuildDetail(QWidget):
         self.text.setVisible(bool(rebuild.location and rebuild.lost_tokens))
         self.text.setPlainText("Looking for the changed text…")
         self.title.setText(_title(rebuild))
-        sentence = rebuild.sentence
-        if not rebuild.certain:
-            sentence += " This is inferred, and not certain."
+        sentence = f"{rebuild.sentence} {rebuild.evidence.sentence}"
+        if not rebuild.certain and rebuild.evidence is not Evidence.CORRELATION:
+            sentence += " It is inferred, and not certain."
         self.sentence.setText(sentence)
-        self.advice.setText(ADVICE[rebuild.cause])
+        self.advice.setText(rebuild.advice.text)
 
 
 def _title(rebuild: Rebuild) -> str:

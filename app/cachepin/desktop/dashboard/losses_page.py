@@ -7,7 +7,6 @@ from collections.abc import Callable, Hashable
 from PySide6.QtWidgets import QWidget
 
 from cachepin.analysis import words
-from cachepin.analysis.advice import ADVICE
 from cachepin.analysis.rebuilds import CauseTotals, Rebuild
 from cachepin.desktop.dashboard.summary import Summary
 from cachepin.desktop.dashboard.table import Column, Row, Table
@@ -62,7 +61,7 @@ class LossesPage(QWidget):
         largest = heapq.nlargest(MOST_REBUILDS, rebuilds, key=lambda rebuild: rebuild.lost_tokens)
         self._listed_by_id = {rebuild.id: rebuild for rebuild in largest}
         if largest:
-            self.advice.setText(ADVICE[largest[0].cause])
+            self.advice.setText(largest[0].advice.text)
         else:
             self.advice.setText("Nothing: no tokens were lost to rebuilds in this period.")
         self.rebuilds.show_rows([_rebuild_row(rebuild) for rebuild in largest])

@@ -8,7 +8,7 @@ from cachepin.analysis.gaps import Situation
 from cachepin.analysis.keep_warm import Refresh
 from cachepin.analysis.lifetime import Lifetime
 from cachepin.analysis.prices import Prices, Rates, Tariff, tier_of
-from cachepin.ledger.store import day_of
+from cachepin.ledger.days import day_of
 from cachepin.messages.caller import MAIN
 from cachepin.messages.waiting import Waiting, waiting_after
 from cachepin.servers.server import Server

@@ -43,6 +43,7 @@ def as_exchange(report: Report, call: Call, server: Server) -> Exchange:
         answers=server.answers.value if is_seen else None,
         stated=server.stated,
         waiting=waiting_after(call.stop_reason, call.tools) if call.kind is CallKind.STEP else None,
+        tools=call.tools,
         refresh=call.kind is CallKind.REFRESH,
     )
 

@@ -11,9 +11,9 @@ from cachepin.analysis.replay import DAYS
 from cachepin.config.configuration import Configuration
 from cachepin.config.paths import Home
 from cachepin.config.paused_refreshes import Pause, load_pauses, save_pauses
+from cachepin.ledger.days import day_of, start_of_day
 from cachepin.ledger.reader import read_ledger
 from cachepin.ledger.replays import learn_gaps
-from cachepin.ledger.store import day_of, start_of_day
 from cachepin.service.companion.caches import SPEED, Cache, address_of, tokens_a_refresh_reads
 from cachepin.service.companion.observations import status_of
 from cachepin.service.companion.reports import Call, CallKind, Orders, Report

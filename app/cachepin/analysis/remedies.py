@@ -1,0 +1,70 @@
+"""Each piece of advice that a history calls for, with what it would have saved there."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+import msgspec
+
+from cachepin.analysis import words
+from cachepin.analysis.advice import Advice
+from cachepin.analysis.causes import Cause
+from cachepin.analysis.rebuilds import CauseTotals, Rebuild, dearest_first, sum_rebuilds
+from cachepin.analysis.replay import Choice, Replays, WhatIf
+from cachepin.messages.caller import MAIN
+
+
+class Remedy(msgspec.Struct, frozen=True):
+    lost: CauseTotals
+    rebuilds: Sequence[Rebuild]
+    advice: Advice
+    saving_usd: float | None
+    saving: str
+    """The same as a sentence."""
+
+    @property
+    def outlook(self) -> str:
+        if not self.advice.avoidable:
+            return self.saving
+        if self.advice.by_the_click and self.saving_usd != 0:
+            return f'{self.saving} "Fix Claude Code cache" can do this.'
+        return f"{self.saving} The fix cannot do this for you."
+
+
+def find_remedies(rebuilds: Iterable[Rebuild], replays: Replays) -> list[Remedy]:
+    """For the dearest loss first. `replays` cover the same period."""
+    groups = defaultdict(list)
+    for rebuild in rebuilds:
+        if rebuild.lost_tokens:
+            groups[_key(rebuild)].append(rebuild)
+    remedies = [_remedy(group, replays) for group in groups.values()]
+    return dearest_first(remedies, lambda remedy: remedy.lost)
+
+
+def _key(rebuild: Rebuild) -> tuple[Cause, object]:
+    """One choice of lifetime covers all expiries of the main conversations, and another those of subagents."""
+    return rebuild.cause, rebuild.agent == MAIN if rebuild.cause is Cause.EXPIRED else rebuild.advice
+
+
+def _remedy(group: list[Rebuild], replays: Replays) -> Remedy:
+    lost = sum_rebuilds(group)
+    advice = max(group, key=lambda rebuild: rebuild.lost_tokens).advice
+    if lost.cause is Cause.EXPIRED:
+        saved, sentence = _from_the_replay(replays.main if group[0].agent == MAIN else replays.subagents)
+        return Remedy(lost, group, advice, saved, sentence)
+    if not advice.avoidable:
+        return Remedy(lost, group, advice, 0, "No saving can be promised.")
+    amount = f"{lost.tokens:,} tokens" if lost.usd is None and lost.seconds is None else lost.cost
+    return Remedy(lost, group, advice, lost.usd, f"That would have saved up to {amount}.")
+
+
+def _from_the_replay(replay: WhatIf) -> tuple[float | None, str]:
+    """A longer lifetime and refreshes cost money too, so the loss itself is never saved."""
+    best = replay.best
+    if best is None or replay.current is None:
+        return None, "The saving is not known, as these calls are unpriced."
+    if best is Choice.of(replay.current, warm=False):
+        return 0, "Neither another lifetime nor keep-warm would have cost less (simulated)."
+    cost = replay.cost(replay.current)
+    cheapest = replay.outcomes[best].input_cost_usd
+    figures = f"{words.dollars(cheapest)} against {words.dollars(cost)} for input, simulated"
+    return cost - cheapest, f"With {best} you would have saved {words.dollars(cost - cheapest)} ({figures})."
