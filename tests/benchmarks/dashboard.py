@@ -7,7 +7,7 @@ from statistics import median
 
 from cachepin.config.paths import Home
 from cachepin.ledger.derive import derive
-from cachepin.ledger.store import TranscriptRows
+from cachepin.ledger.store import Observations
 from cachepin.ledger.writer import LedgerWriter
 from cachepin.messages.exchange import Exchange
 from cachepin.messages.usage import Usage
@@ -27,19 +27,15 @@ def fill(home):
     sessions = [(f"s{n}", now - YEAR * (n + 20) / 4970, 200) for n in range(4950)] + [("long", now - 50_500, 10_000)]
     with writer.transaction() as db:
         for name, start, count in sessions:
-            calls = []
+            observations = Observations()
             for turn in range(count):
                 size = 30_000 + turn % 150 * 900
                 read = (size - 900) * bool(turn % 50)
                 fields = {"session": name, "started": start + turn * 5, "agent": "a" if turn % 200 >= 150 else "main"}
+                fields |= {"model": "claude-sonnet-4-6", "message_id": f"{name}-{turn}"}
                 usage = Usage(3, read, size - read, 0, 100, size + 3)
-                calls.append(
-                    Exchange(
-                        on_wire=False, model="claude-sonnet-4-6", usage=usage, message_id=f"{name}-{turn}", **fields
-                    )
-                )
-            (rows := TranscriptRows()).add(calls, [], [])
-            rows.store(db)
+                observations.add_from_a_transcript(Exchange(on_wire=False, usage=usage, **fields))
+            observations.store(db)
         derive(db)
     writer.close()
 
