@@ -182,6 +182,7 @@ def test_transcripts_alone_name_effort_lifetime_compaction_and_a_resume(home, ho
     assert last_rebuild_after("Resumed.", "--continue") == []
     assert last_rebuild_after("Forked.", "--continue", "--fork-session") == []
     assert last_rebuild_after("Think less.", *low) == [("parameters", True)]
+    simulator.cache = BreakpointCache()  # a public report shows the API reading nothing across this change
     assert last_rebuild_after("Last longer.", *low, **hour) == [("lifetime", True)]
     assert last_rebuild_after("/compact", *low, **hour) == []
     assert last_rebuild_after("And now?", *low, **hour) == [("compaction", False)]
