@@ -14,7 +14,7 @@ def desktop(home, qtbot):
         cachepin("config", "port", free_port())
         made.append(app := Desktop(home))
         app.controller.start()
-        qtbot.waitUntil(lambda: bool(app.controller.status and app.controller.pulse.overview), timeout=30_000)
+        qtbot.waitUntil(lambda: bool(app.controller.status and app.controller.pulse.set_up), timeout=30_000)
         return app
 
     yield start

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from cachepin import __version__
-from cachepin.actions.overview import read_overview
+from cachepin.actions.set_up import read_set_up
 from cachepin.config.configuration import load_configuration
 from cachepin.config.paths import Home
 from cachepin.control.client import ServiceClient
@@ -20,7 +20,7 @@ def diagnostics(home: Home) -> str:
     options = load_configuration(home).options()
     status = client.status() if client else None
     with read_ledger(home) as ledger:
-        overview = read_overview(home, recent_projects(ledger), None)
+        set_up = read_set_up(home, recent_projects(ledger), None)
         habits = read_habits(ledger, None)
         week = ledger.report(time.time() - 7 * 86400).totals
         damaged = sum(ledger.damaged_files().values())
@@ -28,12 +28,12 @@ def diagnostics(home: Home) -> str:
         "cachepin": __version__,
         "system": f"{platform.platform()}, Python {platform.python_version()}",
         "claude_code": habits.latest.client,
-        "upstream_kind": overview.routing and overview.routing.server.answers,
-        "routed": overview.routed,
-        "changed_settings": overview.changed_keys,
+        "upstream_kind": set_up.routing and set_up.routing.server.answers,
+        "routed": set_up.routed,
+        "changed_settings": set_up.changed_keys,
         "options": options | {"model": Path(options["model"]).name},
         "service": status and {"version": status.version, "faults": status.faults, "engine": status.engine},
-        "warnings": overview.warnings,
+        "warnings": set_up.warnings,
         "last_7_days": week.as_json(),
         "losses_30_days": habits.causes,
         "damaged_transcript_lines": damaged,

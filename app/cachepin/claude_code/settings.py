@@ -3,13 +3,13 @@
 import os
 import sys
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from cachepin.claude_code.settings_file import Level, SettingsFile
 from cachepin.config.paths import claude_folder
+from cachepin.config.repositories import git_root
 from cachepin.messages.versions import is_between
 
 LOCAL_FILE = Path(".claude", "settings.local.json")
@@ -60,7 +60,7 @@ class Settings:
         user_file = (folder or claude_folder()) / "settings.json"
         files = [SettingsFile.read(Level.MANAGED, path) for path in _managed_files()]
         if project is not None:
-            root = _git_root(project) if _reads_the_git_root(client) else None
+            root = git_root(project) if _reads_the_git_root(client) else None
             if root is not None and root != project.resolve():
                 files.append(SettingsFile.read(Level.GIT_ROOT, root / LOCAL_FILE))
             files.append(SettingsFile.read(Level.LOCAL, project / LOCAL_FILE))
@@ -113,29 +113,6 @@ def _reads_the_git_root(client: str | None) -> bool:
     if sys.platform == "win32":
         return False
     return client is None or is_between(client, _FIRST_CLIENT_TO_READ_THE_GIT_ROOT, "999")
-
-
-def _git_root(project: Path) -> Path | None:
-    """For a worktree, that of the main checkout. A home that is a repository does not count."""
-    project = project.resolve()
-    for folder in (project, *project.parents):
-        with suppress(OSError):
-            if (folder / ".git").exists():
-                root = _main_checkout(folder)
-                return None if root == Path.home().resolve() else root
-    return None
-
-
-def _main_checkout(checkout: Path) -> Path:
-    link = checkout / ".git"
-    if not link.is_file():
-        return checkout
-    with suppress(OSError, ValueError):
-        git_folder = checkout / link.read_text("utf-8").removeprefix("gitdir:").strip()
-        common = (git_folder / (git_folder / "commondir").read_text("utf-8").strip()).resolve()
-        if common.name == ".git":
-            return common.parent
-    return checkout  # a submodule, or the worktree of a bare repository
 
 
 def _managed_files() -> list[Path]:

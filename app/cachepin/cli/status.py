@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cachepin.actions.catch_up import catch_up
 from cachepin.actions.model_words import describe_model
-from cachepin.actions.overview import Overview, read_overview
+from cachepin.actions.set_up import SetUp, read_set_up
 from cachepin.analysis.before_and_after import BeforeAndAfter
 from cachepin.cli.config import shown
 from cachepin.cli.output import print_json, say
@@ -23,40 +23,40 @@ def status(home: Home, arguments: Namespace) -> None:
     client = ServiceClient.find(home)
     service = client.status() if client else None
     try:
-        overview, proof = _with_history(home)
+        set_up, proof = _with_history(home)
     except CachepinError as error:  # the state of the service matters most when the ledger is in trouble
-        overview = read_overview(home, [], Path.cwd())
-        overview.warnings.append(str(error))
+        set_up = read_set_up(home, [], Path.cwd())
+        set_up.warnings.append(str(error))
         proof = None
     silent_pid = None if service else silent_service(home)
     if silent_pid:
-        overview.warnings.append(f"The service (process {silent_pid}) does not answer. Run `cachepin stop --force`.")
+        set_up.warnings.append(f"The service (process {silent_pid}) does not answer. Run `cachepin stop --force`.")
     options = service.options if service else load_configuration(home).options()
     if arguments.json:
         print_json(
             {
                 "running": service is not None,
                 "service": service,
-                "routed": overview.routed,
+                "routed": set_up.routed,
                 "options": options,
-                "upstream": overview.routing.label if overview.routing else None,
-                "changed": overview.changed_keys,
-                "warnings": overview.warnings,
+                "upstream": set_up.routing.label if set_up.routing else None,
+                "changed": set_up.changed_keys,
+                "warnings": set_up.warnings,
                 "proof": proof.as_json() if proof else None,
             }
         )
         return
     say(
         f"Service: {_state(service, silent_pid)}",
-        overview.sentence,
-        f"Settings that cachepin has changed: {', '.join(overview.changed_keys) or 'none'}",
+        set_up.sentence,
+        f"Settings that cachepin has changed: {', '.join(set_up.changed_keys) or 'none'}",
         "Options: " + ", ".join(f"{name} {shown(value)}" for name, value in options.items() if value != ""),
     )
     if service and service.engine.phase != "unloaded":
         say(*describe_model(service.engine))
     if proof:
         say(*proof.lines)
-    say(*overview.warnings)
+    say(*set_up.warnings)
     if service:
         say(*service.faults, *service.notices)
 
@@ -67,10 +67,10 @@ def _state(service: Status | None, silent_pid: int | None) -> str:
     return "not answering" if silent_pid else "not running"
 
 
-def _with_history(home: Home) -> tuple[Overview, BeforeAndAfter | None]:
+def _with_history(home: Home) -> tuple[SetUp, BeforeAndAfter | None]:
     if home.undo_record.exists():
         catch_up(home)
     with read_ledger(home) as ledger:
-        overview = read_overview(home, recent_projects(ledger), Path.cwd())
-        proof = read_before_and_after(ledger, overview.fixed_at) if overview.fixed_at else None
-    return overview, proof
+        set_up = read_set_up(home, recent_projects(ledger), Path.cwd())
+        proof = read_before_and_after(ledger, set_up.fixed_at) if set_up.fixed_at else None
+    return set_up, proof

@@ -66,8 +66,8 @@ class Controller(QObject):
             found += self.status.faults
         if self.pulse.fault:
             found.append(self.pulse.fault)
-        if self.pulse.overview:
-            found += self.pulse.overview.warnings
+        if self.pulse.set_up:
+            found += self.pulse.set_up.warnings
         return list(dict.fromkeys(found))
 
     @property
@@ -92,18 +92,18 @@ class Controller(QObject):
             return False
         if self.status and self.status.bare_kind in ("compatible", "engine"):
             return False
-        return self.pulse.overview is not None and self.pulse.overview.claude_answers
+        return self.pulse.set_up is not None and self.pulse.set_up.claude_answers
 
     @property
     def relaying(self) -> bool:
         """Whether Claude Code's requests pass through the service."""
         if self.status and self.status.bare_kind:
             return True
-        return self.pulse.overview is not None and self.pulse.overview.routed
+        return self.pulse.set_up is not None and self.pulse.set_up.routed
 
     def is_on(self, option: str) -> bool:
-        if option == "pin_stamp" and self.claude_answers and self.pulse.overview:
-            return self.pulse.overview.stamp_removed
+        if option == "pin_stamp" and self.claude_answers and self.pulse.set_up:
+            return self.pulse.set_up.stamp_removed
         if option == "betas":
             return bool(self.options[option] == "hold")
         return bool(self.options[option])

@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass, field
 
-from cachepin.actions.overview import Overview, read_overview
+from cachepin.actions.set_up import SetUp, read_set_up
 from cachepin.analysis.health import LiveCache
 from cachepin.analysis.rebuilds import Rebuild
 from cachepin.analysis.totals import Totals
@@ -20,7 +20,7 @@ class Pulse:
     last_hour: Totals = field(default_factory=Totals)
     rebuilds: list[Rebuild] = field(default_factory=list)
     caches: list[LiveCache] = field(default_factory=list)
-    overview: Overview | None = None
+    set_up: SetUp | None = None
     fault: str | None = None
     """Why the rest could not be read."""
 
@@ -33,5 +33,5 @@ def read_pulse(home: Home) -> Pulse:
             last_hour=last_hour.totals,
             rebuilds=last_hour.rebuilds,
             caches=live_caches(ledger),
-            overview=read_overview(home, recent_projects(ledger), None),
+            set_up=read_set_up(home, recent_projects(ledger), None),
         )

@@ -31,8 +31,8 @@ class TrayMenu(QMenu):
     def fill(self) -> None:
         controller = self._controller
         actions = self._actions
-        overview = controller.pulse.overview
-        can_undo = controller.home.undo_record.exists() or (overview is not None and overview.can_undo)
+        set_up = controller.pulse.set_up
+        can_undo = controller.home.undo_record.exists() or (set_up is not None and set_up.can_undo)
         self.clear()
         self._add_state()
 
@@ -61,8 +61,8 @@ class TrayMenu(QMenu):
         controller = self._controller
         _, health_sentence = controller.health
         _add_note(self, health_sentence)
-        if controller.pulse.overview and not controller.demo:
-            _add_note(self, controller.pulse.overview.sentence)
+        if controller.pulse.set_up and not controller.demo:
+            _add_note(self, controller.pulse.set_up.sentence)
         for problem in controller.problems[:_MOST_PROBLEMS]:
             _add_entry(self, _menu_text(f"⚠ {problem}"), self._open_dashboard)
         if controller.trouble:

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 
+from cachepin.actions.titles import session_title
 from cachepin.analysis.report import SessionReport
-from cachepin.desktop.dashboard.titles import session_title
 from cachepin.desktop.labelled import Labelled
 
 LIVE_SECONDS = 300

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from cachepin.actions.titles import agent_title, session_title
 from cachepin.analysis.rebuilds import Rebuild
 from cachepin.config.paths import Home
-from cachepin.desktop.dashboard.titles import agent_title, session_title
 from cachepin.ledger.live import latest_session
 from cachepin.ledger.reader import CallPoint, read_ledger
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from cachepin.actions.titles import session_title
 from cachepin.analysis.before_and_after import BeforeAndAfter
 from cachepin.analysis.health import LiveCache
 from cachepin.analysis.rebuilds import CauseTotals, totals_by_cause
@@ -9,7 +10,6 @@ from cachepin.analysis.report import Report, SessionReport
 from cachepin.claude_code.undo_record import load_record
 from cachepin.config.paths import Home
 from cachepin.desktop.dashboard.query import Query, select_sessions
-from cachepin.desktop.dashboard.titles import session_title
 from cachepin.ledger.habits import read_before_and_after
 from cachepin.ledger.live import is_subscriber, latest_session, live_caches
 from cachepin.ledger.reader import read_ledger

@@ -68,18 +68,18 @@ class TopBar(QWidget):
             self.icon.setPixmap(health_icon(health, mask=False).pixmap(_ICON_PIXELS, _ICON_PIXELS))
         self.subtitle.setText(self._subtitle(summary))
 
-        overview = controller.pulse.overview
+        set_up = controller.pulse.set_up
         self.start.setVisible(controller.trouble is not None)
         self.fix.setVisible(not controller.demo)
-        self.undo.setVisible(bool(overview and overview.can_undo))
+        self.undo.setVisible(bool(set_up and set_up.can_undo))
         for option, box in self.switches.items():
             box.setChecked(controller.is_on(option))
 
     def _subtitle(self, summary: Summary | None) -> str:
         if self._controller.demo:
             return _DEMO
-        overview = self._controller.pulse.overview
-        text = overview.sentence if overview else ""
+        set_up = self._controller.pulse.set_up
+        text = set_up.sentence if set_up else ""
         if summary and summary.causes:
             costliest = summary.causes[0].cause
             text += f" Largest loss in this period: {costliest.label.lower()}."

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 
 from cachepin.config.paths import Home
+from cachepin.control.prices import LightPrices
 from cachepin.errors import CachepinError
 from cachepin.ledger.store import Observations
 from cachepin.messages.caller import MAIN
@@ -16,7 +17,6 @@ from cachepin.service.companion.observations import as_exchange, observations_in
 from cachepin.service.companion.refresher import Refresher
 from cachepin.service.companion.reports import CallKind, Orders, Report
 from cachepin.service.options import LiveOptions
-from cachepin.service.prices import ServicePrices
 from cachepin.service.status_feed import StatusFeed
 
 _TOO_LARGE = "A conversation has grown past 4 MB, which the companion cannot fix in place. `cachepin run` can."
@@ -36,7 +36,7 @@ class Desk:
         self._feed = feed
         self._replies = replies
         self._record = record
-        self._prices = ServicePrices(home)
+        self._prices = LightPrices(home)
         self._fixes = InPlaceFixes(home, port, replies)
         self._refresher = Refresher(home, feed, self._prices)
         self._one_refresh_at_a_time = threading.Lock()

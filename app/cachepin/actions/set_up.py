@@ -16,7 +16,7 @@ _PROJECTS_CHECKED = 5
 
 
 @dataclass(frozen=True)
-class Overview:
+class SetUp:
     routing: Routing | None
     stamp_removed: bool
     fixed_at: float | None
@@ -42,7 +42,7 @@ class Overview:
         return f"Claude Code talks to {self.routing.label}, {'through cachepin' if self.routed else 'directly'}."
 
 
-def read_overview(home: Home, recent_projects: list[Path], project: Path | None) -> Overview:
+def read_set_up(home: Home, recent_projects: list[Path], project: Path | None) -> SetUp:
     settings = Settings.read(project)
     record = load_record(home)
     projects = recent_projects[:_PROJECTS_CHECKED]
@@ -59,4 +59,4 @@ def read_overview(home: Home, recent_projects: list[Path], project: Path | None)
     warnings += [pause.sentence for pause in load_pauses(home)]
     keys = [noted.name for changed in record.files.values() for noted in changed.keys]
     fixed_at = record.fixed_at if not record.is_empty else None
-    return Overview(routing, settings.is_off(STAMP_SWITCH), fixed_at, keys, warnings)
+    return SetUp(routing, settings.is_off(STAMP_SWITCH), fixed_at, keys, warnings)

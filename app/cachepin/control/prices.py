@@ -1,4 +1,4 @@
-"""Rates for the service, which must not keep the price tables in its memory."""
+"""Rates for the service and the tray, which must not keep the price tables in their memory."""
 
 import subprocess
 from contextlib import suppress
@@ -15,7 +15,7 @@ from cachepin.servers.server import Billing
 _LOOK_UP_SECONDS = 20
 
 
-class ServicePrices:
+class LightPrices:
     """It follows edits of prices.json. The few rates that are not yet remembered are looked up in another process."""
 
     def __init__(self, home: Home) -> None:
