@@ -17,8 +17,9 @@ def explain(case: Case) -> Difference | None:
     if said is not None:  # the requests can then only add the place
         return next((one for one in requests.differences if one.cause is said.cause), _not_ruled_out(requests))
     first = next(iter(requests.differences), None)
-    # The client words one tool's description after the lifetime, and a transcript does not record the markers.
-    if case.lifetime_changed and (first is None or first.detail is Detail.TOOL_DEFINITION):
+    # A transcript does not record the markers, only the beta and the tool's description that change with them.
+    comes_with_a_lifetime = first is None or first.cause is Cause.BETAS or first.detail is Detail.TOOL_DEFINITION
+    if case.lifetime_changed and comes_with_a_lifetime:
         return None
     return first or _doubtful(case, requests) or _lookback(case, requests)
 
