@@ -68,7 +68,7 @@ def test_a_subscriptions_use_is_recorded(serve, stack):
     }
     upstream = stack.enter_context(RawServer(lambda request: request.reply(json.dumps(message()).encode(), **limits)))
     serve(upstream.url).post("/v1/messages", json=body())
-    assert "42% of the 5-hour limit and 7% of the 7-day limit" in cachepin("report").stdout
+    assert cachepin("report").stdout.startswith("5-hour limit: 42% used")
 
 
 @pytest.mark.parametrize(("server", "verdict"), [("keeps", "the stamp costs"), ("removes", "no difference")])

@@ -122,7 +122,7 @@ def test_order_cuts_and_sources_change_nothing(home, tmp_path, seed):
         for session, content in piecemeal(chance, files):
             store(chance.randrange(4))
             transcripts.write(content, name=f"{session}.jsonl", mode="ab")
-            Importer(writer).import_all(claude_folder())
+            Importer(writer).import_all([claude_folder()])
         store(len(live))
     _, totals, rebuilds = findings(other)
     assert rebuilds == expected_rebuilds

@@ -130,3 +130,12 @@ def test_an_older_clients_status_line_gives_plan_use():
     cachepin("statusline", input=json.dumps({"session_id": "s1", "rate_limits": limits}))
     use = cachepin_json("report")["plan_use"]
     assert (use["five_hour"], use["seven_day"]) == (0.235, None)
+
+
+def test_one_session_is_kept_warm_at_the_users_word_and_no_other(service):
+    cachepin("config", "keep_warm", "off")
+    asked_for = report(call())
+    assert tell(service, asked_for)["refresh"] is None
+    service.control.keep_warm(asked_for["session"])
+    assert tell(service, asked_for)["refresh"] == "main"
+    assert tell(service, report(call(), session="another"))["refresh"] is None

@@ -77,7 +77,7 @@ def test_two_folders_with_alike_names_each_keep_their_place(home, monkeypatch):
         monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(folder))
         write(reply())
     with closing(LedgerWriter(home)) as writer:
-        assert [Importer(writer).import_all(folder) for folder in folders * 2] == [True, True, False, False]
+        assert [Importer(writer).import_all([folder]) for folder in folders * 2] == [True, True, False, False]
 
 
 def test_a_later_process_reads_only_what_is_new(home, monkeypatch):

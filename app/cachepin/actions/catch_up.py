@@ -3,8 +3,10 @@
 import threading
 from collections.abc import Callable
 from contextlib import closing, suppress
+from pathlib import Path
 
-from cachepin.config.paths import Home, claude_folder
+from cachepin.config.claude_folders import folders_to_read
+from cachepin.config.paths import Home
 from cachepin.control.client import ServiceClient, ServiceDownError
 from cachepin.errors import CachepinError, NewerFormatError
 from cachepin.ledger.importer import Importer, Progress
@@ -17,7 +19,7 @@ def catch_up(home: Home, progress: Progress = lambda share: None, warn: Warn = l
     service = ServiceClient.find(home)
     if service:
         with suppress(ServiceDownError):
-            _import_in_the_service(service, progress, warn)
+            _import_in_the_service(service, folders_to_read(home), progress, warn)
             return
     try:
         _import_here(home, progress, warn)
@@ -33,16 +35,16 @@ def catch_up(home: Home, progress: Progress = lambda share: None, warn: Warn = l
 def _import_here(home: Home, progress: Progress, warn: Warn) -> None:
     with closing(LedgerWriter(home)) as writer:
         importer = Importer(writer)
-        importer.import_all(claude_folder(), progress)
+        importer.import_all(folders_to_read(home), progress)
     if importer.warning:
         warn(importer.warning)
 
 
-def _import_in_the_service(service: ServiceClient, progress: Progress, warn: Warn) -> None:
+def _import_in_the_service(service: ServiceClient, folders: list[Path], progress: Progress, warn: Warn) -> None:
     done = threading.Event()
     threading.Thread(target=_relay_progress, args=(service, progress, done), daemon=True).start()
     try:
-        for fault in service.catch_up(claude_folder()).faults:
+        for fault in service.catch_up(folders).faults:
             warn(fault)
     finally:
         done.set()

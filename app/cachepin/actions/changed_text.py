@@ -12,6 +12,7 @@ from cachepin.ledger.reader import Source, read_ledger
 from cachepin.transcripts.recorded import recorded_request
 from cachepin.transcripts.texts import agent_file
 
+NOTHING_CHANGED = "No text is known to have changed here."
 GONE = (
     "The text is not at hand. cachepin stores no prompts: it has recent ones in memory, and reads others "
     "from the transcripts of clients that record them."
@@ -22,7 +23,7 @@ def find_changed_text(home: Home, rebuild: int) -> str:
     with read_ledger(home, priced=False) as ledger:
         comparison = ledger.compared(rebuild)
     if comparison is None:
-        return "No text is known to have changed here."
+        return NOTHING_CHANGED
     remembered = _from_the_service(home, rebuild)
     if remembered:
         return remembered

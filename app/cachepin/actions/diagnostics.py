@@ -11,7 +11,7 @@ from cachepin.actions.set_up import read_set_up
 from cachepin.config.configuration import load_configuration
 from cachepin.config.paths import Home
 from cachepin.control.client import ServiceClient
-from cachepin.ledger.habits import read_habits, recent_projects
+from cachepin.ledger.habits import read_habits
 from cachepin.ledger.reader import read_ledger
 
 
@@ -20,7 +20,7 @@ def diagnostics(home: Home) -> str:
     options = load_configuration(home).options()
     status = client.status() if client else None
     with read_ledger(home) as ledger:
-        set_up = read_set_up(home, recent_projects(ledger), None)
+        set_up = read_set_up(home, ledger, None)
         habits = read_habits(ledger, None)
         week = ledger.report(time.time() - 7 * 86400).totals
         damaged = sum(ledger.damaged_files().values())

@@ -16,26 +16,29 @@ from cachepin.claude_code.settings import Settings
 from cachepin.claude_code.settings_file import Level
 from cachepin.claude_code.undo import undo_key
 from cachepin.claude_code.variables import BASE_URL, STAMP_SWITCH
+from cachepin.config.claude_folders import folders_to_read, other_folders_to_fix
 from cachepin.config.configuration import Configuration, load_configuration
 from cachepin.config.files import load_json
 from cachepin.config.known_servers import remember_server
-from cachepin.config.paths import Home
+from cachepin.config.paths import Home, claude_folder
 from cachepin.config.routes import save_route
 from cachepin.control.client import ServiceClient
 from cachepin.control.launch import change_options, ensure_current_service, move_off_busy_port
 from cachepin.errors import CachepinError
-from cachepin.ledger.habits import read_habits, recent_projects
+from cachepin.ledger.habits import read_habits, recent_projects, sessions_in
 from cachepin.ledger.reader import read_ledger
 
 
-def blank_plan(home: Home, project: Path | None, options: FixOptions) -> Plan:
+def blank_plan(home: Home, project: Path | None, options: FixOptions, other_folder: Path | None = None) -> Plan:
     """With no project, as from the tray, the latest one counts if it names a server of its own."""
     with read_ledger(home) as ledger:
+        ledger.keep_to(sessions_in(ledger, other_folder or claude_folder(), folders_to_read(home)))
         habits = read_habits(ledger, load_json(home.audit, Audit, version=1))
         projects = recent_projects(ledger)
     if project is None and projects and _names_its_own_server(projects[0]):
         project = projects[0]
-    settings = Settings.read(project)
+    # Our shell says nothing about the launches that use another folder.
+    settings = Settings.read(None, {}, folder=other_folder) if other_folder else Settings.read(project)
     for file in settings.files:
         if file.fault and file.level is not Level.MANAGED:
             raise CachepinError(file.fault)
@@ -55,7 +58,18 @@ def running_configuration(home: Home) -> Configuration:
 
 
 def plan_fix(home: Home, project: Path | None, options: FixOptions) -> Plan:
-    plan = blank_plan(home, project, options)
+    """What the user has said about a server holds for our own folder alone."""
+    plan = _plan_for(home, project, options)
+    for folder in other_folders_to_fix(home):
+        try:
+            plan.include(_plan_for(home, None, FixOptions(keep_warm=options.keep_warm), folder))
+        except CachepinError as error:
+            plan.leave_out(f"{folder} is left alone: {error}")
+    return plan
+
+
+def _plan_for(home: Home, project: Path | None, options: FixOptions, other_folder: Path | None = None) -> Plan:
+    plan = blank_plan(home, project, options, other_folder)
     configuration = running_configuration(home)
     plan_route(plan, options, home, configuration)
     plan_companion(plan, options, home, configuration)
@@ -65,15 +79,15 @@ def plan_fix(home: Home, project: Path | None, options: FixOptions) -> Plan:
 
 def apply_fix(home: Home, project: Path | None, options: FixOptions) -> Plan:
     plan = plan_fix(home, project, options)
-    if plan.route:
+    if plan.routes:
         ensure_current_service(home)  # before any session is sent there; it may have to take another port
         plan = plan_fix(home, project, options)
     return carry_out(home, plan)
 
 
 def carry_out(home: Home, plan: Plan) -> Plan:
-    if plan.route:
-        save_route(home, plan.route)
+    for route in plan.routes:
+        save_route(home, route)
     apply_edits(home, [edit for change in plan.changes for edit in change.edits])
     for change in plan.changes:
         if change.companion:

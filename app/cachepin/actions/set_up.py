@@ -11,8 +11,12 @@ from cachepin.claude_code.variables import STAMP_SWITCH
 from cachepin.config.paths import Home
 from cachepin.config.paused_refreshes import load_pauses
 from cachepin.errors import CachepinError
+from cachepin.ledger.habits import recent_projects
+from cachepin.ledger.live import others_than_anthropic
+from cachepin.ledger.reader import LedgerReader
 
 _PROJECTS_CHECKED = 5
+_MOST_OTHERS = 3
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,8 @@ class SetUp:
     fixed_at: float | None
     changed_keys: list[str]
     warnings: list[str]
+    others_in_use: list[str]
+    """Servers or models besides Anthropic's."""
 
     @property
     def claude_answers(self) -> bool:
@@ -39,13 +45,17 @@ class SetUp:
     def sentence(self) -> str:
         if self.routing is None:
             return "Claude Code's server is not known."
+        if self.routing.is_anthropic and not self.routed:  # which is only the default: an alias may name another
+            others = ", ".join(self.others_in_use[:_MOST_OTHERS])
+            besides = f" Your sessions have also used {others}." if others else ""
+            return f"Plain `claude` talks to {self.routing.label}.{besides}"
         return f"Claude Code talks to {self.routing.label}, {'through cachepin' if self.routed else 'directly'}."
 
 
-def read_set_up(home: Home, recent_projects: list[Path], project: Path | None) -> SetUp:
+def read_set_up(home: Home, ledger: LedgerReader | None, project: Path | None) -> SetUp:
     settings = Settings.read(project)
     record = load_record(home)
-    projects = recent_projects[:_PROJECTS_CHECKED]
+    projects = recent_projects(ledger)[:_PROJECTS_CHECKED] if ledger else []
     if project is not None:
         projects.insert(0, project)
     warnings = find_overrides(record, projects)
@@ -59,4 +69,5 @@ def read_set_up(home: Home, recent_projects: list[Path], project: Path | None) -
     warnings += [pause.sentence for pause in load_pauses(home)]
     keys = [noted.name for changed in record.files.values() for noted in changed.keys]
     fixed_at = record.fixed_at if not record.is_empty else None
-    return SetUp(routing, settings.is_off(STAMP_SWITCH), fixed_at, keys, warnings)
+    others = others_than_anthropic(ledger) if ledger else []
+    return SetUp(routing, settings.is_off(STAMP_SWITCH), fixed_at, keys, warnings, others)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from cachepin.claude_code.projects import projects_known_to_the_client
 from cachepin.claude_code.undo import Undone, undo_everything
+from cachepin.config.claude_folders import folders_to_read
 from cachepin.config.configuration import load_configuration
 from cachepin.config.paths import Home
 from cachepin.control.client import ServiceClient
@@ -28,7 +29,7 @@ def undo_fixes(home: Home, project: Path | None = None) -> Undone:
     undone = undo_everything(home, dict.fromkeys([*projects, *projects_known_to_the_client()]))
     with suppress(CachepinError):
         service = ServiceClient.find(home)
-        if undone.leaves_sessions_routed and (service or _is_a_client_running()):
+        if undone.leaves_sessions_routed and (service or _is_a_client_running(home)):
             service = ensure_service(home)
         if service and undone.restored:
             service.stop(StopWhen.DRAINED)
@@ -36,7 +37,7 @@ def undo_fixes(home: Home, project: Path | None = None) -> Undone:
     return undone
 
 
-def _is_a_client_running() -> bool:
+def _is_a_client_running(home: Home) -> bool:
     from cachepin.claude_code.launches import running_clients  # psutil would stay in the tray's memory
 
-    return bool(running_clients())
+    return bool(running_clients(folders_to_read(home)))

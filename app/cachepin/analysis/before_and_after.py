@@ -1,5 +1,7 @@
 """What a fix has changed."""
 
+from typing import NamedTuple
+
 import msgspec
 
 from cachepin.analysis import words
@@ -25,15 +27,40 @@ class BeforeAndAfter(msgspec.Struct, frozen=True):
             lines.append(f"Too early to tell: that takes {FEWEST_REQUESTS} requests.")
         elif self.too_early:
             lines.append("Too few requests from before the fix to compare.")
+        elif self.gain_usd is not None:
+            difference = f"{words.dollars(abs(self.gain_usd))} {'less' if self.gain_usd >= 0 else 'more'}"
+            lines.append(f"Input since the fix cost {difference} than the same work would have before (an estimate).")
         return lines
+
+    @property
+    def gain_usd(self) -> float | None:
+        """Work is measured as what its prompts would cost with no cache, which allows for its amount and its models."""
+        before = _input_costs(self.before)
+        after = _input_costs(self.after)
+        if self.too_early or before is None or after is None:
+            return None
+        return after.with_no_cache * before.paid / before.with_no_cache - after.paid
 
     def as_json(self) -> dict[str, object]:
         return {
             "fixed_at": self.fixed_at,
             "too_early": self.too_early,
+            "gain_usd": self.gain_usd,
             "before": self.before.as_json(),
             "after": self.after.as_json(),
         }
+
+
+class _InputCosts(NamedTuple):
+    paid: float
+    with_no_cache: float
+
+
+def _input_costs(totals: Totals) -> _InputCosts | None:
+    paid = (totals.input_usd or 0) + (totals.read_usd or 0) + (totals.write_usd or 0)
+    if not paid or totals.saved_usd is None:
+        return None
+    return _InputCosts(paid, paid + totals.saved_usd)
 
 
 def _side(name: str, totals: Totals) -> str:
@@ -41,6 +68,8 @@ def _side(name: str, totals: Totals) -> str:
         return f"{name}: no requests."
     figures = "cache use not reported"
     if totals.hit_ratio is not None:
-        lost = words.short_tokens(totals.lost_tokens / totals.requests)
-        figures = f"{words.percent(totals.hit_ratio)} hit, {lost} tokens lost each"
+        lost = f"{words.short_tokens(totals.lost_tokens / totals.requests)} tokens lost each"
+        if totals.cost_usd and not totals.unpriced_rebuilds:
+            lost = f"{words.dollars(totals.lost_usd)} of {totals.spent} lost"
+        figures = f"{words.percent(totals.hit_ratio)} hit, {lost}"
     return f"{name}: {words.counted(totals.requests, 'request')}, {figures}."

@@ -4,6 +4,7 @@ from typing import NamedTuple, Protocol
 
 import msgspec
 
+from cachepin.analysis.totals import Paid
 from cachepin.servers.server import Billing
 
 TIERS = (100_000, 128_000, 200_000, 256_000, 272_000)
@@ -61,13 +62,16 @@ class Rates(msgspec.Struct, frozen=True, gc=False):
         paid = read * self.read + self._writing(creation, creation_1h)
         return ((read + creation) * self.input - paid) / _MILLION
 
-    def lost(self, tokens: int, creation: int, creation_1h: int) -> float:
+    def paid_for(self, tokens: int, creation: int, creation_1h: int) -> Paid:
         """What was not read was written, as far as the call wrote, and beyond that paid as input."""
         written = min(tokens, creation)
-        paid = (tokens - written) * self.input
-        if written:
-            paid += self._writing(creation, creation_1h) * written / creation
-        return (paid - tokens * self.read) / _MILLION
+        writing = self._writing(creation, creation_1h) * written / creation if written else 0
+        return Paid(written, writing / _MILLION, (tokens - written) * self.input / _MILLION)
+
+    def lost(self, tokens: int, creation: int, creation_1h: int) -> float:
+        """Above the cost of reading them."""
+        paid = self.paid_for(tokens, creation, creation_1h)
+        return paid.rewritten_usd + paid.resent_usd - tokens * self.read / _MILLION
 
 
 class Prices(Protocol):

@@ -10,7 +10,7 @@ import msgspec
 from cachepin.analysis import words
 from cachepin.analysis.advice import Advice, advice_for
 from cachepin.analysis.causes import Cause, Detail, Evidence
-from cachepin.analysis.totals import plus
+from cachepin.analysis.totals import Paid, plus
 
 T = TypeVar("T")
 
@@ -33,6 +33,10 @@ class Rebuild(msgspec.Struct, frozen=True, gc=False):
     evidence: Evidence = Evidence.NONE
     detail: Detail | None = None
     client: str | None = None
+    model: str = ""
+    server: str | None = None
+    source: str | None = None
+    paid: Paid = Paid()
 
     @property
     def advice(self) -> Advice:
@@ -46,9 +50,14 @@ class Rebuild(msgspec.Struct, frozen=True, gc=False):
     def cost(self) -> str:
         return words.loss(self.lost_usd, self.lost_seconds)
 
+    @property
+    def weight(self) -> tuple[float, int]:
+        """For sorting by cost. Unpriced ones come below all others."""
+        return self.lost_usd or 0, self.lost_tokens
+
     def as_json(self) -> dict[str, object]:
         values = msgspec.structs.asdict(self)
-        for internal in ("what", "started", "detail", "client"):
+        for internal in ("what", "started", "detail", "client", "model", "server", "source", "paid"):
             del values[internal]
         moment = datetime.fromtimestamp(self.started, UTC).isoformat(timespec="milliseconds")
         return values | {"time": moment, "explanation": self.sentence, "advice": self.advice.text}

@@ -20,6 +20,12 @@ class Remedy(msgspec.Struct, frozen=True):
     saving_usd: float | None
     saving: str
     """The same as a sentence."""
+    choice: Choice | None = None
+    """What would have cost less, for expiries."""
+
+    @property
+    def is_for_subagents(self) -> bool:
+        return self.rebuilds[0].agent != MAIN
 
     @property
     def outlook(self) -> str:
@@ -49,8 +55,9 @@ def _remedy(group: list[Rebuild], replays: Replays) -> Remedy:
     lost = sum_rebuilds(group)
     advice = max(group, key=lambda rebuild: rebuild.lost_tokens).advice
     if lost.cause is Cause.EXPIRED:
-        saved, sentence = _from_the_replay(replays.main if group[0].agent == MAIN else replays.subagents)
-        return Remedy(lost, group, advice, saved, sentence)
+        replay = replays.main if group[0].agent == MAIN else replays.subagents
+        saved, sentence = _from_the_replay(replay)
+        return Remedy(lost, group, advice, saved, sentence, replay.best if saved else None)
     if not advice.avoidable:
         return Remedy(lost, group, advice, 0, "No saving can be promised.")
     amount = f"{lost.tokens:,} tokens" if lost.usd is None and lost.seconds is None else lost.cost

@@ -1,7 +1,7 @@
 """Sums of calls. A count that no call reported stays None."""
 
-from collections.abc import Iterable
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from msgspec.structs import astuple
@@ -19,6 +19,24 @@ def plus(left: N | None, right: N | None) -> N | None:
     return left + right
 
 
+def _sum_of_known(values: Sequence[N | None]) -> N | None:
+    if None not in values:
+        return sum(values)  # type: ignore[arg-type]
+    known = [value for value in values if value is not None]
+    return sum(known) if known else None
+
+
+class Paid(NamedTuple):
+    """How a rebuild's lost tokens were paid for: written again, or sent as plain input."""
+
+    rewritten_tokens: int = 0
+    rewritten_usd: float = 0
+    resent_usd: float = 0
+
+
+_INTERNAL = ("measured_prompt_tokens", *Paid._fields)
+
+
 class Totals(msgspec.Struct, gc=False):
     requests: int = 0
     failed_requests: int = 0
@@ -33,7 +51,6 @@ class Totals(msgspec.Struct, gc=False):
     cache_read_tokens: int | None = None
     cache_creation_tokens: int | None = None
     output_tokens: int | None = None
-    web_searches: int = 0
     measured_prompt_tokens: int = 0
     """Read, creation and input together, of the calls that reported their reads."""
     cost_usd: float | None = None
@@ -51,6 +68,29 @@ class Totals(msgspec.Struct, gc=False):
     avoided_rebuilds: int = 0
     avoided_usd: float = 0
     """An estimate of what those rebuilds would have cost."""
+    web_searches: int = 0
+    read_usd: float | None = None
+    write_usd: float | None = None
+    input_usd: float | None = None
+    output_usd: float | None = None
+    other_usd: float | None = None
+    rewritten_tokens: int = 0
+    rewritten_usd: float = 0
+    resent_usd: float = 0
+
+    @classmethod
+    def sum(cls, parts: Sequence["Totals"]) -> "Totals":
+        if len(parts) == 1:
+            return parts[0]
+        columns = zip(*map(astuple, parts), strict=True)
+        sums: list[Any] = [_sum_of_known(column) for column in columns]
+        return cls(*sums)
+
+    @property
+    def all_tokens(self) -> int | None:
+        return _sum_of_known(
+            (self.input_tokens, self.cache_read_tokens, self.cache_creation_tokens, self.output_tokens)
+        )
 
     @property
     def keep_warm_result(self) -> str:
@@ -65,7 +105,8 @@ class Totals(msgspec.Struct, gc=False):
     def spent(self) -> str:
         if self.requests and self.local_requests == self.requests:
             return "local"
-        return words.dollars(self.cost_usd)
+        is_partly_unpriced = self.cost_usd is not None and self.unpriced_requests > self.local_requests
+        return f">{words.dollars(self.cost_usd)}" if is_partly_unpriced else words.dollars(self.cost_usd)
 
     @property
     def lost(self) -> str:
@@ -76,8 +117,11 @@ class Totals(msgspec.Struct, gc=False):
         amount = words.loss(self.lost_usd, self.lost_seconds)
         return f">{amount}" if self.unpriced_rebuilds else amount
 
-    def add_rebuild(self, tokens: int, usd: float | None, seconds: float | None) -> None:
+    def add_rebuild(self, tokens: int, usd: float | None, seconds: float | None, paid: Paid) -> None:
         self.rebuilds += 1
+        self.rewritten_tokens += paid.rewritten_tokens
+        self.rewritten_usd += paid.rewritten_usd
+        self.resent_usd += paid.resent_usd
         self.lost_tokens += tokens
         self.lost_usd = plus(self.lost_usd, usd)
         self.lost_seconds = plus(self.lost_seconds, seconds)
@@ -105,13 +149,12 @@ class Totals(msgspec.Struct, gc=False):
     def hit_ratio(self) -> float | None:
         return (self.cache_read_tokens or 0) / self.measured_prompt_tokens if self.measured_prompt_tokens else None
 
-    def __add__(self, other: "Totals") -> "Totals":
-        sums: Iterable[Any] = map(plus, astuple(self), astuple(other))
-        return Totals(*sums)
-
     def as_json(self) -> dict[str, int | float | None]:
         values = msgspec.structs.asdict(self) | {"hit_ratio": self.hit_ratio}
-        del values["measured_prompt_tokens"]
+        for name in _INTERNAL:
+            del values[name]
+        if self.rebuilds and self.unpriced_rebuilds == self.rebuilds:
+            values["lost_usd"] = None
         if not self.requests:  # nothing was used, which is not the same as nothing being known
             values |= {name: 0 for name in values if name.endswith(("_tokens", "_usd"))}
         return values

@@ -22,6 +22,10 @@ def percent(ratio: float | None) -> str:
     return NOT_REPORTED if ratio is None else f"{math.floor(ratio * 1000 + 1e-9) / 10:.1f}%"
 
 
+def share(ratio: float) -> str:
+    return "<1%" if 0 < ratio < 0.005 else f"{ratio:.0%}"
+
+
 def dollars(amount: float | None) -> str:
     if amount is None:
         return "unpriced"

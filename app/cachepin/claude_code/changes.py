@@ -11,7 +11,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from cachepin.claude_code import companion
+from cachepin.claude_code import companion, status_line
 from cachepin.claude_code.edits import Edit, with_edit
 from cachepin.claude_code.saving import back_up, remove_stray_copies, update_file
 from cachepin.claude_code.settings_file import parse_settings, read_bytes
@@ -34,7 +34,8 @@ def apply_edits(home: Home, edits: Sequence[Edit]) -> None:
         paths = list(dict.fromkeys(edit.path for edit in edits))
         for path in paths:  # so that a broken file stops the fix before any has changed
             parse_settings(path, read_bytes(path))
-        if paths:
+        is_a_fix = any(edit.key != status_line.KEY for edit in edits)
+        if is_a_fix or (edits and record.fixed_at is None):
             record.fixed_at = time.time()
         for path in paths:
             edit_file(home, record, path, [edit for edit in edits if edit.path == path])

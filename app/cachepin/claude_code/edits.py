@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from cachepin.claude_code import json_edit
+from cachepin.claude_code import json_edit, status_line
 from cachepin.claude_code.hook_entry import OurHook, hook_group, our_hooks
 from cachepin.claude_code.settings_file import HOOK_EVENTS
 from cachepin.claude_code.undo_record import ChangedFile, ChangedKey, Container, Key
@@ -15,7 +15,7 @@ class Edit:
     path: Path
     key: Key
     value: str | None
-    """Under "hooks", our hook's command. None takes back a value that we set earlier."""
+    """Under "hooks" and "statusLine", our own command. None takes back a value that we set earlier."""
     effective_before: str = ""
 
 
@@ -29,6 +29,8 @@ def with_edit(text: bytes | None, edit: Edit, record: ChangedFile) -> bytes:
         return without_key(text, record.noted(edit.key))
     if edit.key[0] == "hooks":
         return _with_hook(text, edit.key, edit.value, record)
+    if edit.key == status_line.KEY:
+        return _with_status_line(text, edit.value)
     current = json_edit.raw_value(text, edit.key)
     _note(record, edit, edit.value, current)
     if current is not None:
@@ -56,6 +58,30 @@ def _with_hook(text: bytes, key: Key, command: str, record: ChangedFile) -> byte
         return json_edit.replace(text, (*key, hooks[0].group, "hooks", hooks[0].position, "command"), _as_json(command))
     text = _with_container(text, key, [], record)
     return json_edit.add(text, key, None, hook_group(command))
+
+
+def _status_line_in(text: bytes) -> str | None:
+    line = json.loads(json_edit.raw_value(text, ("statusLine",)) or "{}")
+    command = line.get("command") if isinstance(line, dict) else None
+    return command if isinstance(command, str) else None
+
+
+def _with_status_line(text: bytes, ours: str) -> bytes:
+    current = _status_line_in(text)
+    command = status_line.with_ours(status_line.without_ours(current), ours)
+    if current is None:
+        return json_edit.add(text, (), "statusLine", {"type": "command", "command": command})
+    return json_edit.replace(text, status_line.KEY, _as_json(command))
+
+
+def without_status_line(text: bytes) -> bytes:
+    current = _status_line_in(text)
+    if not status_line.is_ours(current):
+        return text
+    theirs = status_line.without_ours(current)
+    if theirs is None:
+        return json_edit.remove(text, ("statusLine",))
+    return json_edit.replace(text, status_line.KEY, _as_json(theirs))
 
 
 def _with_container(text: bytes, key: Key, empty: object, record: ChangedFile) -> bytes:

@@ -7,7 +7,7 @@ its process began with.
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,7 +18,8 @@ import psutil
 from cachepin.claude_code.hook import MARK, NETWORK_VARIABLES
 from cachepin.claude_code.settings import Settings
 from cachepin.claude_code.variables import BASE_URL, KEYS
-from cachepin.config.paths import Home, claude_folder, claude_folder_of
+from cachepin.config.claude_folders import folders_to_read
+from cachepin.config.paths import Home, claude_folder_of
 from cachepin.config.routes import load_route, parse_route_url
 
 K = TypeVar("K")
@@ -91,7 +92,7 @@ class Launches:
         """Those that we have met, and any other that may have picked up a route without using it yet."""
         with self._lock:
             reported = [report.launch.process for report in self._reports.values()]
-        return reported + running_clients()
+        return reported + running_clients(folders_to_read(self._home))
 
     def _connected(self, client_port: int, own_port: int, session: str | None) -> Launch | None:
         launch = self._by_connection.get((client_port, session or ""))
@@ -181,12 +182,12 @@ def _holder(client_port: int, own_port: int) -> psutil.Process | None:
     return None
 
 
-def running_clients() -> list[psutil.Process]:
-    """Those that read the same settings as we do."""
+def running_clients(folders: Collection[Path]) -> list[psutil.Process]:
+    """Those that read their settings from one of these folders."""
     clients = []
     for process in psutil.process_iter():
         with suppress(psutil.Error):
-            if is_claude_code(process.cmdline()) and claude_folder_of(process.environ()).absolute() == claude_folder():
+            if is_claude_code(process.cmdline()) and claude_folder_of(process.environ()).absolute() in folders:
                 clients.append(process)
     return clients
 

@@ -1,7 +1,7 @@
 """What the click will do, and the ways in which a rule adds to that."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from cachepin.analysis.causes import Cause
@@ -40,6 +40,8 @@ class Change:
     """The folder to install it in."""
     server: Server | None = None
     """One to remember for the companion."""
+    saving_usd: float = 0
+    """In the last 30 days, where that can be told."""
 
     def as_json(self) -> dict[str, object]:
         edits = [{"file": str(edit.path), "key": ".".join(edit.key), "value": edit.value} for edit in self.edits]
@@ -64,6 +66,23 @@ class Plan:
     keeps_warm: bool = False
     keep_warm_offer: str | None = None
     """Its gain and cost, where the user's history recommends it and they have not agreed yet."""
+    other_routes: list[Route] = field(default_factory=list)
+    """Those of Claude Code's other folders."""
+
+    @property
+    def routes(self) -> list[Route]:
+        return [self.route, *self.other_routes] if self.route else self.other_routes
+
+    def include(self, other: "Plan") -> None:
+        """The plan for another of Claude Code's folders."""
+        folder = other.settings.folder
+        self.other_routes += other.routes
+        for change in other.changes:
+            is_planned = bool(change.options) and any(own.options == change.options for own in self.changes)
+            if not is_planned:
+                self.changes.append(replace(change, title=f"{change.title}, for {folder.name}"))
+        self.notes += [f"With CLAUDE_CONFIG_DIR={folder}: {note}" for note in other.notes if note not in self.notes]
+        self.leaves_something_out |= other.leaves_something_out
 
     @property
     def changes_only_the_companion(self) -> bool:
@@ -108,9 +127,13 @@ class Plan:
             return ()
         return (Edit(target.path, key, value, str(found.value) if found else ""),)
 
-    def add(self, title: str, reason: str, gain: str, edits: tuple[Edit, ...]) -> None:
+    def add(self, title: str, reason: str, gain: str, edits: tuple[Edit, ...], saving_usd: float = 0) -> None:
         if edits:
-            self.changes.append(Change(title, reason, gain, edits))
+            self.changes.append(Change(title, reason, gain, edits, saving_usd=saving_usd))
+
+    def usd_lost_to(self, cause: Cause) -> float:
+        lost = self.habits.lost_to(cause)
+        return (lost and lost.usd) or 0
 
     def past_loss(self, cause: Cause, otherwise: str) -> str:
         lost = self.habits.lost_to(cause)

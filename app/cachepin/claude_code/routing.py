@@ -9,7 +9,7 @@ from cachepin.claude_code.routes_in_settings import url_in_files, with_its_place
 from cachepin.claude_code.settings import Found, Settings
 from cachepin.claude_code.settings_file import SettingsFile
 from cachepin.claude_code.undo_record import UndoRecord, load_record
-from cachepin.config.paths import Home, claude_folder
+from cachepin.config.paths import Home
 from cachepin.config.routes import load_route, parse_route_url
 from cachepin.servers.addresses import ANTHROPIC_URL, is_same_url
 from cachepin.servers.evidence import Evidence, weigh_evidence
@@ -129,7 +129,7 @@ def _evidence(
     if latest.server is not None:
         replies = latest.replies if latest.server == server.address else []
         return weigh_evidence(configured, replies, surely_its_own=True)
-    its_settings = Settings.read(Path(latest.project) if latest.project else None)
+    its_settings = Settings.read(Path(latest.project) if latest.project else None, folder=settings.folder)
     its_url = url_in_files(home, record, its_settings.files)
     if its_url is not None:
         replies = latest.replies if is_same_url(its_url.value, server.url) else []
@@ -146,7 +146,7 @@ def obstacle_to_routing(settings: Settings, routing: Routing) -> str | None:
     for name, found in {variables.BASE_URL: routing.named, **policies}.items():
         if found and found.managed:
             return f"Your organisation sets {name} in {found.where}, so Claude Code is not routed through cachepin."
-    remote = claude_folder() / "remote-settings.json"
+    remote = settings.folder / "remote-settings.json"
     has_remote_settings = remote.exists() and remote.stat().st_size > _EMPTY_SETTINGS_BYTES
     talks_to_anthropic_now = routing.is_anthropic and not routing.is_routed
     if has_remote_settings and talks_to_anthropic_now:

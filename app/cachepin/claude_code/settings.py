@@ -69,6 +69,11 @@ class Settings:
         files.append(SettingsFile.read(Level.USER, user_file))
         return cls(tuple(files), shell)
 
+    @property
+    def folder(self) -> Path:
+        """The client's own."""
+        return self.at(Level.USER).path.parent
+
     def at(self, level: Level) -> SettingsFile:
         return next(file for file in self.files if file.level is level)
 

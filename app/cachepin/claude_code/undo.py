@@ -11,9 +11,16 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cachepin.claude_code import companion, variables
+from cachepin.claude_code import companion, status_line, variables
 from cachepin.claude_code.changes import companion_folders, edit_file, locked_record
-from cachepin.claude_code.edits import Edit, holds_our_value, without_empty_containers, without_hooks, without_key
+from cachepin.claude_code.edits import (
+    Edit,
+    holds_our_value,
+    without_empty_containers,
+    without_hooks,
+    without_key,
+    without_status_line,
+)
 from cachepin.claude_code.hook import MARK
 from cachepin.claude_code.hook_entry import our_hooks
 from cachepin.claude_code.routes_in_settings import URL_KEY, url_before_us
@@ -22,6 +29,7 @@ from cachepin.claude_code.settings import LOCAL_FILE, Settings
 from cachepin.claude_code.settings_file import HOOK_EVENTS, Level, SettingsFile, read_bytes
 from cachepin.claude_code.undo_record import ChangedFile, ChangedKey, Container, Key, UndoRecord, save_record
 from cachepin.config import routes
+from cachepin.config.claude_folders import other_folders_to_fix
 from cachepin.config.paths import Home
 from cachepin.errors import CachepinError
 
@@ -50,8 +58,9 @@ def undo_everything(home: Home, projects: Iterable[Path] = (), *, wait: float = 
     """`projects` are searched besides the recorded ones. Raises CachepinError if anything of ours may be left."""
     undone = Undone()
     faults = []
+    folders = other_folders_to_fix(home)
     with locked_record(home) as record:
-        for path in _unrecorded_files(record, projects):
+        for path in _unrecorded_files(record, projects, folders):
             _adopt(record, path, undone)
         faults += _set_moved_projects_aside(record)
         ready = []
@@ -71,7 +80,8 @@ def undo_everything(home: Home, projects: Iterable[Path] = (), *, wait: float = 
                 undone.restored.append(path)
             except (CachepinError, OSError) as error:
                 faults.append(f"{path} could not be restored: {error} Then run `cachepin undo` again.")
-        undone.restored += [folder for folder in companion_folders(record) if companion.remove(folder)]
+        companions = [*companion_folders(record), *map(companion.companion_folder, folders)]
+        undone.restored += [folder for folder in companions if companion.remove(folder)]
         record.companions = []
         save_record(home, record)
     if faults:
@@ -93,9 +103,9 @@ def undo_key(home: Home, key: Key) -> None:
                 edit_file(home, record, path, [Edit(path, key, None)])
 
 
-def _unrecorded_files(record: UndoRecord, projects: Iterable[Path]) -> list[Path]:
+def _unrecorded_files(record: UndoRecord, projects: Iterable[Path], folders: Iterable[Path]) -> list[Path]:
     """Those with a route or a hook of ours that the record does not know under their present name."""
-    candidates = []
+    candidates = [folder / "settings.json" for folder in folders]
     for project in (None, *projects):
         candidates += [file.path for file in Settings.read(project).files if file.level is not Level.MANAGED]
     for project in _missing_projects(record).values():  # a renamed one lies beside its old place
@@ -122,7 +132,9 @@ def _holds_a_trace(path: Path) -> bool:
             return routes.PREFIX.encode() in text or MARK.encode() in text
         return False
     has_hook = any(our_hooks(file.values.get("hooks", {}).get(event)) for event in HOOK_EVENTS)
-    return has_hook or routes.parse_route_url(file.env.get(variables.BASE_URL)) is not None
+    line = file.values.get("statusLine")
+    has_status_line = isinstance(line, dict) and status_line.is_ours(line.get("command"))
+    return has_hook or has_status_line or routes.parse_route_url(file.env.get(variables.BASE_URL)) is not None
 
 
 def _adopt(record: UndoRecord, path: Path, undone: Undone) -> None:
@@ -211,7 +223,7 @@ def _restore_file(home: Home, record: UndoRecord, path: Path) -> None:
     def restored(text: bytes | None) -> bytes | None:
         if text is None or b"{" not in text:
             return text
-        text = without_hooks(text)
+        text = without_status_line(without_hooks(text))
         for noted in reversed(changed.keys):
             text = without_key(text, noted)
         return without_empty_containers(text, changed)

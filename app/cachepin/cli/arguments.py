@@ -1,13 +1,16 @@
 """Every command and flag."""
 
 import argparse
+import math
 import re
 import time
-from datetime import date, datetime
+from contextlib import suppress
+from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import NoReturn
 
 from cachepin import __version__
+from cachepin.analysis.groups import Grouping
 from cachepin.fixes import betas, pin_stamp
 from cachepin.servers.server import Answers
 
@@ -29,6 +32,22 @@ def moment(text: str) -> float:
         return datetime.fromisoformat(str(date.today()) if text == "today" else text.strip()).timestamp()
     except (ValueError, OverflowError, OSError):
         raise argparse.ArgumentTypeError(f"{text!r} is no age (90m, 12h, 7d, 2w) and no date (2026-12-01)") from None
+
+
+def last_moment(text: str) -> float:
+    """A day is included up to its end."""
+    start = moment(text)
+    if text != "today" and not re.fullmatch(r"[\d-]+", text.strip()):
+        return start
+    with suppress(OverflowError, ValueError, OSError):
+        return (datetime.fromtimestamp(start) + timedelta(days=1)).timestamp()
+    return math.inf
+
+
+def grouping(text: str) -> Grouping:
+    if text not in list(Grouping):
+        raise argparse.ArgumentTypeError(f"{text!r} is none of {', '.join(Grouping)}")
+    return Grouping(text)
 
 
 def kind(text: str) -> Answers:
@@ -62,6 +81,8 @@ def build_parser() -> argparse.ArgumentParser:
     def history(handler: str, help: str) -> argparse.ArgumentParser:
         added = command(handler, help)
         added.add_argument("--since", type=moment, default=0.0, help="an age such as 12h or 7d, a date, or today")
+        added.add_argument("--until", type=last_moment, default=math.inf, help="the same; a date includes that day")
+        added.add_argument("--source", metavar="NAME", help="only what one installation saw; see report --by source")
         formats = added.add_mutually_exclusive_group()
         formats.add_argument("--json", action="store_true", help="print JSON alone")
         formats.add_argument("--csv", action="store_true", help="print CSV alone")
@@ -81,9 +102,12 @@ def build_parser() -> argparse.ArgumentParser:
     fix.add_argument("--keep-warm", action="store_true", help="agree to small requests that keep caches from expiring")
     command("fix.undo", "Take back every change to Claude Code's settings.", json=True)
     command("status.status", "Show what is running, routed and switched on.", json=True)
-    history("report.report", "Show usage by session and subagent.")
+    report = history("report.report", "Show what was used, and where it went.")
+    report.add_argument("--by", type=grouping, metavar="|".join(Grouping), help="one row for each of these")
+    report.add_argument("--all", action="store_true", help="list every session and subagent")
     misses = history("misses.misses", "List the rebuilds, with cause and cost.")
     misses.add_argument("--show", type=int, metavar="ID", help="show one rebuild with the text that changed")
+    misses.add_argument("--all", action="store_true", help="list every rebuild, and the cold starts")
     diff = command("misses.diff", "Find the first difference that matters between two request bodies.", json=True)
     diff.add_argument("earlier", type=Path, metavar="A.json")
     diff.add_argument("later", type=Path, metavar="B.json")
@@ -102,7 +126,9 @@ def build_parser() -> argparse.ArgumentParser:
         choices=("keeps", "removes"),
         help="spend nothing: use a simulated server that keeps the stamp (the default) or removes it",
     )
-    command("statusline.statusline", "Print one line for Claude Code's status bar.")
+    statusline = command("statusline.statusline", "Print one line for Claude Code's status bar.")
+    statusline.add_argument("--install", action="store_true", help="add it to Claude Code, below any that you have")
+    statusline.set_defaults(json=False, dry_run=False)
     login = command("config.autostart", "Show or set whether the tray starts at login.")
     login.add_argument("state", nargs="?", choices=("on", "off"))
     command("config.clear", "Delete the recorded bodies and the local model's disk cache.")

@@ -16,6 +16,14 @@ def run_if_helper() -> None:
 
         answer_a_look_up()
         sys.exit()
+    if role == "--estimate-gain":
+        from pathlib import Path
+
+        from cachepin.actions.gain import print_gain
+        from cachepin.config.paths import Home
+
+        print_gain(Home(Path(*arguments)))
+        sys.exit()
     if role == hook.KEEPER_FLAG:
         from cachepin.control.keeper import keep_service
 

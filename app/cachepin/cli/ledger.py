@@ -21,7 +21,7 @@ def catch_up_visibly(home: Home) -> None:
 
 
 @contextmanager
-def current_ledger(home: Home) -> Iterator[LedgerReader]:
+def current_ledger(home: Home, source: str | None = None) -> Iterator[LedgerReader]:
     gc.disable()  # the command is short, and looking for cycles among its rows takes a tenth of it
     catch_up_visibly(home)
     with read_ledger(home) as ledger:
@@ -30,4 +30,6 @@ def current_ledger(home: Home) -> Iterator[LedgerReader]:
             lines = counted(sum(damaged.values()), "damaged line")
             files = counted(len(damaged), "transcript")
             warn(f"Skipped {lines} in {files}, such as {min(damaged)}. The rest was read.")
+        if source:
+            ledger.keep_to_source(source)
         yield ledger

@@ -24,32 +24,44 @@ from cachepin.messages.body import LARGEST_BODY, RequestBody
 from cachepin.messages.fingerprint import Fingerprint, fingerprint
 
 _HEADERS = (">Id", "Time", "Session", "Agent", "Cause", "Where", ">Tokens", ">Cost", "What happened")
+_MOST_ROWS = 20
 
 
 def misses(home: Home, arguments: Namespace) -> None:
-    with current_ledger(home) as ledger:
-        found = ledger.rebuilds(arguments.since)
+    period = (arguments.since, arguments.until)
+    with current_ledger(home, arguments.source) as ledger:
+        found = ledger.rebuilds(*period)
         is_for_people = arguments.show is None and not arguments.json and not arguments.csv
-        remedies = find_remedies(found, replay_history(ledger, arguments.since)) if is_for_people else []
+        remedies = find_remedies(found, replay_history(ledger, *period)) if is_for_people else []
     if arguments.show is not None:
         _show(home, arguments.show, found)
     elif arguments.json:
         print_json([rebuild.as_json() for rebuild in found])
     elif arguments.csv:
         write_csv(sys.stdout, *rebuild_rows(found))
-    elif found:
-        print_table(_HEADERS, map(_row, found))
-        say("", "?: inferred, not certain. ~: estimated. `cachepin misses --show ID` shows the text that changed.")
+    else:
         for remedy in remedies:
             _say_remedy(remedy)
-    else:
-        say("No rebuilds in this period.")
+        _list(found, everything=arguments.all)
 
 
 def _say_remedy(remedy: Remedy) -> None:
     lost = remedy.lost
     heading = f"{lost.cause}: {words.counted(lost.rebuilds, 'rebuild')}, {lost.tokens:,} tokens, {lost.cost}"
-    say("", heading, f"  {remedy.advice.text}", f"  {remedy.outlook}")
+    say(heading, f"  {remedy.advice.text}", f"  {remedy.outlook}", "")
+
+
+def _list(found: list[Rebuild], *, everything: bool) -> None:
+    listed = sorted(found, key=lambda rebuild: rebuild.weight, reverse=True)
+    if not everything:
+        listed = [rebuild for rebuild in listed if rebuild.cause is not Cause.COLD][:_MOST_ROWS]
+    if listed:
+        print_table(_HEADERS, map(_row, listed))
+        say("", "?: inferred, not certain. ~: estimated. `cachepin misses --show ID` shows the text that changed.")
+    else:
+        say("No rebuilds in this period.")
+    if len(listed) < len(found):
+        say(f"--all lists {len(found) - len(listed):,} more, first requests included.")
 
 
 def _row(rebuild: Rebuild) -> list[str]:

@@ -2,44 +2,86 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from cachepin.analysis import words
+from cachepin.analysis.groups import Group, Grouping
 from cachepin.analysis.report import Report
 from cachepin.analysis.totals import Totals
 from cachepin.cli.ledger import current_ledger
 from cachepin.cli.output import print_json, print_table, say
+from cachepin.config.configuration import configuration_or_defaults
 from cachepin.config.paths import Home
-from cachepin.ledger.export import report_rows, write_csv
+from cachepin.ledger.export import group_rows, report_rows, write_csv
+from cachepin.ledger.limits import read_limits
 from cachepin.ledger.live import is_subscriber
 
 HEADERS = ("Session", ">Requests", ">Read", ">Created", ">Uncached", ">Output", ">Hit ratio", ">Spent", ">Lost")
+# With these, the bare report fits 24 lines of 80 characters.
+_MOST_PROJECTS = 4
+_LONGEST_NAME = 26
 
 
 def report(home: Home, arguments: Namespace) -> None:
-    with current_ledger(home) as ledger:
-        found = ledger.report(arguments.since)
+    is_for_people = not arguments.json and not arguments.csv
+    with current_ledger(home, arguments.source) as ledger:
+        found = ledger.report(arguments.since, arguments.until)
         use = ledger.plan_use()
         subscriber = is_subscriber(ledger)
         damaged = sum(ledger.damaged_files().values())
+        limits = read_limits(ledger, configuration_or_defaults(home)) if is_for_people else []
+    groups = found.groups(arguments.by) if arguments.by else None
     if arguments.json:
-        print_json(found.as_json() | {"plan_use": use, "subscription": subscriber, "damaged_lines": damaged})
+        values = found.as_json() | {"plan_use": use, "subscription": subscriber, "damaged_lines": damaged}
+        if groups is not None:
+            values["groups"] = [{"key": one.key, "totals": one.totals.as_json()} for one in groups]
+        print_json(values)
     elif arguments.csv:
-        write_csv(sys.stdout, *report_rows(found))
+        write_csv(sys.stdout, *(report_rows(found) if groups is None else group_rows(groups)))
     elif found.sessions:
-        print_table([">List price" if subscriber and name == ">Spent" else name for name in HEADERS], table_rows(found))
-        if subscriber:
-            say("", "You are on a subscription, so these dollars are list-price equivalents, and not a bill.")
-        say("", *_summary(found.totals))
-        if use:
-            say(use.sentence)
-        say(*found.totals.caveats)
+        say(*(f"{limit.state}. {limit.pace}" for limit, _ in limits))
+        _print_for_people(found, arguments, subscriber)
     else:
         say("No calls in this period. Use Claude Code, or try `cachepin demo`.")
 
 
-def _summary(totals: Totals) -> Iterator[str]:
-    if totals.saved_usd is not None:
+def _print_for_people(found: Report, arguments: Namespace, subscriber: bool) -> None:
+    headers = [">List price" if subscriber and name == ">Spent" else name for name in HEADERS]
+    if arguments.by:
+        rows = [[one.name, *_figures(one.totals)] for one in found.groups(arguments.by)]
+        print_table([arguments.by.label, *headers[1:]], [*rows, ["Total", *_figures(found.totals)]])
+    elif arguments.all:
+        print_table(headers, table_rows(found))
+    else:
+        print_table(
+            ["Project", ">Requests", *headers[-3:]], _project_rows(found.groups(Grouping.PROJECT), found.totals)
+        )
+    say("", *_parts(found), *_summary(found.totals, subscriber), *found.totals.caveats)
+    if not arguments.by and not arguments.all:
+        say("More: --by day, --by model, --all for every session.")
+
+
+def _project_rows(projects: Sequence[Group], totals: Totals) -> Iterator[list[str]]:
+    rows = [(one.name[-_LONGEST_NAME:], one.totals) for one in projects[:_MOST_PROJECTS]]
+    rest = projects[_MOST_PROJECTS:]
+    if rest:
+        rows.append((f"{len(rest):,} more", Totals.sum([one.totals for one in rest])))
+    for name, sums in [*rows, ("Total", totals)]:
+        yield [name, f"{sums.requests:,}", words.percent(sums.hit_ratio), sums.spent, sums.lost]
+
+
+def _parts(found: Report) -> Iterator[str]:
+    measure = found.measure
+    whole = measure.amount(found.totals)
+    for part, amount in measure.parts(found.totals).items():
+        if amount > 0:
+            yield f"{part.label:<15}{measure.figure(amount):>11} {words.share(amount / whole):>4} of the {measure.noun}"
+
+
+def _summary(totals: Totals, subscriber: bool) -> Iterator[str]:
+    if subscriber:
+        yield "You are on a subscription, so these dollars are list prices, and not a bill."
+    elif totals.saved_usd is not None:
         yield f"Caching saved {words.dollars(totals.saved_usd)}. Dollars are at list prices."
     if totals.refreshes:
         yield totals.keep_warm_result

@@ -1,5 +1,6 @@
 """`status`."""
 
+import time
 from argparse import Namespace
 from pathlib import Path
 
@@ -7,6 +8,8 @@ from cachepin.actions.catch_up import catch_up
 from cachepin.actions.model_words import describe_model
 from cachepin.actions.set_up import SetUp, read_set_up
 from cachepin.analysis.before_and_after import BeforeAndAfter
+from cachepin.analysis.health import judge_health
+from cachepin.analysis.totals import Totals
 from cachepin.cli.config import shown
 from cachepin.cli.output import print_json, say
 from cachepin.config.configuration import load_configuration
@@ -15,27 +18,31 @@ from cachepin.control.client import ServiceClient
 from cachepin.control.launch import silent_service
 from cachepin.control.status import Status
 from cachepin.errors import CachepinError
-from cachepin.ledger.habits import read_before_and_after, recent_projects
+from cachepin.ledger.habits import read_before_and_after
 from cachepin.ledger.reader import read_ledger
+from cachepin.messages.models import ONE_HOUR
 
 
 def status(home: Home, arguments: Namespace) -> None:
     client = ServiceClient.find(home)
-    service = client.status() if client else None
     try:
-        set_up, proof = _with_history(home)
+        set_up, proof, last_hour = _with_history(home)
     except CachepinError as error:  # the state of the service matters most when the ledger is in trouble
-        set_up = read_set_up(home, [], Path.cwd())
+        set_up = read_set_up(home, None, Path.cwd())
         set_up.warnings.append(str(error))
         proof = None
+        last_hour = Totals()
+    service = client.status() if client else None
     silent_pid = None if service else silent_service(home)
     if silent_pid:
         set_up.warnings.append(f"The service (process {silent_pid}) does not answer. Run `cachepin stop --force`.")
     options = service.options if service else load_configuration(home).options()
+    health, sentence = judge_health(last_hour, has_problems=bool(set_up.warnings or (service and service.faults)))
     if arguments.json:
         print_json(
             {
                 "running": service is not None,
+                "health": health,
                 "service": service,
                 "routed": set_up.routed,
                 "options": options,
@@ -47,6 +54,7 @@ def status(home: Home, arguments: Namespace) -> None:
         )
         return
     say(
+        sentence,
         f"Service: {_state(service, silent_pid)}",
         set_up.sentence,
         f"Settings that cachepin has changed: {', '.join(set_up.changed_keys) or 'none'}",
@@ -67,10 +75,9 @@ def _state(service: Status | None, silent_pid: int | None) -> str:
     return "not answering" if silent_pid else "not running"
 
 
-def _with_history(home: Home) -> tuple[SetUp, BeforeAndAfter | None]:
-    if home.undo_record.exists():
-        catch_up(home)
+def _with_history(home: Home) -> tuple[SetUp, BeforeAndAfter | None, Totals]:
+    catch_up(home)
     with read_ledger(home) as ledger:
-        set_up = read_set_up(home, recent_projects(ledger), Path.cwd())
+        set_up = read_set_up(home, ledger, Path.cwd())
         proof = read_before_and_after(ledger, set_up.fixed_at) if set_up.fixed_at else None
-    return set_up, proof
+        return set_up, proof, ledger.report(time.time() - ONE_HOUR).totals

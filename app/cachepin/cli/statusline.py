@@ -51,6 +51,9 @@ class _Session(msgspec.Struct):
 
 
 def statusline(home: Home, arguments: Namespace) -> None:
+    if arguments.install:
+        _install(home, arguments)
+        return
     given = _read_input()
     if given.transcript_path and not ServiceClient.find(home):
         with suppress(CachepinError), closing(LedgerWriter(home, patience=0.2)) as writer:
@@ -69,6 +72,14 @@ def statusline(home: Home, arguments: Namespace) -> None:
         rebuilds = words.counted(totals.rebuilds, "rebuild")
         parts.append(f"{rebuilds}, {words.short_tokens(totals.lost_tokens)} lost ({totals.lost})")
     say(" | ".join(parts))
+
+
+def _install(home: Home, arguments: Namespace) -> None:
+    # Imported late, since the line itself is printed after every turn.
+    from cachepin.actions.status_line import install_status_line
+    from cachepin.cli.fix import show_plan
+
+    show_plan(install_status_line(home), arguments)
 
 
 def _read_input() -> _Session:

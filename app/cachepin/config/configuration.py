@@ -1,6 +1,9 @@
 """The one configuration file. Flags are never saved to it."""
 
+import os
 from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -29,6 +32,11 @@ class Configuration(msgspec.Struct, frozen=True, kw_only=True):
     record_bodies: bool = False
     notify_rebuilds: bool = True
     notify_expiry: bool = True
+    notify_limits: bool = True
+    daily_budget_usd: Annotated[float, msgspec.Meta(ge=0, le=10**6)] = 0
+    monthly_budget_usd: Annotated[float, msgspec.Meta(ge=0, le=10**7)] = 0
+    claude_folders: str = ""
+    """Separated as in PATH."""
     theme: Literal["system", "light", "dark"] = "system"
     model: str = ""
     context: Annotated[int, msgspec.Meta(ge=0, le=2**24)] = 0
@@ -55,14 +63,31 @@ class Configuration(msgspec.Struct, frozen=True, kw_only=True):
             raise CachepinError(f"There is no option {min(unknown)}. The options are {', '.join(self.options())}.")
         fixes = {fix.name: changes[fix.name] for fix in FIXES if fix.name in changes}
         merged = msgspec.structs.asdict(self) | dict(changes) | {"fixes": self.fixes | fixes}
+        if changes.get("claude_folders"):
+            merged["claude_folders"] = _whole_paths(str(changes["claude_folders"]))
         try:
             return msgspec.convert(merged, Configuration, strict=False)
         except msgspec.ValidationError as error:
             raise CachepinError(f"That value does not suit {', '.join(changes)}: {error}.") from None
 
 
+def _whole_paths(folders: str) -> str:
+    paths = [Path(name.strip()).expanduser().absolute() for name in folders.split(os.pathsep) if name.strip()]
+    for path in paths:
+        if not path.is_dir():
+            raise CachepinError(f"There is no folder {path}.")
+    return os.pathsep.join(map(str, paths))
+
+
 def load_configuration(home: Home) -> Configuration:
     return load_json(home.configuration, Configuration, version=VERSION) or Configuration()
+
+
+def configuration_or_defaults(home: Home) -> Configuration:
+    """For those who leave it to the service to report a broken file."""
+    with suppress(CachepinError, OSError):
+        return load_configuration(home)
+    return Configuration()
 
 
 def change_configuration(home: Home, changes: Mapping[str, Any]) -> Configuration:

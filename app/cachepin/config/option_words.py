@@ -1,5 +1,7 @@
 """What each option is called, and what it does."""
 
+import os
+
 from cachepin.fixes import FIXES, betas
 
 GROUPS: dict[str, dict[str, tuple[str, str]]] = {
@@ -18,6 +20,10 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "theme": ("Theme", ""),
         "notify_rebuilds": ("Notify of a costly rebuild", "50,000 tokens or more, at most once in ten minutes."),
         "notify_expiry": ("Notify before a large cache expires", ""),
+        "notify_limits": ("Notify before a limit or budget is reached", ""),
+        "daily_budget_usd": ("Daily budget, $", "0 is none. It warns, and blocks nothing."),
+        "monthly_budget_usd": ("Monthly budget, $", ""),
+        "claude_folders": ("More Claude folders", f"Separated by “{os.pathsep}”. Those named ~/.claude* are found."),
         "record_bodies": ("Record request bodies", "For the diff command. They hold your prompts; 256 MB are kept."),
         "port": ("Port", "From the service's next start."),
     },

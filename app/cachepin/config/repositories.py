@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 _THE_CLIENTS_OWN_WORKTREE = re.compile(r"[/\\]\.claude[/\\]worktrees[/\\].*")
@@ -35,6 +36,7 @@ def outside_its_worktree(directory: str) -> str:
     return _THE_CLIENTS_OWN_WORKTREE.sub("", directory)
 
 
+@lru_cache(maxsize=256)
 def repository_of(directory: str) -> str | None:
     folder = Path(outside_its_worktree(directory))
     with suppress(OSError, ValueError, RuntimeError):

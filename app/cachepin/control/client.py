@@ -58,8 +58,13 @@ class ServiceClient:
     def change_options(self, changes: Mapping[str, Any]) -> Status:
         return self.call("POST", "options", Status, changes)
 
-    def catch_up(self, claude: Path) -> Status:
-        return self.call("POST", "catch-up", Status, {"folder": str(claude)}, timeout=600)
+    def catch_up(self, folders: list[Path]) -> Status:
+        """Our own comes first. A service of release 0.1 reads only that one, and takes only text."""
+        wanted = {"folder": str(folders[0]), "others": "\n".join(map(str, folders[1:]))}
+        return self.call("POST", "catch-up", Status, wanted, timeout=600)
+
+    def keep_warm(self, session: str) -> None:
+        self.call("POST", "keep-warm", Status, session)
 
     def announce(self) -> None:
         """Ends every wait in `status`, so that the tray sees at once a change made outside the service."""

@@ -43,6 +43,8 @@ class Status(msgspec.Struct, frozen=True, kw_only=True):
     """Of the upstream or model that `serve` was given."""
     importing: float | None = None
     """How far a long import of transcripts has come, from 0 to 1."""
+    has_caught_up: bool = True
+    """With the transcripts that were there when it started."""
     engine: EngineState = EngineState()
     streams: int = 0
     sessions: list[str] = []

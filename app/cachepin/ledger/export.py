@@ -4,6 +4,7 @@ import csv
 from collections.abc import Iterable, Sequence
 from typing import TextIO
 
+from cachepin.analysis.groups import Group
 from cachepin.analysis.rebuilds import Rebuild
 from cachepin.analysis.report import Report
 from cachepin.analysis.totals import Totals
@@ -24,6 +25,10 @@ def report_rows(report: Report) -> Table:
             figures = agent.totals.as_json().values()
             rows.append([session.id, session.project, agent.id, agent.name, agent.parent, *figures])
     return ["session", "project", "agent", "name", "parent", *Totals().as_json()], rows
+
+
+def group_rows(groups: Iterable[Group]) -> Table:
+    return ["key", *Totals().as_json()], [[one.key, *one.totals.as_json().values()] for one in groups]
 
 
 def rebuild_rows(rebuilds: Iterable[Rebuild]) -> Table:

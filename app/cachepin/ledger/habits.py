@@ -1,6 +1,8 @@
 """Reads what the click decides from."""
 
+import os
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
@@ -11,6 +13,7 @@ from cachepin.analysis.habits import Habits, LatestSession
 from cachepin.analysis.rebuilds import totals_by_cause
 from cachepin.analysis.remedies import find_remedies
 from cachepin.analysis.replay import DAYS
+from cachepin.config.paths import claude_folder
 from cachepin.ledger.columns import select
 from cachepin.ledger.reader import LedgerReader
 from cachepin.ledger.replays import replay_history
@@ -51,6 +54,22 @@ def read_habits(ledger: LedgerReader, audit: Audit | None) -> Habits:
     )
 
 
+def sessions_in(ledger: LedgerReader, folder: Path, others: Sequence[Path]) -> list[str]:
+    """This installation's, less those of the `others` among Claude Code's folders.
+
+    One with no transcript is taken to be from our own folder.
+    """
+    query = "SELECT DISTINCT session, transcript FROM sums LEFT JOIN sessions USING (session) WHERE source IS NULL"
+    inside_others = tuple(f"{other}{os.sep}" for other in others if other != folder)
+    found = []
+    for session, transcript in ledger.db.execute(query):
+        is_inside = (transcript or "").startswith(f"{folder}{os.sep}")
+        is_nobody_elses = folder == claude_folder() and not (transcript or "").startswith(inside_others)
+        if is_inside or is_nobody_elses:
+            found.append(session)
+    return found
+
+
 def read_latest_session(ledger: LedgerReader) -> LatestSession:
     """One with the local model says nothing about the user's own server."""
     query = """SELECT * FROM sums LEFT JOIN sessions USING (session)
@@ -76,7 +95,8 @@ def _is_a_path(project: str | None) -> bool:
 
 def recent_projects(ledger: LedgerReader) -> list[Path]:
     """The latest first."""
-    query = "SELECT project FROM sums CROSS JOIN sessions USING (session) WHERE last >= ? ORDER BY last DESC LIMIT ?"
+    query = """SELECT project FROM sums CROSS JOIN sessions USING (session) WHERE last >= ? AND source IS NULL
+        ORDER BY last DESC LIMIT ?"""
     rows = ledger.db.execute(query, (time.time() - _PERIOD, _MOST_RECENT_PROJECTS))
     return [Path(project) for (project,) in dict.fromkeys(rows) if _is_a_path(project)]
 

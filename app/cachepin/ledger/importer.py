@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from cachepin.ledger.batches import Assignment, Batch, FileRow, read_batch, read_in_workers
@@ -37,10 +37,14 @@ class Importer:
             warning += f" The same goes for {len(self._unreadable) - 1:,} more."
         return warning
 
-    def import_all(self, claude: Path, progress: Progress = lambda share: None) -> bool:
+    def import_all(self, folders: Sequence[Path], progress: Progress = lambda share: None) -> bool:
         """Whether anything was new."""
-        found, self._unreadable = find_transcripts(claude)
-        inside = f"{claude}{os.sep}"
+        found: dict[str, FileState] = {}
+        self._unreadable = {}
+        for search in map(find_transcripts, folders):
+            found |= search.found
+            self._unreadable |= search.unreadable
+        inside = tuple(f"{folder}{os.sep}" for folder in folders)
         with self._writer.transaction() as db:
             rows = db.execute("SELECT path, size, modified FROM files")
             known = {path: FileState(size, modified) for path, size, modified in rows}

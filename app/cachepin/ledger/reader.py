@@ -3,7 +3,7 @@
 import sqlite3
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
@@ -12,18 +12,19 @@ import msgspec
 from cachepin.analysis.causes import Cause, Detail, Evidence
 from cachepin.analysis.prices import HALF_HOUR, Prices, Rates
 from cachepin.analysis.rebuilds import Rebuild
-from cachepin.analysis.report import AgentReport, Report, SessionReport, build_report
-from cachepin.analysis.totals import Totals
+from cachepin.analysis.report import Report, build_report
+from cachepin.analysis.totals import Paid
 from cachepin.config.paths import Home
 from cachepin.config.price_list import NoPrices, PriceList
 from cachepin.errors import CachepinError
 from cachepin.ledger import schema
 from cachepin.ledger.columns import select
 from cachepin.ledger.days import day_of
+from cachepin.ledger.slices import read_names, slice_up
+from cachepin.ledger.sources import source_labels
 from cachepin.ledger.sums import read_sums
 from cachepin.ledger.tariffs import TARIFF, PricedRow
-from cachepin.messages.caller import MAIN
-from cachepin.messages.exchange import AgentFacts, PlanUse
+from cachepin.messages.exchange import PlanUse
 from cachepin.servers.server import Billing
 
 FOREVER = float("inf")
@@ -75,6 +76,7 @@ class _RebuildRow(PricedRow, gc=False):
     evidence: str
     detail: str | None
     client: str | None
+    source: str | None
     certain: int
     estimated: int
     lost_tokens: int
@@ -120,53 +122,31 @@ class LedgerReader:
         self.prices = prices
 
     def report(self, since: float = 0, until: float = FOREVER, *, session: str | None = None) -> Report:
-        agents: dict[tuple[str, str], AgentReport] = {}
-        days: dict[str, Totals] = defaultdict(Totals)
-        for part in read_sums(self.db, since, until, session):
-            totals = part.totals(self.prices)
-            days[part.day] += totals
-            agent = agents.get((part.session, part.agent))
-            if agent is None:
-                agent = AgentReport(part.session, part.agent, None, None, totals, part.first, part.last)
-                agents[part.session, part.agent] = agent
-            else:
-                agent.totals += totals
-                agent.first = min(agent.first, part.first)
-                agent.last = max(agent.last, part.last)
-        rebuilds = []
-        for rebuild in self.rebuilds(since, until, session=session, losses_only=True):
-            agent = agents.get((rebuild.session, rebuild.agent))
-            if agent is None:  # its call has moved, and is about to be derived again
-                continue
-            rebuilds.append(rebuild)
-            for totals in (agent.totals, days[day_of(rebuild.started)]):
-                totals.add_rebuild(rebuild.lost_tokens, rebuild.lost_usd, rebuild.lost_seconds)
-        report = build_report(agents.values(), dict(days), rebuilds)
-        for found in report.sessions:
-            self._add_names(found)
-        return report
+        sums = read_sums(self.db, since, until, session)
+        rebuilds = self.rebuilds(since, until, session=session, losses_only=True)
+        names = read_names(self.db, {one.session for one in sums})
+        return build_report(slice_up(sums, rebuilds, names, source_labels(self.db), self.prices), names)
 
-    def _add_names(self, session: SessionReport) -> None:
-        facts = self.db.execute("SELECT project, transcript FROM sessions WHERE session = ?", (session.id,)).fetchone()
-        if facts is not None:
-            session.project, session.transcript = facts
-        rows = select(self.db, AgentFacts, "SELECT * FROM agents WHERE session = ?", (session.id,))
-        named = {row.agent: row for row in rows}
-        for agent in session.agents:
-            if agent.id == MAIN:
-                agent.name = MAIN
-            elif agent.id in named:
-                agent.name = named[agent.id].name
-                agent.parent = named[agent.id].parent or MAIN
-            else:
-                agent.parent = MAIN
+    def keep_to(self, sessions: Iterable[str]) -> None:
+        """From here on, all that is asked about a period covers these sessions only. It can be called once."""
+        self.db.execute("CREATE TEMP TABLE kept (session TEXT PRIMARY KEY)")
+        self.db.executemany("INSERT OR IGNORE INTO kept VALUES (?)", [(session,) for session in sessions])
+        for table in ("sums", "rebuilds"):  # SQLite looks a name up among the temporary ones first
+            self.db.execute(f"CREATE TEMP VIEW {table} AS SELECT * FROM main.{table} WHERE +session IN kept")
+
+    def keep_to_source(self, label: str) -> None:
+        sources = [source for source, known in source_labels(self.db).items() if known == label]
+        if not sources:
+            raise CachepinError(f"There is no source {label}. `cachepin report --by source` lists them.")
+        rows = self.db.execute("SELECT DISTINCT session FROM sums WHERE source IS ?", sources[:1]).fetchall()
+        self.keep_to(session for (session,) in rows)
 
     def rebuilds(
         self, since: float = 0, until: float = FOREVER, *, session: str | None = None, losses_only: bool = False
     ) -> list[Rebuild]:
         of_session = "" if session is None else "AND rebuilds.session = :session"
         query = f"""SELECT id, rebuilds.session, rebuilds.agent, rebuilds.started, name AS agent_name,
-                cause, location, what, evidence, detail, client,
+                cause, location, what, evidence, detail, client, source,
                 certain, estimated, lost_tokens, creation, creation_1h, {TARIFF},
                 first_token * lost_tokens / (prompt - ifnull(read, 0)) AS lost_seconds
             FROM rebuilds CROSS JOIN calls USING (id)
@@ -179,6 +159,7 @@ class LedgerReader:
     def _priced(self, row: _RebuildRow) -> Rebuild:
         tariff = row.tariff
         rates = self.prices.rates(tariff)
+        counts = (row.lost_tokens, row.creation or 0, row.creation_1h)
         return Rebuild(
             id=row.id,
             session=row.session,
@@ -194,7 +175,11 @@ class LedgerReader:
             certain=bool(row.certain),
             estimated=bool(row.estimated),
             lost_tokens=row.lost_tokens,
-            lost_usd=rates.lost(row.lost_tokens, row.creation or 0, row.creation_1h) if rates else None,
+            lost_usd=rates.lost(*counts) if rates else None,
+            paid=rates.paid_for(*counts) if rates else Paid(min(row.lost_tokens, row.creation or 0)),
+            model=row.model,
+            server=row.server,
+            source=row.source,
             lost_seconds=row.lost_seconds if self.prices.billing(tariff) is Billing.FREE else None,
         )
 

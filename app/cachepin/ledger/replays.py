@@ -18,7 +18,8 @@ _CALLS = f"""WITH spaced AS (
         SELECT id, session, agent, started,
             started - lag(started) OVER conversation AS idle,
             lead(started) OVER conversation - started AS silence
-        FROM calls WHERE session IN (SELECT session FROM sums WHERE last >= :since) AND started >= :since
+        FROM calls WHERE session IN (SELECT session FROM sums WHERE last >= :since AND first < :until)
+        AND started >= :since
         AND read + creation > 0 AND request_class IS NOT '{AUXILIARY}'
         WINDOW conversation AS (PARTITION BY session, agent ORDER BY started)
     ), with_breaks AS (
@@ -28,7 +29,7 @@ _CALLS = f"""WITH spaced AS (
         cause, detail, location, certain, lost_tokens,
         (SELECT min(time) FROM session_ends WHERE session = calls.session AND time >= calls.started) AS ended
     FROM with_breaks CROSS JOIN calls USING (id) LEFT JOIN rebuilds USING (id)
-    WHERE ifnull(silence >= :shortest, TRUE) ORDER BY calls.started"""
+    WHERE calls.started < :until AND ifnull(silence >= :shortest, TRUE) ORDER BY calls.started"""
 
 
 class _Call(PricedRow, gc=False):
@@ -76,23 +77,23 @@ class _Call(PricedRow, gc=False):
         return self.read - self.kept_warm if (self.idle or 0) > lifetime.seconds else 0
 
 
-def _calls_to_claude(ledger: LedgerReader, since: float, shortest_silence: float) -> Iterator[_Call]:
+def _calls_to_claude(ledger: LedgerReader, since: float, until: float, shortest_silence: float) -> Iterator[_Call]:
     """Other servers have no lifetime to choose."""
-    calls = select(ledger.db, _Call, _CALLS, {"since": since, "shortest": shortest_silence})
+    calls = select(ledger.db, _Call, _CALLS, {"since": since, "until": until, "shortest": shortest_silence})
     return (call for call in calls if call.tariff.by_claude)
 
 
 def learn_gaps(ledger: LedgerReader, since: float, now: float) -> Gaps:
     gaps = Gaps()
-    for call in _calls_to_claude(ledger, since, EDGES[0]):
+    for call in _calls_to_claude(ledger, since, now, EDGES[0]):
         gap = call.gap
         if gap is not None and call.started + min(gap.seconds, HORIZON) <= now:
             gaps.learn(gap)
     return gaps
 
 
-def replay_history(ledger: LedgerReader, since: float) -> Replays:
-    calls = list(_calls_to_claude(ledger, since, 0))
+def replay_history(ledger: LedgerReader, since: float, until: float = math.inf) -> Replays:
+    calls = list(_calls_to_claude(ledger, since, until, 0))
     main = [call for call in calls if call.agent == MAIN]
     subagents = [call for call in calls if call.agent != MAIN]
     return Replays(_replay(ledger, main), _replay(ledger, subagents))

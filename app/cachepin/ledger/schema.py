@@ -147,6 +147,12 @@ CREATE TABLE lookouts (id INTEGER PRIMARY KEY, session TEXT, agent TEXT, started
 CREATE INDEX lookouts_by_time ON lookouts (started);
 CREATE INDEX lookouts_by_oldest ON lookouts (oldest);
 CREATE INDEX lookouts_by_row ON lookouts (missing_row) WHERE missing_row NOT NULL;
+CREATE TABLE installation (id TEXT NOT NULL);
+INSERT INTO installation (id) VALUES (lower(hex(randomblob(16))));
+CREATE TABLE sources (id TEXT PRIMARY KEY, name TEXT) WITHOUT ROWID;  -- other installations
+ALTER TABLE calls ADD COLUMN source TEXT;  -- null where this installation saw it
+ALTER TABLE sessions ADD COLUMN repository TEXT;
+ALTER TABLE sums ADD COLUMN source TEXT;
 ALTER TABLE sums ADD COLUMN half_hour INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE sums ADD COLUMN web_searches INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE sums ADD COLUMN extras INTEGER NOT NULL DEFAULT 0;

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import msgspec
 
+from cachepin.config.repositories import repository_of
 from cachepin.ledger import lookouts
 from cachepin.ledger.call_rows import CompanionRow, WireRow, companion_row, extras_of, transcript_row, wire_row
 from cachepin.ledger.columns import insert_into, values_of
@@ -16,6 +17,7 @@ from cachepin.transcripts.transcript import Reading
 
 _STORE_SESSION = f"""{insert_into("sessions", SessionFacts)} ON CONFLICT DO UPDATE SET
     project = ifnull(project, excluded.project),
+    repository = iif(ifnull(project = excluded.project, TRUE), ifnull(repository, excluded.repository), repository),
     transcript = ifnull(excluded.transcript, transcript),
     permission_mode = ifnull(excluded.permission_mode, permission_mode),
     provider = ifnull(excluded.provider, provider),
@@ -85,7 +87,9 @@ class Observations:
     def add_reading(self, reading: Reading) -> None:
         for call in reading.calls:
             self.add_from_a_transcript(call)
-        self.sessions += reading.sessions.values()
+        for facts in reading.sessions.values():
+            facts.repository = repository_of(facts.project) if facts.project else None
+            self.sessions.append(facts)
         self.agents += reading.agents
         self._compactions += reading.compactions
         self._resume_points += [(row, link.message_id or "", link.written) for row, link in reading.resume_points]

@@ -5,15 +5,18 @@ import sqlite3
 from cachepin.analysis.prices import WEB_SEARCH_USD, Prices
 from cachepin.analysis.totals import Totals
 from cachepin.ledger.columns import select
-from cachepin.ledger.tariffs import TARIFF, PricedRow
+from cachepin.ledger.days import day_of
+from cachepin.ledger.tariffs import TARIFF_BUT_THE_DAY, PricedRow
 from cachepin.servers.server import Billing
 
 CONVERSATION = "session = :session AND agent = :agent"
+_DAY_IN_THIS_TIME_ZONE = "date(CAST(started AS INTEGER), 'unixepoch', 'localtime')"
 
 
 class Sum(PricedRow, gc=False):
     session: str
     agent: str
+    source: str | None
     first: float
     last: float
     requests: int
@@ -61,18 +64,23 @@ class Sum(PricedRow, gc=False):
             return totals
         creation = self.creation or 0
         totals.unpriced_requests = self.uncounted
-        totals.cost_usd = rates.cost(self.input or 0, self.read or 0, creation, self.creation_1h, self.output or 0)
-        totals.cost_usd += self.web_searches * WEB_SEARCH_USD if tariff.by_claude else 0
+        totals.input_usd = rates.cost(self.input or 0, 0, 0, 0, 0)
+        totals.read_usd = rates.cost(0, self.read or 0, 0, 0, 0)
+        totals.write_usd = rates.cost(0, 0, creation, self.creation_1h, 0)
+        totals.output_usd = rates.cost(0, 0, 0, 0, self.output or 0)
+        totals.other_usd = self.web_searches * WEB_SEARCH_USD if tariff.by_claude else 0
+        totals.cost_usd = totals.input_usd + totals.read_usd + totals.write_usd + totals.output_usd + totals.other_usd
         totals.refresh_usd = totals.cost_usd if self.refresh else 0
         totals.avoided_usd = rates.lost(self.kept_warm, self.kept_warm, self.kept_warm_1h)
         if self.read is not None:
-            totals.saved_usd = rates.saved(self.read, creation, self.creation_1h)
+            # With no cache there would be no refreshes at all.
+            totals.saved_usd = -totals.cost_usd if self.refresh else rates.saved(self.read, creation, self.creation_1h)
             totals.lost_usd = 0
         return totals
 
 
-def _summing(condition: str) -> str:
-    return f"""SELECT session, agent, {TARIFF}, refresh,
+def _summing(condition: str, day: str = "day") -> str:
+    return f"""SELECT session, agent, source, {day} AS day, {TARIFF_BUT_THE_DAY}, refresh,
         sum(kept_warm > 0) AS avoided,
         sum(kept_warm) AS kept_warm,
         sum(kept_warm_1h) AS kept_warm_1h,
@@ -92,7 +100,7 @@ def _summing(condition: str) -> str:
         sum(output) AS output,
         ifnull(sum(read + ifnull(creation, 0) + ifnull(input, 0)), 0) AS measured
     FROM calls WHERE {CONVERSATION} AND {condition}
-    GROUP BY model, day, half_hour, tier, fast, us_only, server, kind, stated, refresh"""
+    GROUP BY model, {day}, half_hour, tier, fast, us_only, server, kind, stated, refresh, source"""
 
 
 _COLUMNS = ", ".join(Sum.__struct_fields__)
@@ -113,13 +121,16 @@ def sum_up(db: sqlite3.Connection, session: str, agent: str, since: float) -> No
 
 
 def read_sums(db: sqlite3.Connection, since: float, until: float, session: str | None) -> list[Sum]:
-    """Whole days come from the stored sums, and the days that a bound cuts through from their calls."""
+    """Whole days come from the stored sums. Those that a bound or a new time zone cuts through are summed anew."""
     period = {"since": since, "until": until, "session": session}
     of_session = "" if session is None else "AND session = :session"
     stored = list(select(db, Sum, f"SELECT * FROM sums WHERE last >= :since AND first < :until {of_session}", period))
-    cut = {(one.session, one.agent, one.day) for one in stored if one.first < since or one.last >= until}
-    sums = [one for one in stored if (one.session, one.agent, one.day) not in cut]
-    part_of_day = _summing("day = :day AND started >= :since AND started < :until")
-    for cut_session, agent, day in cut:
-        sums += select(db, Sum, part_of_day, {**period, "session": cut_session, "agent": agent, "day": day})
+    cut = set()
+    for one in stored:
+        if one.first < since or one.last >= until or not day_of(one.first) == day_of(one.last) == one.day:
+            cut.add((one.session, one.agent))
+    sums = [one for one in stored if (one.session, one.agent) not in cut]
+    within = _summing("started >= :since AND started < :until", _DAY_IN_THIS_TIME_ZONE)
+    for cut_session, agent in cut:
+        sums += select(db, Sum, within, {**period, "session": cut_session, "agent": agent})
     return sums

@@ -10,7 +10,8 @@ from cachepin.servers.server import recorded_server
 
 TIER = f"CASE {' '.join(f'WHEN prompt > {size} THEN {size}' for size in reversed(TIERS))} ELSE 0 END"
 _HALF_HOUR = f"iif(server IS NULL OR instr(model, 'claude'), 0, CAST(calls.started / {HALF_HOUR} AS INTEGER))"
-TARIFF = f"model, day, {_HALF_HOUR} AS half_hour, {TIER} AS tier, fast, us_only, server, kind, stated"
+TARIFF_BUT_THE_DAY = f"model, {_HALF_HOUR} AS half_hour, {TIER} AS tier, fast, us_only, server, kind, stated"
+TARIFF = f"day, {TARIFF_BUT_THE_DAY}"
 LIFETIME = f"CASE WHEN creation_1h > 0 THEN {ONE_HOUR} WHEN creation > 0 THEN {FIVE_MINUTES} END"
 
 
@@ -35,4 +36,7 @@ class PricedRow(msgspec.Struct, gc=False):
     @property
     def tariff(self) -> Tariff:
         claude = by_claude(self.model, self.server, self.kind, self.stated)
-        return Tariff(self.model, self.day, self.tier, self.fast, self.us_only, claude, self.server, self.half_hour)
+        # SQLite gives its truth values as numbers.
+        fast = bool(self.fast)
+        us_only = bool(self.us_only)
+        return Tariff(self.model, self.day, self.tier, fast, us_only, bool(claude), self.server, self.half_hour)

@@ -35,12 +35,6 @@ class PlanUse(msgspec.Struct, frozen=True):
             return None
         return use
 
-    @property
-    def sentence(self) -> str:
-        shares = ((self.five_hour, "5-hour"), (self.seven_day, "7-day"))
-        used = " and ".join(f"{share:.0%} of the {name} limit" for share, name in shares if share is not None)
-        return f"Your plan: {used} used."
-
 
 class SessionFacts(msgspec.Struct, gc=False):
     session: str
@@ -50,6 +44,7 @@ class SessionFacts(msgspec.Struct, gc=False):
     provider: str | None = None
     credential: str | None = None
     """The kind of login, and never the secret."""
+    repository: str | None = None
 
 
 class AgentFacts(msgspec.Struct, gc=False):

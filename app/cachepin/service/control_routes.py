@@ -49,9 +49,14 @@ def control_app(service: Service, shutdown: Shutdown, token: str) -> Starlette:
         return service.status()
 
     async def catch_up(request: Request) -> object:
-        folder = msgspec.json.decode(await request.body() or b"{}", type=dict[str, str]).get("folder")
+        wanted = msgspec.json.decode(await request.body() or b"{}", type=dict[str, str])
+        folders = [Path(name) for names in wanted.values() for name in names.split("\n") if name]
         await asyncio.to_thread(service.recorder.flush)
-        await asyncio.to_thread(service.follower.catch_up, Path(folder) if folder else None)
+        await asyncio.to_thread(service.follower.catch_up, folders)
+        return service.status()
+
+    async def keep_warm(request: Request) -> object:
+        service.desk.refresher.keep_warm(msgspec.json.decode(await request.body(), type=str))
         return service.status()
 
     async def launch(request: Request) -> object:
@@ -93,6 +98,7 @@ def control_app(service: Service, shutdown: Shutdown, token: str) -> Starlette:
             _private("GET", "status", status, token),
             _private("POST", "options", options, token),
             _private("POST", "catch-up", catch_up, token),
+            _private("POST", "keep-warm", keep_warm, token),
             _private("POST", "launch", launch, token),
             _private("POST", "companion/report", companion_report, token),
             _private("POST", "companion/fix", companion_fix, token),

@@ -2,11 +2,13 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import watchfiles
 
+from cachepin.config.claude_folders import folders_to_read
+from cachepin.config.paths import Home
 from cachepin.errors import CachepinError
 from cachepin.ledger.importer import Importer
 from cachepin.ledger.writer import LedgerWriter, NewLedgerError
@@ -22,9 +24,10 @@ Changes = set[tuple[watchfiles.Change, str]]
 
 
 class Follower:
-    def __init__(self, claude: Path, writer: LedgerWriter, feed: StatusFeed) -> None:
+    def __init__(self, home: Home, writer: LedgerWriter, feed: StatusFeed) -> None:
         self.progress: float | None = None
-        self._claude = claude
+        self.has_caught_up = False
+        self._home = home
         self._writer = writer
         self._feed = feed
         self._importer = Importer(writer)
@@ -35,13 +38,14 @@ class Follower:
         self._thread = threading.Thread(target=self._run, name="follower", daemon=True)
         self._thread.start()
 
-    def catch_up(self, claude: Path | None = None) -> None:
+    def catch_up(self, folders: Sequence[Path] = ()) -> None:
         def import_all() -> bool:
-            return self._importer.import_all(claude or self._claude, self._show_progress)
+            return self._importer.import_all(folders or folders_to_read(self._home), self._show_progress)
 
         if not self._attempt(import_all):  # the first try may only have set a damaged ledger aside
             self._attempt(import_all)
-        if self.progress is not None:
+        if self.progress is not None or not self.has_caught_up:
+            self.has_caught_up = True
             self._show_progress(None)
 
     def close(self) -> None:
@@ -77,11 +81,15 @@ class Follower:
         if time.monotonic() >= self._next_scan or self._fresh_starts_seen != self._writer.fresh_starts:
             self._scan()
 
+    def _project_folders(self) -> list[Path]:
+        candidates = [folder / "projects" for folder in folders_to_read(self._home)]
+        return [projects for projects in candidates if projects.is_dir()]
+
     def _run(self) -> None:
-        projects = self._claude / "projects"
         self._scan()
         while not self._ended.is_set():
-            if not projects.is_dir():
+            projects = self._project_folders()
+            if not projects:
                 self._scan_if_due()
                 self._ended.wait(_TICK_SECONDS / 2)
                 continue
@@ -90,11 +98,11 @@ class Follower:
             except (OSError, RuntimeError):
                 self._poll()
 
-    def _follow(self, projects: Path) -> None:
+    def _follow(self, projects: list[Path]) -> None:
         self._scan()
         self._next_scan = 0  # once more after the watch has begun, for what is written in between
         for changes in watchfiles.watch(
-            projects,
+            *projects,
             watch_filter=None,
             debounce=200,
             step=100,
@@ -103,9 +111,9 @@ class Follower:
             yield_on_timeout=True,
             ignore_permission_denied=True,
         ):
-            if not projects.is_dir():
-                return
             self._take(changes)
+            if self._project_folders() != projects:
+                return
             self._scan_if_due()
 
     def _poll(self) -> None:

@@ -9,7 +9,7 @@ from starlette.types import Scope
 
 from cachepin import __version__
 from cachepin.claude_code.hook import own_command
-from cachepin.config.paths import Home, claude_folder
+from cachepin.config.paths import Home
 from cachepin.control.status import Status
 from cachepin.engine.host import EngineHost
 from cachepin.engine.protocol import EngineSettings
@@ -42,7 +42,7 @@ class Service:
         self.writer = LedgerWriter(home, patience=0.5)
         self.recorder = Recorder(home, self.writer, feed, options, self.deliveries.replies)
         self.desk = Desk(home, port, options, feed, self.deliveries.replies, self.recorder.record)
-        self.follower = Follower(claude_folder(), self.writer, feed)
+        self.follower = Follower(home, self.writer, feed)
         self.engine = EngineHost(own_command(), self._engine_settings, feed.changed)
         self.ready = bare is None or not bare.is_local_model
         self._bare = bare
@@ -103,6 +103,7 @@ class Service:
             revision=self.feed.revision,
             bare_kind=self._bare.answers if self._bare else None,
             importing=self.follower.progress,
+            has_caught_up=self.follower.has_caught_up,
             engine=self.engine.state,
             streams=self.streams,
             sessions=sorted({*self._streams, *self._recent_sessions()}),

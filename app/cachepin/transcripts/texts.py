@@ -10,6 +10,7 @@ from cachepin.messages.body import decode
 from cachepin.messages.content import as_blocks
 
 _EDGE_BYTES = 2**17
+_OPENING_BYTES = 2**20
 _LONGEST_TITLE = 120
 _TITLE_FIELDS = {"custom-title": "customTitle", "ai-title": "aiTitle", "summary": "summary"}
 """By the type of row, the best first."""
@@ -61,6 +62,19 @@ def _first_prompt(head: bytes) -> str | None:
 
 def _one_line(text: object) -> str:
     return " ".join(str(text).split())[:_LONGEST_TITLE]
+
+
+def memory_files(path: Path) -> dict[str, int]:
+    """The size of each that the session began with, by its path. Only newer clients record them."""
+    sizes: dict[str, int] = {}
+    with suppress(OSError, LookupError, TypeError):
+        if path.is_file():
+            with path.open("rb") as file:
+                lines = file.read(_OPENING_BYTES).split(b"\n")
+            for row in whole_rows(line for line in lines if b'"instructions"' in line):
+                if row.get("type") == "attachment" and row["attachment"]["type"] == "instructions":
+                    sizes |= {str(one["path"]): len(one["content"]) for one in row["attachment"]["files"]}
+    return sizes
 
 
 def agent_file(session_file: Path, agent: str) -> Path:

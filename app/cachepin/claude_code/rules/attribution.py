@@ -49,4 +49,5 @@ def remove_stamp(plan: Plan) -> None:
 
 def add_switch(plan: Plan, reason: str) -> None:
     unsure = "Perhaps none. Anthropic's docs say that its API ignores the stamp, and one public test found otherwise."
-    plan.add(TITLE, reason, plan.past_loss(Cause.STAMP, unsure), plan.edits_for({STAMP_SWITCH: "0"}))
+    edits = plan.edits_for({STAMP_SWITCH: "0"})
+    plan.add(TITLE, reason, plan.past_loss(Cause.STAMP, unsure), edits, plan.usd_lost_to(Cause.STAMP))

@@ -8,7 +8,7 @@ from cachepin.claude_code.plan import Change, FixOptions, Plan
 from cachepin.claude_code.settings import what_disables_hooks
 from cachepin.config.configuration import Configuration
 from cachepin.config.known_servers import load_known_servers
-from cachepin.config.paths import Home, claude_folder
+from cachepin.config.paths import Home
 
 _WITHOUT_IT = "All else works as before."
 _WHAT_KEEP_WARM_IS = (
@@ -18,7 +18,7 @@ _WHAT_KEEP_WARM_IS = (
 
 
 def plan_companion(plan: Plan, options: FixOptions, home: Home, configuration: Configuration) -> None:
-    folder = companion.companion_folder(claude_folder())
+    folder = companion.companion_folder(plan.settings.folder)
     blocker = what_disables_hooks(plan.settings, "skills")
     if blocker is None and companion.is_someone_elses(folder):
         blocker = f"{folder} holds something else"

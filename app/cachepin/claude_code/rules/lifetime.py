@@ -60,7 +60,7 @@ def _choose_for(plan: Plan, groups: list[_Group]) -> None:
         )
         return
     title = f"Keep the cache of {who} for {wanted.label}"
-    plan.add(title, f"{reason} Running sessions rebuild once.", gain, _edits(plan, groups[0], wanted))
+    plan.add(title, f"{reason} Running sessions rebuild once.", gain, _edits(plan, groups[0], wanted), saving)
 
 
 def _current(plan: Plan, group: _Group) -> Lifetime:

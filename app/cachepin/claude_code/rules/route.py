@@ -114,12 +114,14 @@ def route_through_us(plan: Plan, home: Home, port: int, *, chosen: bool) -> None
     edits += plan.edits_for(loopback_exemption(plan.settings), target)
     if target.env.get(BASE_URL) != url:
         edits.append(Edit(target.path, URL_KEY, url))
+    saving = 0.0
     if routing.server.only_claude_answers:
         gain = "Side requests and plan use are counted too. Bodies go through unchanged, so this alone saves nothing."
     else:
         gain = plan.past_loss(Cause.STAMP, "Turns, sessions and subagents reuse what the server has already read.")
+        saving = 0 if routing.is_routed else plan.usd_lost_to(Cause.STAMP)
     reason = f"{routing.evidence or 'You asked for the proxy.'} A silent hook starts the service whenever it is down."
-    plan.add(f"Route Claude Code through cachepin to {routing.label}", reason, gain, tuple(edits))
+    plan.add(f"Route Claude Code through cachepin to {routing.label}", reason, gain, tuple(edits), saving)
     add_route_variables(plan, target)
     if edits:
         plan.notes += _who_goes_there(route, routing)

@@ -38,7 +38,7 @@ class Desk:
         self._record = record
         self._prices = LightPrices(home)
         self._fixes = InPlaceFixes(home, port, replies)
-        self._refresher = Refresher(home, feed, self._prices)
+        self.refresher = Refresher(home, feed, self._prices)
         self._one_refresh_at_a_time = threading.Lock()
 
     def fix(self, body: bytes, facts: Mapping[str, str]) -> bytes:
@@ -54,7 +54,7 @@ class Desk:
         if report.met_too_large_a_body:
             self._feed.notice(_TOO_LARGE)
         with self._one_refresh_at_a_time:
-            self._refresher.review(report, orders)
+            self.refresher.review(report, orders)
         if report.fix:  # a request is waiting, so all else is left to the report that follows it
             orders.verdict = self._fixes.verdict(report.fix.origin, report.fix.model, report.project)
         elif not report.ended:
@@ -80,7 +80,7 @@ class Desk:
         options = self._options.current
         with self._one_refresh_at_a_time:
             caches = list(caches_in(report, time.time(), self._fixes.server_of, self._prices))
-            self._refresher.order(report, caches, options, orders)
+            self.refresher.order(report, caches, options, orders)
         main = next((cache for cache in caches if cache.agent == MAIN and cache.situation), None)
         if main is not None and report.interactive:
             self._show(report, main, orders)

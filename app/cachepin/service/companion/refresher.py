@@ -14,6 +14,8 @@ from cachepin.config.paused_refreshes import Pause, load_pauses, save_pauses
 from cachepin.ledger.days import day_of, start_of_day
 from cachepin.ledger.reader import read_ledger
 from cachepin.ledger.replays import learn_gaps
+from cachepin.messages.caller import MAIN
+from cachepin.messages.models import ONE_HOUR
 from cachepin.service.companion.caches import SPEED, Cache, address_of, tokens_a_refresh_reads
 from cachepin.service.companion.observations import status_of
 from cachepin.service.companion.reports import Call, CallKind, Orders, Report
@@ -39,6 +41,11 @@ class Refresher:
         self._spent_usd: dict[str, float] = {}
         """Today's, with what has been ordered and not yet reported."""
         self._unsaved_pauses: list[Pause] = []
+        self._wanted_until: dict[str, float] = {}
+
+    def keep_warm(self, session: str) -> None:
+        """The user has asked for this session's main conversation, so the policy is not consulted."""
+        self._wanted_until[session] = time.time() + ONE_HOUR / SPEED
 
     def review(self, report: Report, orders: Orders) -> None:
         """Looks at how the reported refreshes went."""
@@ -62,8 +69,8 @@ class Refresher:
             due_in = cache.lifetime.refresh_after - cache.age
             if due_in > _EARLY_SECONDS:
                 orders.wake_within(due_in / SPEED)  # also without consent, which may come meanwhile
-            elif orders.refresh is None and options.keep_warm and self._is_allowed(report, cache):
-                self._order_if_worth_it(cache, options.keep_warm_daily_usd, orders)
+            elif orders.refresh is None and self._is_allowed(report, cache):
+                self._order_if_wanted(report, cache, options, orders)
 
     def _is_allowed(self, report: Report, cache: Cache) -> bool:
         if cache.seconds_left < _LAST_SECONDS:
@@ -73,12 +80,19 @@ class Refresher:
         pauses = [*load_pauses(self._home), *self._unsaved_pauses]
         return not any(pause.server == cache.server and pause.model == cache.model for pause in pauses)
 
-    def _order_if_worth_it(self, cache: Cache, cap_usd: float, orders: Orders) -> None:
+    def _order_if_wanted(self, report: Report, cache: Cache, options: Configuration, orders: Orders) -> None:
         if cache.refresh is None or cache.situation is None:
             return
-        self._read_history()
-        if not is_worth_it(cache.refresh, self._gaps.odds(cache.situation), cache.waited):
+        was_asked_for = cache.agent == MAIN and time.time() < self._wanted_until.get(report.session, 0)
+        if not was_asked_for and not options.keep_warm:
+            last_chance_in = cache.seconds_left - 2 * _LAST_SECONDS
+            if last_chance_in > _EARLY_SECONDS:
+                orders.wake_within(last_chance_in / SPEED)  # the user may yet answer the tray's alert
             return
+        self._read_history()
+        if not was_asked_for and not is_worth_it(cache.refresh, self._gaps.odds(cache.situation), cache.waited):
+            return
+        cap_usd = options.keep_warm_daily_usd
         today = day_of(time.time())
         if self._spent_usd[today] + cache.refresh.cost > cap_usd:
             self._feed.notice(f"Keep-warm has reached its cap of {words.dollars(cap_usd)} for {today}.")
@@ -91,7 +105,7 @@ class Refresher:
         now = time.time()
         today = day_of(now)
         with read_ledger(self._home, prices=self._prices) as ledger:
-            recorded = ledger.report(start_of_day(now)).totals.refresh_usd or 0
+            recorded = ledger.report(start_of_day(now)).totals.refresh_usd
             self._spent_usd = {today: max(recorded, self._spent_usd.get(today, 0))}
             if now - self._learned_at > _RELEARN_SECONDS:
                 self._gaps = learn_gaps(ledger, now - DAYS * 86400, now)

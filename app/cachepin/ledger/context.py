@@ -1,0 +1,61 @@
+"""The contexts of main conversations, and the fixed part that each request begins with."""
+
+from typing import NamedTuple
+
+from cachepin.analysis.context import LARGE_CONTEXT_TOKENS, Step, fixed_sizes
+from cachepin.analysis.observed import BYTES_PER_TOKEN
+from cachepin.ledger.columns import select
+from cachepin.ledger.parts import StoredParts
+from cachepin.ledger.reader import LedgerReader
+from cachepin.ledger.tariffs import TARIFF, PricedRow
+from cachepin.messages.caller import AUXILIARY, MAIN
+
+_TURNS = f"""FROM calls WHERE agent = '{MAIN}' AND status < 300 AND NOT extra AND prompt > 0
+    AND request_class IS NOT '{AUXILIARY}'"""
+_STEPS = f"SELECT session, prompt, read, output, creation, creation_1h, {TARIFF} {_TURNS}"
+
+
+class _Turn(PricedRow, gc=False):
+    session: str
+    prompt: int
+    read: int | None
+    output: int | None
+    creation: int | None
+    creation_1h: int
+
+
+def _steps(ledger: LedgerReader, condition: str, parameters: dict[str, object]) -> list[Step]:
+    steps = []
+    lasts_an_hour = False
+    for turn in select(ledger.db, _Turn, f"{_STEPS} AND {condition} ORDER BY session, started", parameters):
+        if turn.creation:
+            lasts_an_hour = turn.creation_1h > 0
+        rates = None if turn.read is None else ledger.prices.rates(turn.tariff)
+        steps.append(Step(turn.session, turn.prompt, turn.read or 0, turn.output or 0, rates, lasts_an_hour))
+    return steps
+
+
+def steps_of(ledger: LedgerReader, session: str) -> list[Step]:
+    return _steps(ledger, "session = :session", {"session": session})
+
+
+def steps_of_large_conversations(ledger: LedgerReader, since: float, until: float) -> list[Step]:
+    large = f"SELECT session FROM sums WHERE last >= :since AND first < :until AND tier >= {LARGE_CONTEXT_TOKENS}"
+    condition = f"session IN ({large}) AND started >= :since AND started < :until"
+    return _steps(ledger, condition, {"since": since, "until": until})
+
+
+class FixedPart(NamedTuple):
+    name: str
+    tokens: int
+    """An estimate from its size."""
+
+
+def fixed_parts(ledger: LedgerReader, session: str) -> list[FixedPart]:
+    """Of its latest request that was seen. Empty where none was."""
+    query = f"SELECT prefix {_TURNS} AND session = ? AND prefix NOT NULL ORDER BY started DESC LIMIT 1"
+    found = ledger.db.execute(query, (session,)).fetchone()
+    if found is None:
+        return []
+    sizes = fixed_sizes(StoredParts(ledger.db).load(found[0]).shape)
+    return [FixedPart(name, size // BYTES_PER_TOKEN) for name, size in sizes.items() if size]
