@@ -6,6 +6,7 @@ import time
 from statistics import median
 
 from cachepin.config.paths import Home
+from cachepin.desktop.pages import Page
 from cachepin.ledger.derive import derive
 from cachepin.ledger.store import Observations
 from cachepin.ledger.writer import LedgerWriter
@@ -64,11 +65,12 @@ def with_a_dashboard(home, work, pipe):
 
 
 def all_time(desktop, until, pipe):
-    desktop.dashboard.top_bar.period.setCurrentText("All time")
+    desktop.dashboard.period.kind.setCurrentText("All time")
     return until(lambda: desktop.dashboard.summary.report.totals.requests == 10**6)
 
 
 def frames_a_second(desktop, until, pipe):
+    desktop.open_dashboard(Page.SESSIONS)
     chart, start = desktop.dashboard.sessions.chart, time.perf_counter()
     assert len(chart.view.calls) == 10_000
     for frame in range(100):
@@ -78,6 +80,7 @@ def frames_a_second(desktop, until, pipe):
 
 
 def follow_live(desktop, until, pipe):
+    desktop.open_dashboard(Page.SESSIONS)
     desktop.controller.start()
     until(lambda: desktop.controller.status)
     pipe.send("ready")

@@ -23,7 +23,7 @@ from tests.support.transcripts import copy_real_transcripts, prompt, reply, turn
 @pytest.fixture
 def dashboard(desktop, until):
     def opened(requests):
-        window = desktop().open_dashboard()
+        window = desktop().open_dashboard(Page.SESSIONS)
         until(lambda: window.summary and window.summary.report.totals.requests == requests)
         until(lambda: not requests or window.sessions.chart.view)
         return window
@@ -44,20 +44,19 @@ def test_an_empty_dashboard_says_what_to_do_and_then_fills_live(dashboard, until
     table = window.sessions.list.table
     assert column(table) == ["So <b>Mend</b> it"] and "&lt;b&gt;" in table.topLevelItem(0).toolTip(0)
     assert table.topLevelItem(0).child(0).childCount() == 1
-    assert column(table, 5)[0].startswith("● 4:") and column(table, 5)[0].endswith(("$0.34", "$0.35"))
+    assert column(table, 5)[0].startswith("warm for 4:")
+    assert "writing it again costs $0.3" in table.topLevelItem(0).toolTip(5)
 
 
 def test_real_history_is_shown_sorted_filtered_and_searched(dashboard, until):
     copy_real_transcripts()
     window = dashboard(440)
     sessions = window.sessions.list
-    headline = window.headline
-    assert (headline.hit_ratio.figure.text(), headline.spent.figure.text()) == ("92.9%", "$18.54")
-    assert window.top_bar.period.currentText() == "All time" and "side requests" in window.caveats.text()
-    sessions.order.setCurrentText("By requests")
-    until(lambda: window.summary.query.order is Order.REQUESTS)
-    counts = list(map(int, column(sessions.table, 2)))
-    assert counts == sorted(counts, reverse=True) and sum(counts) == 440
+    assert window.period.kind.currentText() == "All time" and "side requests" in window.caveats.text()
+    sessions.order.setCurrentText("By cost")
+    until(lambda: window.summary.query.order is Order.COST)
+    costs = [float(cost.lstrip("<$")) for cost in column(sessions.table, 2)]
+    assert costs == sorted(costs, reverse=True) and sum(costs) == pytest.approx(18.54, abs=0.1)
     sessions.search.setText("WORKTREES general")
     until(lambda: column(sessions.table, 1) == ["worktrees"])
     sessions.only.setCurrentText("Live")
@@ -83,7 +82,7 @@ def test_a_click_on_a_rebuild_shows_its_cause_cost_advice_and_text(serve, host, 
     qtbot.mouseClick(chart.viewport(), Qt.MouseButton.LeftButton, pos=place)
     until(lambda: "+It is Tuesday." in page.detail.text.toPlainText())
     assert "system[0]" in page.detail.title.text() and "$0.03" in page.detail.title.text()
-    assert "read 0" in page.readout.text() and "upgrade" in page.detail.advice.text()
+    assert "read 0" in page.readout.text() and "between sessions" in page.detail.advice.text()
 
 
 def test_the_chart_is_painted_to_scale_and_works_by_keyboard(dashboard, until, qtbot):
@@ -116,7 +115,8 @@ def test_losses_are_ranked_and_lead_to_their_session(dashboard, until, qtbot):
     write(*turns([20, 900, 900]), reply(1830, 39_000, 3000))
     window = dashboard(4)
     window.bring_up(Page.LOSSES)
-    assert column(window.losses.causes) == ["Cache expired", "Unknown cause"]
+    assert column(window.losses.causes) == ["All causes", "Cache expired", "Unknown cause"]
+    assert set(column(window.losses.rebuilds, 1)) == {"shop: Session s1"}
     window.losses.rebuilds.setCurrentItem(window.losses.rebuilds.topLevelItem(0))
     qtbot.keyClick(window.losses.rebuilds, Qt.Key.Key_Return)
     until(lambda: window.sessions.detail.isVisible() and "40,500 tokens" in window.sessions.detail.title.text())
@@ -209,7 +209,7 @@ def test_every_control_has_a_name_and_every_label_is_plain_text(dashboard):
     assert all(
         label.textFormat() != Qt.TextFormat.AutoText or not label.text() for label in window.findChildren(QLabel)
     )
-    assert window.minimumSizeHint().width() <= 1280 and window.minimumSizeHint().height() <= 680
+    assert window.minimumSizeHint().width() <= 1024 and window.minimumSizeHint().height() <= 610
 
 
 def test_diagnostics_hold_no_secret_or_prompt(desktop, until, monkeypatch):

@@ -101,20 +101,46 @@ def test_a_costly_rebuild_changes_the_icon_and_notifies(desktop, until, wanted):
     write(reply(0, 0, 91_000, start=time.time()), mode="ab")
     until(lambda: app.tray.health == "poor")
     assert ["90.5K tokens rebuilt" in alert.title for alert in alerts] == [True] * (wanted == "on")
-    assert "hit ratio" in app.tray.toolTip()
+    assert "of the last hour's cost was lost" in app.tray.toolTip()
 
 
-def test_expiry_warnings_are_for_large_caches_and_seldom():
-    alerts, caches = (
-        Alerts(0),
-        [LiveCache("small", "main", 1000, 900, None), LiveCache("large", "main", 1100, 90_000, None)],
-    )
-    assert next_expiry_warning(caches, 950) == 90
-    assert [(alert := alerts.about_expiry(caches, now)) and alert.session for now in (950, 1050, 1060)] == [
-        None,
-        "large",
-        None,
+def test_the_expiry_warning_names_the_dearest_cache_and_comes_seldom():
+    alerts = Alerts(0)
+    caches = [
+        LiveCache("small", "main", 1000, 900, 0.01),
+        LiveCache("cheaper", "main", 1005, 60_000, 0.2),
+        LiveCache("dearest", "main", 1100, 90_000, 0.52),
     ]
+    assert next_expiry_warning(caches, 950) == 90
+    early, due, again = (alerts.about_expiry(caches, {"dearest": "Mend the cart"}, now) for now in (950, 1050, 1060))
+    assert early is None and again is None
+    assert "Mend the cart" in due.title and "$0.52" in due.text
+
+
+def test_the_menu_shows_todays_spend_live_sessions_and_the_clicks_gain(desktop, until):
+    write(*turns(([20] * 6 + [400]) * 30, start=time.time() - 3 * 86400, version="2.1.358"), name="old.jsonl")
+    now = {"start": time.time(), "session": "s2"}
+    write(prompt("Mend the cart", **now), reply(0, 0, 100_000, **now), name="s2.jsonl")
+    app = desktop()
+    until(lambda: app.controller.gain.sentence and app.controller.pulse.caches)
+    menu = "\n".join(entries(app))
+    assert "Today: $0.38 for 1 request" in menu and "Mend the cart: 100K tokens, warm for 4:" in menu
+    assert "The fix would have saved about $" in menu and "`" not in menu
+    assert not variables()
+
+
+@pytest.mark.parametrize("wanted", ["on", "off"])
+def test_a_budget_that_is_nearly_used_is_told_once(desktop, until, wanted):
+    cachepin("config", "notify_limits", wanted)
+    cachepin("config", "daily_budget_usd", "0.4")
+    app = desktop()
+    alerts = []
+    app.controller.alerted.connect(alerts.append)
+    write(reply(0, 0, 100_000, start=time.time()))
+    until(lambda: app.controller.pulse.last_hour.requests == 1)
+    write(reply(1, 100, 10, start=time.time(), session="s2"), name="s2.jsonl")
+    until(lambda: app.controller.pulse.last_hour.requests == 2)
+    assert [alert.title for alert in alerts] == ["Daily budget: $0.38 of $0.40 used"] * (wanted == "on")
 
 
 def test_a_stopped_service_and_a_broken_settings_file_are_shown(desktop, until):

@@ -1,5 +1,6 @@
 """Everything that a menu or a button starts."""
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -12,6 +13,8 @@ from cachepin.actions import fix, local_model, undo
 from cachepin.actions.catch_up import catch_up
 from cachepin.actions.clear import clear_prompt_text
 from cachepin.actions.diagnostics import diagnostics
+from cachepin.actions.status_line import install_status_line
+from cachepin.analysis import words
 from cachepin.claude_code.hook import own_command
 from cachepin.claude_code.plan import FixOptions, Plan
 from cachepin.claude_code.undo import Undone
@@ -63,6 +66,34 @@ class Actions:
         if plan.keep_warm_offer:
             agree = partial(self.fix, FixOptions(keep_warm=True))
             tell("Keep your caches warm too?", plan.keep_warm_offer, {"Keep them warm": agree})
+
+    def offer_keep_warm(self) -> None:
+        options = FixOptions(keep_warm=True)
+
+        def ask(plan: Plan) -> None:
+            offers = [f"{change.reason} {change.gain}" for change in plan.changes if "keep_warm" in change.options]
+            choices = {"Keep them warm": partial(self.fix, options)} if offers else None
+            tell("Keep your caches warm?", "\n\n".join(offers or plan.notes), choices)
+
+        self._run(partial(fix.plan_fix, self._home, None, options), ask)
+
+    def offer_to_keep_one_warm(self, session: str) -> None:
+        title = self._controller.pulse.titles.get(session, session)
+        cap = words.dollars(self._controller.options["keep_warm_daily_usd"])
+        text = (
+            "For the next hour, Claude Code will send one small request with your own credential each time that "
+            f"this cache is about to expire. All such requests together cost at most {cap} a day."
+        )
+        keep = partial(self._run, lambda: ensure_service(self._home).keep_warm(session))
+        tell(f"Keep “{title}” warm?", text, {"Keep it warm": keep})
+
+    def install_status_line(self) -> None:
+        self._run(partial(install_status_line, self._home), self._show_plan)
+
+    def add_claude_folder(self) -> None:
+        folder = QFileDialog.getExistingDirectory(None, "Choose a folder that CLAUDE_CONFIG_DIR names")
+        if folder:
+            self.set_option("claude_folders", os.pathsep.join([self._controller.options["claude_folders"], folder]))
 
     def undo(self) -> None:
         def show(undone: Undone) -> None:

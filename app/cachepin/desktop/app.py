@@ -92,7 +92,7 @@ def run_desktop(home: Home, *, demo: bool) -> int:
     desktop.tray.show()
     first_start = not home.ledger.exists()  # a new user might not notice the icon
     if needs_the_window() or first_start:
-        desktop.open_dashboard()
+        desktop.open_dashboard(Page.SESSIONS if demo else Page.OVERVIEW)
 
     desktop.controller.start()
     code = _run_until_signalled(app)

@@ -1,15 +1,15 @@
 """What is going on now: the service, the last hour, and how Claude Code is set up."""
 
 import time
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
+from cachepin.actions.gain import Gain, estimate_gain
 from cachepin.analysis.alerts import Alert, Alerts, next_expiry_warning
 from cachepin.analysis.health import Health, judge_health
-from cachepin.config.configuration import Configuration, load_configuration
+from cachepin.config.configuration import configuration_or_defaults
 from cachepin.config.paths import Home
 from cachepin.control.status import Status
 from cachepin.control.supervisor import Supervisor
@@ -17,7 +17,7 @@ from cachepin.desktop.jobs import Jobs
 from cachepin.desktop.pulse import Pulse, read_pulse
 from cachepin.desktop.refresher import Refresher
 from cachepin.engine.protocol import EngineState
-from cachepin.errors import CachepinError
+from cachepin.messages.models import ONE_HOUR
 
 _LONGEST_WAIT_SECONDS = 3600  # no cache lives longer, and a wrong clock could overflow the timer
 _TIMER_SLACK_SECONDS = 0.5  # a timer may fire early, when the warning is not due yet
@@ -36,13 +36,14 @@ class Controller(QObject):
         self.trouble: str | None = None
         """Why the service gives no status."""
         self.pulse = Pulse()
-        self.options: dict[str, Any] = Configuration().options()
-        with suppress(CachepinError, OSError):  # the service reports a broken configuration
-            self.options = load_configuration(home).options()
+        self.gain = Gain()
+        self.options: dict[str, Any] = configuration_or_defaults(home).options()
 
         self.jobs = Jobs(self)
         self.refresh = Refresher(self.jobs, partial(read_pulse, home), self._show_pulse, self._show_fault)
         self._supervisor = Supervisor(home, partial(self.jobs.on_gui_thread, self._show_status))
+        self._estimate = Refresher(self.jobs, partial(estimate_gain, home), self._show_gain, lambda why: None)
+        self._estimated_for: object = None
         self._alerts = Alerts(time.time())
         self._expiry_timer = QTimer(self, singleShot=True)
         self._expiry_timer.timeout.connect(self._raise_alerts)
@@ -79,11 +80,7 @@ class Controller(QObject):
         if self.status.importing is not None:
             return Health.QUIET, f"Importing your history: {self.status.importing:.0%}"
 
-        health, sentence = judge_health(self.pulse.last_hour)
-        if self.problems:
-            _, _, without_verdict = sentence.rpartition(": ")
-            return Health.FAULT, f"Needs attention: {without_verdict.lower()}"
-        return health, sentence
+        return judge_health(self.pulse.last_hour, has_problems=bool(self.problems))
 
     @property
     def claude_answers(self) -> bool:
@@ -124,6 +121,22 @@ class Controller(QObject):
         self.pulse = pulse
         self.changed.emit()
         self._raise_alerts()
+        self._estimate_if_due()
+
+    def _estimate_if_due(self) -> None:
+        """Once history is in, then after a fix or an undo, and hourly while there are requests."""
+        set_up = self.pulse.set_up
+        if self.demo or set_up is None or self.status is None or not self.status.has_caught_up:
+            return
+        hour = time.time() // ONE_HOUR if self.pulse.last_hour.requests else None
+        state = (set_up.fixed_at, self.options["keep_warm"], hour)
+        if state != self._estimated_for:
+            self._estimated_for = state
+            self._estimate()
+
+    def _show_gain(self, gain: Gain) -> None:
+        self.gain = gain
+        self.changed.emit()
 
     def _show_fault(self, why: str) -> None:
         self._show_pulse(Pulse(fault=why))
@@ -133,7 +146,11 @@ class Controller(QObject):
         if self.options["notify_rebuilds"]:
             self._raise(self._alerts.about_rebuilds(self.pulse.rebuilds, now))
         if self.options["notify_expiry"]:
-            self._raise(self._alerts.about_expiry(self.pulse.caches, now))
+            keeps_warm = self.options["keep_warm"]
+            untended = [cache for cache in self.pulse.caches if not (keeps_warm and cache.has_companion)]
+            self._raise(self._alerts.about_expiry(untended, self.pulse.titles, now))
+        if self.options["notify_limits"]:
+            self._raise(self._alerts.about_limits(self.pulse.limits, now))
 
         wait = next_expiry_warning(self.pulse.caches, now)
         if wait is not None:

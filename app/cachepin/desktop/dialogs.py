@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from PySide6.QtCore import QMargins, Qt
-from PySide6.QtWidgets import QDialog, QFrame
+from PySide6.QtWidgets import QDialog, QFrame, QWidget
 
 from cachepin.claude_code.plan import Change, Plan
-from cachepin.desktop.layouts import SPACE, Part, card, column, holding, row
-from cachepin.desktop.widgets import button, label, named
+from cachepin.desktop.layouts import SPACE, Part, Stretch, card, column, holding, row
+from cachepin.desktop.widgets import Prose, button, named
 
 Choices = Mapping[str, Callable[[], object]]
 """Each button's text, and what it does."""
@@ -22,24 +22,29 @@ _MARGINS = QMargins(18, 16, 18, 14)
 
 def tell(headline: str, text: str = "", choices: Choices | None = None) -> QDialog:
     if choices:
-        return _show(headline, [label(text)], choices, "Cancel")
-    return _show(headline, [label(text)], {}, "Close")
+        return _show(headline, [Prose(text)], choices, "Cancel")
+    return _show(headline, [Prose(text)], {}, "Close")
+
+
+def show_widget(headline: str, widget: QWidget) -> QDialog:
+    return _show(headline, [Stretch(widget, 100)], {}, "Close")
 
 
 def show_plan(plan: Plan, undo: Callable[[], object]) -> QDialog:
-    notes = [label(note) for note in plan.notes]
+    notes = [Prose(note) for note in plan.notes]
     if not plan.changes:
-        reason = label("No setting would gain you anything, so none was changed.")
-        return _show("Nothing to change", [reason, *notes], {}, "Close")
+        if not plan.leaves_something_out:
+            notes.insert(0, Prose("No setting would gain you anything, so none was changed."))
+        return _show("Nothing to change", notes, {}, "Close")
     cards = [_change_card(change) for change in plan.changes]
     return _show("Done", [*cards, *notes], {"Undo": undo}, "Close")
 
 
 def _change_card(change: Change) -> QFrame:
-    lines = [label(change.title, role="strong"), label(change.reason), label(f"Gain: {change.gain}")]
+    lines = [Prose(change.title, role="strong"), Prose(change.reason), Prose(f"Gain: {change.gain}")]
     paths = dict.fromkeys(edit.path for edit in change.edits)
     for path in paths:
-        lines.append(label(f"In {path}", role="muted"))
+        lines.append(Prose(f"In {path}", role="muted"))
     return card(*lines, spacing=3)
 
 
@@ -55,7 +60,7 @@ def _show(headline: str, parts: Sequence[Part], choices: Choices, dismissal: str
     buttons = [button(text, partial(choose, action)) for text, action in choices.items()]
     dismiss = button(dismissal, dialog.reject)
     dismiss.setDefault(True)
-    layout = column(label(headline, role="title"), *parts, SPACE, row(SPACE, *buttons, dismiss), spacing=10)
+    layout = column(Prose(headline, role="title"), *parts, SPACE, row(SPACE, *buttons, dismiss), spacing=10)
     holding(dialog, layout, _MARGINS)
     dismiss.setFocus()  # so that a stray key press changes nothing
 

@@ -6,6 +6,7 @@ from cachepin.desktop.labelled import Labelled
 
 
 class Page(Labelled):
+    OVERVIEW = "Overview"
     SESSIONS = "Sessions"
     LOSSES = "Losses"
     TREND = "Trend"

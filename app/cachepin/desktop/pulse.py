@@ -4,34 +4,47 @@ import time
 from dataclasses import dataclass, field
 
 from cachepin.actions.set_up import SetUp, read_set_up
+from cachepin.actions.titles import session_title
 from cachepin.analysis.health import LiveCache
+from cachepin.analysis.limits import Limit
 from cachepin.analysis.rebuilds import Rebuild
 from cachepin.analysis.totals import Totals
+from cachepin.config.configuration import configuration_or_defaults
 from cachepin.config.paths import Home
-from cachepin.ledger.habits import recent_projects
-from cachepin.ledger.live import live_caches
+from cachepin.control.prices import LightPrices
+from cachepin.ledger.days import start_of_day
+from cachepin.ledger.limits import budgets, plan_limits
+from cachepin.ledger.live import is_subscriber, live_caches
 from cachepin.ledger.reader import read_ledger
-
-_HOUR = 3600
+from cachepin.messages.models import ONE_HOUR
 
 
 @dataclass(frozen=True)
 class Pulse:
     last_hour: Totals = field(default_factory=Totals)
+    today: Totals = field(default_factory=Totals)
+    subscriber: bool = False
+    limits: list[Limit] = field(default_factory=list)
     rebuilds: list[Rebuild] = field(default_factory=list)
     caches: list[LiveCache] = field(default_factory=list)
+    titles: dict[str, str] = field(default_factory=dict)
+    """Of the last hour's sessions, the latest first."""
     set_up: SetUp | None = None
     fault: str | None = None
     """Why the rest could not be read."""
 
 
 def read_pulse(home: Home) -> Pulse:
-    # Without prices, because their tables would stay in the tray's memory.
-    with read_ledger(home, priced=False) as ledger:
-        last_hour = ledger.report(time.time() - _HOUR)
+    now = time.time()
+    with read_ledger(home, prices=LightPrices(home)) as ledger:
+        last_hour = ledger.report(now - ONE_HOUR)
         return Pulse(
             last_hour=last_hour.totals,
+            today=ledger.report(start_of_day(now)).totals,
+            subscriber=is_subscriber(ledger),
+            limits=[*plan_limits(ledger), *(use.limit for use in budgets(ledger, configuration_or_defaults(home)))],
             rebuilds=last_hour.rebuilds,
             caches=live_caches(ledger),
-            set_up=read_set_up(home, recent_projects(ledger), None),
+            titles={session.id: session_title(session) for session in last_hour.sessions},
+            set_up=read_set_up(home, ledger, None),
         )

@@ -24,6 +24,7 @@ class Colours:
     uncached: str
     loss: str
     good: str
+    output: str
 
 
 LIGHT = Colours(
@@ -40,6 +41,7 @@ LIGHT = Colours(
     uncached="#8c939b",
     loss="#b84a00",
     good="#007a59",
+    output="#cc79a7",
 )
 DARK = Colours(
     window="#15181d",
@@ -55,6 +57,7 @@ DARK = Colours(
     uncached="#7d858f",
     loss="#ff8a4d",
     good="#35c79c",
+    output="#cc79a7",
 )
 
 _MIDDLE_LIGHTNESS = 128  # of 255
@@ -81,6 +84,13 @@ QTreeWidget::item {{ padding: 3px 2px; }}
 QHeaderView::section {{ background: {card}; color: {muted}; border: 0; border-bottom: 1px solid {line}; padding: 5px; }}
 QTabWidget::pane, QScrollArea {{ border: 0; }}
 QTabBar::tab {{ background: none; color: {muted}; padding: 6px 14px; border-bottom: 2px solid transparent; }}
+QTabBar[role="small"]::tab {{ padding: 0 8px 3px 8px; }}
+QTreeWidget[role="bars"] {{ border: 1px solid transparent; }}
+QTreeWidget[role="bars"]:focus {{ border-color: {line}; }}
+QTreeWidget[role="bars"]::item {{ padding: 2px; }}
+QTreeWidget[role="bars"]::item:hover, QTreeWidget[role="bars"]::item:selected {{ background: {selection}; }}
+QProgressBar {{ background: {line}; border: 0; border-radius: 4px; text-align: center; }}
+QProgressBar::chunk {{ background: {read}; border-radius: 4px; }}
 QTabBar::tab:selected {{ color: {text}; border-bottom-color: {read}; }}
 QTabBar::tab:focus {{ background: {selection}; }}
 """

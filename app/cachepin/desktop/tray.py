@@ -5,7 +5,7 @@ import sys
 
 from PySide6.QtWidgets import QSystemTrayIcon
 
-from cachepin.analysis.alerts import Alert
+from cachepin.analysis.alerts import Alert, Topic
 from cachepin.analysis.health import Health
 from cachepin.desktop.actions import Actions
 from cachepin.desktop.controller import Controller
@@ -19,14 +19,15 @@ class Tray(QSystemTrayIcon):
         super().__init__()
         self._controller = controller
         self._open_dashboard = open_dashboard
-        self._alerted_session: str | None = None
+        self._actions = actions
+        self._alert: Alert | None = None
         self.health: Health | None = None
 
         self.menu = TrayMenu(controller, actions, open_dashboard)
         self.menu.aboutToShow.connect(self.rebuild)
         self.setContextMenu(self.menu)
         self.activated.connect(self._clicked)
-        self.messageClicked.connect(self._open_alerted_session)
+        self.messageClicked.connect(self._answer_the_alert)
         controller.changed.connect(self._show_health)
         controller.alerted.connect(self._notify)
         self._show_health()
@@ -49,11 +50,17 @@ class Tray(QSystemTrayIcon):
             self.setIcon(health_icon(health))
 
     def _notify(self, alert: Alert) -> None:
-        self._alerted_session = alert.session
+        self._alert = alert
         text = alert.text
         if sys.platform == "linux":  # its notification servers read markup, and a tool's name could look like some
             text = html.escape(text, quote=False)
         self.showMessage(alert.title, text)
 
-    def _open_alerted_session(self) -> None:
-        self._open_dashboard(Page.SESSIONS, self._alerted_session)
+    def _answer_the_alert(self) -> None:
+        alert = self._alert
+        if alert is None or alert.session is None:
+            self._open_dashboard(Page.OVERVIEW)
+        elif alert.topic is Topic.EXPIRY:
+            self._actions.offer_to_keep_one_warm(alert.session)
+        else:
+            self._open_dashboard(Page.SESSIONS, alert.session)

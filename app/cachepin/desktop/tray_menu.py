@@ -1,20 +1,28 @@
 """The tray's menu."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from PySide6.QtWidgets import QApplication, QMenu
 
 from cachepin.actions.model_words import describe_model
+from cachepin.analysis import words
+from cachepin.analysis.cost_parts import Measure
 from cachepin.desktop.actions import Actions
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.pages import OpenDashboard, Page
+from cachepin.desktop.pulse import Pulse
+from cachepin.desktop.widgets import without_backticks
 from cachepin.fixes import betas, pin_stamp
 from cachepin.login import login_item
+from cachepin.messages.caller import MAIN
 
 # These keep the menu small. The dashboard has room for more.
 _MOST_PROBLEMS = 3
-_LONGEST_ENTRY = 90
+_MOST_SESSIONS = 5
+_LONGEST_TITLE = 40
+_LONGEST_ENTRY = 100
 
 QUICK_SWITCHES = {"pin_stamp": pin_stamp.FIX.title, "betas": betas.TITLE}
 """The options that can be switched without opening the settings, with their titles."""
@@ -38,8 +46,11 @@ class TrayMenu(QMenu):
 
         self.addSeparator()
         _add_entry(self, "Fix Claude Code cache", actions.fix, enabled=not controller.demo)
+        if controller.gain.sentence:
+            _add_note(self, controller.gain.sentence)
         _add_entry(self, "Undo", actions.undo, enabled=can_undo)
         _add_entry(self, "Open dashboard", self._open_dashboard)
+        self._add_live_sessions()
 
         self.addSeparator()
         for option, title in QUICK_SWITCHES.items():
@@ -61,12 +72,25 @@ class TrayMenu(QMenu):
         controller = self._controller
         _, health_sentence = controller.health
         _add_note(self, health_sentence)
+        for line in _use(controller.pulse):
+            _add_note(self, line)
         if controller.pulse.set_up and not controller.demo:
-            _add_note(self, controller.pulse.set_up.sentence)
+            _add_note(self, without_backticks(controller.pulse.set_up.sentence))
         for problem in controller.problems[:_MOST_PROBLEMS]:
-            _add_entry(self, _menu_text(f"⚠ {problem}"), self._open_dashboard)
+            _add_entry(self, _menu_text(f"⚠ {without_backticks(problem)}"), self._open_dashboard)
         if controller.trouble:
             _add_entry(self, "Start the service", self._actions.start_service)
+
+    def _add_live_sessions(self) -> None:
+        pulse = self._controller.pulse
+        now = time.time()
+        caches = [cache for cache in pulse.caches if cache.agent == MAIN and cache.expires > now]
+        if caches:
+            self.addSeparator()
+        for cache in caches[:_MOST_SESSIONS]:
+            title = pulse.titles.get(cache.session, cache.session)[:_LONGEST_TITLE]
+            text = f"{title}: {words.short_tokens(cache.tokens)} tokens, warm for {cache.countdown(now)}"
+            _add_entry(self, _menu_text(text), partial(self._open_dashboard, Page.SESSIONS, cache.session))
 
     def _fill_model_menu(self) -> None:
         menu = self._model_menu
@@ -85,6 +109,21 @@ class TrayMenu(QMenu):
         else:
             _add_entry(menu, "Load", actions.load_model, enabled=has_model)
         _add_entry(menu, "Use the local model", actions.use_local_model, enabled=has_model)
+
+
+def _use(pulse: Pulse) -> Iterator[str]:
+    for limit in pulse.limits:
+        yield f"⚠ {limit.state}. {limit.pace}" if limit.deserves_a_warning else limit.state
+    today = pulse.today
+    if not today.requests:
+        return
+    requests = words.counted(today.requests, "request")
+    if Measure.suiting(today) is Measure.TOKENS or pulse.subscriber:
+        tokens = "" if today.all_tokens is None else f"{words.short_tokens(today.all_tokens)} tokens in "
+        yield f"Today: {tokens}{requests}"
+    else:
+        lost = f", {today.lost} of it lost to rebuilds" if today.rebuilds else ""
+        yield f"Today: {today.spent} for {requests}{lost}"
 
 
 def _add_entry(menu: QMenu, title: str, chosen: Callable[[], object], *, enabled: bool = True) -> None:

@@ -1,11 +1,13 @@
 """Small makers of widgets. They show text as it is, where Qt would guess that some of it is HTML."""
 
 import html
+import re
 from collections.abc import Callable
 from typing import Generic, Literal, TypeVar
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QComboBox, QLabel, QProgressBar, QPushButton, QWidget
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QComboBox, QLabel, QProgressBar, QPushButton, QSizePolicy, QWidget
 
 from cachepin.desktop.labelled import Labelled
 
@@ -20,6 +22,42 @@ def label(text: str = "", *, role: LabelRole = "", wrap: bool = True) -> QLabel:
     made = QLabel(textFormat=Qt.TextFormat.PlainText, wordWrap=wrap, text=text)
     made.setProperty("role", role)
     made.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    return made
+
+
+class Prose(QLabel):
+    """For our own sentences, which are written for the terminal too."""
+
+    def __init__(self, text: str = "", *, role: LabelRole = "") -> None:
+        super().__init__(textFormat=Qt.TextFormat.PlainText, wordWrap=True)
+        self.setProperty("role", role)
+        self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.setText(text)
+
+    def setText(self, text: str) -> None:
+        super().setText(without_backticks(text))
+
+
+def without_backticks(text: str) -> str:
+    return re.sub(r"`([^`]*)`", r"“\1”", text)
+
+
+class _ElidedLabel(QLabel):
+    def setText(self, text: str) -> None:
+        super().setText(text)
+        self.setToolTip(tooltip(text))
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        shown = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, self.width())
+        with QPainter(self) as painter:
+            painter.drawText(self.rect(), self.alignment(), shown)
+
+
+def elided_label(*, role: LabelRole = "") -> QLabel:
+    """One line, which is cut off and never widens the window."""
+    made = _ElidedLabel(textFormat=Qt.TextFormat.PlainText)
+    made.setProperty("role", role)
+    made.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
     return made
 
 

@@ -1,25 +1,33 @@
 """One call's figures, and for a rebuild its cause, cost, advice and changed text."""
 
 import time
+from functools import partial
 
+from PySide6.QtCore import QSize
 from PySide6.QtGui import QColor, QFontDatabase, QSyntaxHighlighter
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
+from cachepin.actions.changed_text import GONE, NOTHING_CHANGED, find_changed_text
 from cachepin.analysis import words
 from cachepin.analysis.causes import Evidence
 from cachepin.analysis.rebuilds import Rebuild
-from cachepin.desktop.layouts import SPACE, Stretch, card, column, holding, row
+from cachepin.desktop.controller import Controller
+from cachepin.desktop.dialogs import show_widget
+from cachepin.desktop.layouts import Stretch, card, column, holding, row
 from cachepin.desktop.theme import colours
-from cachepin.desktop.widgets import label, named
+from cachepin.desktop.widgets import Prose, button, label, named
 from cachepin.ledger.reader import CallPoint
 
-_TEXT_HEIGHT = 110  # a few lines, so that the chart keeps most of the page
+_ENLARGED_SIZE = QSize(900, 480)
+_LOWEST_TEXT = 140
 
 
 def describe_call(call: CallPoint) -> str:
     parts = [time.strftime("%H:%M:%S", time.localtime(call.started))]
     if call.refresh:
         parts.append("keep-warm refresh")
+    if call.input is not None:
+        parts.append(f"context {words.short_tokens(call.input + (call.read or 0) + (call.creation or 0))}")
     if call.read is None and call.reusable is not None:
         parts.append(f"reusable (estimate) {words.tokens(call.reusable)}")
         parts.append(f"input {words.tokens(call.input)}")
@@ -42,28 +50,48 @@ class _DiffColours(QSyntaxHighlighter):
 
 
 class RebuildDetail(QWidget):
-    def __init__(self) -> None:
+    def __init__(self, controller: Controller, *buttons: QWidget) -> None:
         super().__init__()
+        self._controller = controller
+        self._shown: Rebuild | None = None
         self.title = label(role="strong")
         self.sentence = label()
-        self.advice = label(role="muted")
+        self.advice = Prose(role="muted")
         self.text = named(QPlainTextEdit(readOnly=True, tabChangesFocus=True), "The text that changed")
         self.text.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
-        self.text.setMaximumHeight(_TEXT_HEIGHT)
+        self.text.setMinimumHeight(_LOWEST_TEXT)
         self._diff_colours = _DiffColours(self.text.document())
+        self.enlarge = button("Enlarge the text", self._enlarge)
 
-        explanation = column(self.title, self.sentence, self.advice, SPACE, spacing=3)
-        side_by_side = row(Stretch(explanation), Stretch(self.text))
-        holding(self, column(card(side_by_side)))
+        heading = row(Stretch(self.title), self.enlarge, *buttons)
+        holding(self, column(card(heading, self.sentence, self.advice, Stretch(self.text), spacing=3)))
         self.hide()
 
+    def _enlarge(self) -> None:
+        text = named(QPlainTextEdit(self.text.toPlainText(), readOnly=True), "The text that changed")
+        text.setFont(self.text.font())
+        text.setMinimumSize(_ENLARGED_SIZE)
+        _DiffColours(text.document())
+        show_widget(self.title.text(), text)
+
+    def _show_text(self, rebuild: Rebuild, text: str) -> None:
+        if rebuild is self._shown and text not in (GONE, NOTHING_CHANGED):
+            self.text.setPlainText(text)
+            self.text.show()
+            self.enlarge.show()
+
     def show_rebuild(self, rebuild: Rebuild | None) -> None:
-        if rebuild is None:
-            self.hide()
+        self.setVisible(rebuild is not None)
+        if rebuild == self._shown:
             return
-        self.show()
-        self.text.setVisible(bool(rebuild.location and rebuild.lost_tokens))
-        self.text.setPlainText("Looking for the changed text…")
+        self._shown = rebuild
+        if rebuild is None:
+            return
+        self.text.hide()
+        self.enlarge.hide()
+        if rebuild.location and rebuild.lost_tokens:
+            show = partial(self._show_text, rebuild)
+            self._controller.jobs.run(partial(find_changed_text, self._controller.home, rebuild.id), show, show)
         self.title.setText(_title(rebuild))
         sentence = f"{rebuild.sentence} {rebuild.evidence.sentence}"
         if not rebuild.certain and rebuild.evidence is not Evidence.CORRELATION:

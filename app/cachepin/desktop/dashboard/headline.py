@@ -1,17 +1,21 @@
 """The figures for the chosen period."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import QMargins, QSize, Qt
+from PySide6.QtWidgets import QPushButton, QSizePolicy, QWidget
 
 from cachepin.analysis import words
+from cachepin.analysis.cost_parts import CostPart, Measure
 from cachepin.analysis.totals import Totals
+from cachepin.desktop.dashboard.query import Focus
 from cachepin.desktop.dashboard.summary import Summary
-from cachepin.desktop.layouts import Stretch, card, holding, row
+from cachepin.desktop.layouts import Stretch, column, holding, row
 from cachepin.desktop.widgets import label, named, tooltip
-from cachepin.messages.exchange import PlanUse
 
 _NOTHING = "—"
+_MARGINS = QMargins(12, 6, 8, 6)
 _NARROWEST_TILE = 130
 
 
@@ -21,98 +25,110 @@ class Figure:
     detail: str
 
 
-class Tile:
-    def __init__(self, title: str) -> None:
+class Tile(QPushButton):
+    def __init__(self, title: str, opened: Callable[[], object]) -> None:
+        super().__init__()
+        named(self, title)
+        self.heading = label(title, role="muted", wrap=False)
         self.figure = label("…", role="figure", wrap=False)
         self.detail = label(role="muted", wrap=False)
-        heading = label(title, role="muted", wrap=False)
-        self.frame = named(card(heading, self.figure, self.detail, spacing=1), title)
-        self.frame.setMinimumWidth(_NARROWEST_TILE)
+        for line in (self.heading, self.figure, self.detail):
+            line.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        self._lines = column(self.heading, self.figure, self.detail, spacing=0)
+        holding(self, self._lines, _MARGINS)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+        self.clicked.connect(lambda: opened())
 
-    def show(self, figure: Figure) -> None:
+    def sizeHint(self) -> QSize:
+        return self._lines.sizeHint()
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(_NARROWEST_TILE, self.sizeHint().height())
+
+    def show_figure(self, figure: Figure) -> None:
         self.figure.setText(figure.value)
         self.detail.setText(figure.detail)
         description = f"{figure.value}, {figure.detail}"
-        self.frame.setAccessibleDescription(description)
-        self.frame.setToolTip(tooltip(description))
+        self.setAccessibleDescription(description)
+        self.setToolTip(tooltip(description))
 
 
 class Headline(QWidget):
-    def __init__(self) -> None:
+    def __init__(self, open_sessions: Callable[[Focus], object], open_losses: Callable[[], object]) -> None:
         super().__init__()
-        self.hit_ratio = Tile("Hit ratio")
-        self.spent = Tile("Spent")
-        self.saved = Tile("Saved by caching")
-        self.lost = Tile("Lost to rebuilds")
-        self.keep_warm = Tile("Keep-warm, net")
-        self.plan_use = Tile("Plan use")
-        self.comparison = label()
-        self._comparison_card = named(card(self.comparison), "Before and after the fix")
-
-        tiles = (self.hit_ratio, self.spent, self.saved, self.lost, self.keep_warm, self.plan_use)
-        frames = [Stretch(tile.frame, 3) for tile in tiles]
-        holding(self, row(*frames, Stretch(self._comparison_card, 7)))
-        self.keep_warm.frame.hide()
-        self.plan_use.frame.hide()
-        self._comparison_card.hide()
+        self.spent = Tile("Spent", lambda: open_sessions(Focus("")))
+        self.hit_ratio = Tile("Hit ratio", lambda: open_sessions(Focus("")))
+        self.saved = Tile("Saved by caching", lambda: open_sessions(Focus.on_a_part(CostPart.READS)))
+        self.lost = Tile("Lost to rebuilds", open_losses)
+        self.keep_warm = Tile("Keep-warm, net", lambda: open_sessions(Focus("With refreshes", only_refreshed=True)))
+        tiles = (self.spent, self.hit_ratio, self.saved, self.lost, self.keep_warm)
+        holding(self, row(*map(Stretch, tiles)))
+        self.keep_warm.hide()
 
     def show_summary(self, summary: Summary) -> None:
-        on_a_plan = summary.subscriber or summary.plan_use is not None
-        self._show_totals(summary.report.totals, on_a_plan)
-
-        self._show_keep_warm(summary.report.totals)
-
-        self.plan_use.frame.setVisible(summary.plan_use is not None)
-        if summary.plan_use:
-            self.plan_use.show(_plan_use(summary.plan_use))
-
-        self._comparison_card.setVisible(summary.before_and_after is not None)
-        if summary.before_and_after:
-            self.comparison.setText("\n".join(summary.before_and_after.lines))
-
-    def _show_keep_warm(self, totals: Totals) -> None:
-        self.keep_warm.frame.setVisible(totals.refreshes > 0)
-        net = words.dollars(totals.avoided_usd - totals.refresh_usd)
-        self.keep_warm.show(Figure(net, f"{words.counted(totals.avoided_rebuilds, 'rebuild')} avoided"))
-        self.keep_warm.frame.setToolTip(tooltip(totals.keep_warm_result))
-
-    def _show_totals(self, totals: Totals, on_a_plan: bool) -> None:
+        totals = summary.report.totals
+        in_dollars = summary.report.measure is Measure.DOLLARS
+        self.spent.heading.setText("Spent" if in_dollars and not summary.subscriber else "Used")
+        self._show_keep_warm(totals)
         if not totals.requests:
             for tile in (self.hit_ratio, self.spent, self.saved, self.lost):
-                tile.show(Figure(_NOTHING, "no requests"))
+                tile.show_figure(Figure(_NOTHING, "no requests"))
             return
-        self.hit_ratio.show(_hit_ratio(totals))
-        self.spent.show(_spent(totals, on_a_plan))
-        self.saved.show(_saved(totals, on_a_plan))
-        self.lost.show(_lost(totals, on_a_plan))
+        self.spent.show_figure(_spent(summary))
+        self.hit_ratio.show_figure(_hit_ratio(totals, summary.before))
+        saved = totals.saved_usd if in_dollars else None
+        self.saved.show_figure(_amount(totals.cache_read_tokens, saved, summary.subscriber, "not read again"))
+        self.lost.show_figure(_lost(summary))
+
+    def _show_keep_warm(self, totals: Totals) -> None:
+        self.keep_warm.setVisible(totals.refreshes > 0)
+        net = words.dollars(totals.avoided_usd - totals.refresh_usd)
+        self.keep_warm.show_figure(Figure(net, f"{words.counted(totals.avoided_rebuilds, 'rebuild')} avoided"))
+        self.keep_warm.setToolTip(tooltip(totals.keep_warm_result))
 
 
-def _hit_ratio(totals: Totals) -> Figure:
+def _hit_ratio(totals: Totals, before: Totals | None) -> Figure:
     requests = words.counted(totals.requests, "request")
     if totals.hit_ratio is None:
         return Figure(_NOTHING, f"{words.NOT_REPORTED}, {requests}")
-    return Figure(words.percent(totals.hit_ratio), requests)
+    was = f"; was {words.percent(before.hit_ratio)}" if before and before.hit_ratio is not None else ""
+    return Figure(words.percent(totals.hit_ratio), requests + was)
 
 
-def _spent(totals: Totals, on_a_plan: bool) -> Figure:
-    counts = (totals.input_tokens, totals.cache_read_tokens, totals.cache_creation_tokens, totals.output_tokens)
-    reported = [count for count in counts if count is not None]
-    tokens = sum(reported) if reported else None
-    without_price = "on a local server" if totals.local_requests else "(unpriced)"
-    return _amount(tokens, totals.cost_usd, on_a_plan, without_price)
-
-
-def _saved(totals: Totals, on_a_plan: bool) -> Figure:
-    return _amount(totals.cache_read_tokens, totals.saved_usd, on_a_plan, without_price="not read again")
-
-
-def _lost(totals: Totals, on_a_plan: bool) -> Figure:
-    tokens = None if totals.hit_ratio is None else totals.lost_tokens
-    if totals.lost_seconds is None:
-        without_price = f"in {words.counted(totals.rebuilds, 'rebuild')}"
+def _spent(summary: Summary) -> Figure:
+    totals = summary.report.totals
+    measure = summary.report.measure
+    if totals.all_tokens is None:
+        return Figure(_NOTHING, words.NOT_REPORTED)
+    tokens = words.short_tokens(totals.all_tokens)
+    if measure is Measure.TOKENS:
+        figure = Figure(tokens, "tokens on a local server" if totals.local_requests else "tokens, unpriced")
+    elif summary.subscriber:
+        figure = Figure(tokens, f"tokens, {totals.spent} at list price")
     else:
-        without_price = f"({totals.lost} of waiting)"
-    return _amount(tokens, totals.lost_usd, on_a_plan, without_price)
+        figure = Figure(totals.spent, f"{tokens} tokens")
+    before = measure.amount(summary.before) if summary.before else 0
+    if not before:
+        return figure
+    return Figure(figure.value, f"{figure.detail}; {measure.amount(totals) / before - 1:+.0%} on the period before")
+
+
+def _lost(summary: Summary) -> Figure:
+    totals = summary.report.totals
+    if totals.hit_ratio is None and not totals.rebuilds:
+        return Figure(_NOTHING, words.NOT_REPORTED)
+    rebuilds = words.counted(totals.rebuilds, "rebuild")
+    tokens = words.short_tokens(totals.lost_tokens)
+    if not totals.rebuilds:
+        return Figure("None", "no rebuilds")
+    if totals.lost_seconds is not None:
+        return Figure(totals.lost, f"of waiting, in {rebuilds}")
+    if totals.unpriced_rebuilds == totals.rebuilds:
+        return Figure(tokens, f"tokens in {rebuilds}, unpriced")
+    if summary.subscriber:
+        return Figure(tokens, f"tokens, {totals.lost} at list price")
+    return Figure(totals.lost, f"{tokens} tokens in {rebuilds}")
 
 
 def _amount(tokens: int | None, usd: float | None, on_a_plan: bool, without_price: str) -> Figure:
@@ -124,12 +140,4 @@ def _amount(tokens: int | None, usd: float | None, on_a_plan: bool, without_pric
         return Figure(count, f"tokens {without_price}")
     if on_a_plan:
         return Figure(count, f"tokens, {words.dollars(usd)} at list price")
-    return Figure(words.dollars(usd), f"{count} tokens")
-
-
-def _plan_use(use: PlanUse) -> Figure:
-    return Figure(_share(use.five_hour), f"of 5 hours; {_share(use.seven_day)} of 7 days")
-
-
-def _share(share: float | None) -> str:
-    return _NOTHING if share is None else f"{share:.0%}"
+    return Figure(words.dollars(usd), f"{count} tokens read")

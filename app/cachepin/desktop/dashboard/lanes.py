@@ -174,7 +174,7 @@ class _Canvas:
 
         heading = QRectF(area.left() + 2, lane.top + 1, area.width() - 4, _TITLE_HEIGHT)
         painter.setPen(QColor(self._theme.muted))
-        painter.drawText(heading, Qt.AlignmentFlag.AlignRight, f"0 to {words.short_tokens(lane.scale)} tokens")
+        painter.drawText(heading, Qt.AlignmentFlag.AlignRight, f"context, 0 to {words.short_tokens(lane.scale)}")
 
         room_for_title = int(area.width()) - _SCALE_TEXT_WIDTH
         title = painter.fontMetrics().elidedText(lane.title, Qt.TextElideMode.ElideRight, room_for_title)

@@ -7,7 +7,7 @@ from cachepin.desktop.actions import Actions
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.dashboard.model_download import ModelDownload
 from cachepin.desktop.layouts import SPACE, Stretch, card, column, holding, row
-from cachepin.desktop.widgets import button, label, named, show_progress, show_text
+from cachepin.desktop.widgets import Prose, button, label, named, show_progress, show_text
 from cachepin.engine import install
 from cachepin.engine.protocol import EngineState
 
@@ -20,8 +20,8 @@ class ModelPage(QWidget):
         self._controller = controller
         self._engine_installed = install.is_installed()
         self.file = label(role="strong")
-        self.state = label()
-        self.warnings = label(role="warning")
+        self.state = Prose()
+        self.warnings = Prose(role="warning")
         self.prefill = named(QProgressBar(), "Prefill progress")
         self.choose = button("Choose a GGUF file…", actions.choose_model)
         self.load = button("Load", actions.load_model)

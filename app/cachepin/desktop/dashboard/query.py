@@ -1,34 +1,23 @@
 """What the user has asked to see, and which sessions that is."""
 
 import time
-from collections.abc import Collection
-from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from cachepin.actions.titles import session_title
-from cachepin.analysis.report import SessionReport
+from cachepin.analysis import words
+from cachepin.analysis.cost_parts import CostPart
+from cachepin.analysis.groups import Group, Grouping
+from cachepin.analysis.report import Report, SessionReport
+from cachepin.desktop.dashboard.period import Days, Period
 from cachepin.desktop.labelled import Labelled
+from cachepin.ledger.limits import LimitUse
 
 LIVE_SECONDS = 300
 """A session counts as live for this long after a request, even if we cannot tell how long its cache lasts."""
 
 _DOLLARS_PER_UNPRICED_TOKEN = 1e-9  # far below any real price, so that unpriced losses sort below priced ones
-
-
-class Period(Labelled):
-    TODAY = "Today"
-    WEEK = "Last 7 days"
-    MONTH = "Last 30 days"
-    ALL_TIME = "All time"
-
-    @property
-    def start(self) -> float:
-        """A period starts at midnight, and today is one of its days."""
-        if self is Period.ALL_TIME:
-            return 0
-        days = {Period.TODAY: 1, Period.WEEK: 7, Period.MONTH: 30}[self]
-        first_day = date.today() - timedelta(days=days - 1)
-        return datetime(first_day.year, first_day.month, first_day.day).timestamp()
 
 
 class Filter(Labelled):
@@ -41,7 +30,7 @@ class Filter(Labelled):
 class Order(Labelled):
     TITLE = "By title"
     PROJECT = "By project"
-    REQUESTS = "By requests"
+    COST = "By cost"
     HIT_RATIO = "By hit ratio"
     LOSS = "By loss"
     LAST_USE = "By last use"
@@ -52,33 +41,82 @@ class Order(Labelled):
 
 
 @dataclass(frozen=True)
+class Focus:
+    """The figure on the overview whose sessions are wanted. With nothing but a label, it is the whole cost."""
+
+    label: str
+    by: Grouping | None = None
+    key: str | None = None
+    part: CostPart | None = None
+    limit: str | None = None
+    only_refreshed: bool = False
+
+    @classmethod
+    def on_a_group(cls, by: Grouping, group: Group) -> "Focus":
+        return cls(f"{by.label}: {group.name}", by, group.key)
+
+    @classmethod
+    def on_a_part(cls, part: CostPart) -> "Focus":
+        return cls(f"Cost of {part.label.lower()}", part=part)
+
+
+@dataclass(frozen=True)
 class Query:
     period: Period = Period.WEEK
+    chosen_days: Days = field(default_factory=Days)
+    source: str | None = None
+    focus: Focus = Focus("")
     search: str = ""
     only: Filter = Filter.ALL
     order: Order = Order.LAST_USE
     descending: bool = True
 
+    @property
+    def days(self) -> Days:
+        return self.chosen_days if self.period is Period.CHOSEN else Days.of(self.period)
 
-def select_sessions(sessions: list[SessionReport], query: Query, still_cached: Collection[str]) -> list[SessionReport]:
-    """The sessions that match, in order. The live ones come first in every order."""
+
+class Weighed(NamedTuple):
+    """A session, with its part in the figure that is in focus."""
+
+    report: SessionReport
+    amount: float
+    figure: str
+
+
+def focused(report: Report, limits: Sequence[LimitUse], focus: Focus) -> list[Weighed]:
+    if focus.limit:
+        takers = [taker for use in limits if use.limit.name == focus.limit for taker in use.takers]
+        return [Weighed(taker.session, taker.share, words.share(taker.share)) for taker in takers]
+    measure = report.measure
+    sessions = report.within(focus.by, focus.key).sessions if focus.by else report.sessions
+    if focus.only_refreshed:
+        sessions = [session for session in sessions if session.totals.refreshes]
+    if focus.part is None:
+        return [Weighed(one, measure.amount(one.totals), measure.figure_of(one.totals)) for one in sessions]
+    amounts = [(session, measure.parts(session.totals).get(focus.part, 0)) for session in sessions]
+    return [Weighed(session, amount, measure.figure(amount)) for session, amount in amounts if amount > 0]
+
+
+def select_sessions(sessions: list[Weighed], query: Query, still_cached: Collection[str]) -> list[Weighed]:
+    """The sessions that match, in order. The live ones come first, unless the order is by cost."""
     search_words = query.search.casefold().split()
     if search_words:
-        sessions = [session for session in sessions if _has_all(search_words, session)]
+        sessions = [session for session in sessions if _has_all(search_words, session.report)]
     ordered = sorted(sessions, key=lambda session: _sort_key(session, query.order), reverse=query.descending)
 
     live_since = time.time() - LIVE_SECONDS
-    live = []
+    first = []
     others = []
     for session in ordered:
-        is_live = session.id in still_cached or session.last > live_since
-        if not _passes(query.only, session, is_live):
+        is_live = session.report.id in still_cached or session.report.last > live_since
+        if not _passes(query.only, session.report, is_live):
             continue
-        if is_live:
-            live.append(session)
+        if is_live and query.order is not Order.COST:
+            first.append(session)
         else:
             others.append(session)
-    return live + others
+    return first + others
 
 
 def _has_all(search_words: list[str], session: SessionReport) -> bool:
@@ -100,15 +138,16 @@ def _passes(only: Filter, session: SessionReport, is_live: bool) -> bool:
             return len(session.agents) > 1
 
 
-def _sort_key(session: SessionReport, order: Order) -> str | float:
+def _sort_key(weighed: Weighed, order: Order) -> str | float:
+    session = weighed.report
     totals = session.totals
     match order:
         case Order.TITLE:
             return session_title(session).casefold()
         case Order.PROJECT:
             return session.project_name.casefold()
-        case Order.REQUESTS:
-            return totals.requests
+        case Order.COST:
+            return weighed.amount
         case Order.HIT_RATIO:
             return totals.hit_ratio or 0
         case Order.LOSS:

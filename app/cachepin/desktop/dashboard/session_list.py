@@ -1,20 +1,21 @@
 """The list of sessions, with its search, filter and order."""
 
 import time
+from dataclasses import replace
 
-from PySide6.QtCore import Qt, QTimer, Signal
-from PySide6.QtWidgets import QLineEdit, QWidget
+from PySide6.QtCore import QSignalBlocker, Qt, QTimer, Signal
+from PySide6.QtWidgets import QLineEdit, QSizePolicy, QWidget
 
-from cachepin.desktop.dashboard.query import Order, Period, Query
+from cachepin.desktop.dashboard.query import Filter, Focus, Order, Query
 from cachepin.desktop.dashboard.session_rows import COLUMNS, session_rows
 from cachepin.desktop.dashboard.session_view import SessionView
 from cachepin.desktop.dashboard.summary import Summary
 from cachepin.desktop.dashboard.table import Table
 from cachepin.desktop.layouts import Stretch, column, holding, row
-from cachepin.desktop.widgets import Choice, label, named, show_text, tooltip
+from cachepin.desktop.widgets import Choice, button, label, named, show_text, tooltip
 
 _COLUMN_ORDERS = list(COLUMNS)
-_LAST_USE_HELP = "When it was last used. While its cache lives: the time left, and the cost of letting it lapse."
+_LAST_USE_HELP = "When it was last used. While its cache lives, how long that has left."
 
 
 class SessionList(QWidget):
@@ -31,10 +32,14 @@ class SessionList(QWidget):
         self.table.header().setSectionsClickable(True)
         self.table.headerItem().setToolTip(_COLUMN_ORDERS.index(Order.LAST_USE), tooltip(_LAST_USE_HELP))
         self.note = label(role="muted")
+        self._focus = initial.focus
+        self.unfocus = named(button("", lambda: self.focus_on(Focus(""))), "Show all sessions again")
+        self.unfocus.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.unfocus.hide()
         self._sort_by_choice()
 
         controls = row(Stretch(self.search), self.only, self.order)
-        holding(self, column(controls, Stretch(self.table), self.note))
+        holding(self, column(controls, self.unfocus, Stretch(self.table), self.note))
         self.search.textChanged.connect(self.query_changed)
         self.only.currentIndexChanged.connect(self.query_changed)
         self.order.currentIndexChanged.connect(self._sort_by_choice)
@@ -49,10 +54,21 @@ class SessionList(QWidget):
         direction = Qt.SortOrder.AscendingOrder if order.is_alphabetical else Qt.SortOrder.DescendingOrder
         self.table.header().setSortIndicator(_COLUMN_ORDERS.index(order), direction)
 
-    def query(self, period: Period) -> Query:
+    def focus_on(self, focus: Focus) -> None:
+        self._focus = focus
+        self.unfocus.setText(f"{focus.label.replace('&', '&&')}  ✕")
+        self.unfocus.setVisible(bool(focus.label))
+        self.search.clear()
+        self.only.choose(Filter.ALL)
+        self.order.choose(Order.COST)
+        self._sort_by_choice()
+        self.query_changed.emit()
+
+    def narrowed(self, query: Query) -> Query:
         header = self.table.header()
-        return Query(
-            period=period,
+        return replace(
+            query,
+            focus=self._focus,
             search=self.search.text(),
             only=self.only.chosen,
             order=_COLUMN_ORDERS[header.sortIndicatorSection()],
@@ -62,7 +78,8 @@ class SessionList(QWidget):
     def show_summary(self, summary: Summary) -> None:
         self._summary = summary
         show_text(self.note, _note(summary))
-        self.order.choose(summary.query.order)
+        with QSignalBlocker(self.order):
+            self.order.choose(_COLUMN_ORDERS[self.table.header().sortIndicatorSection()])
         self._draw()
 
     def show_charted(self, view: SessionView) -> None:

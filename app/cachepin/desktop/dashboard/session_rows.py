@@ -16,10 +16,10 @@ from cachepin.messages.caller import MAIN
 COLUMNS = {
     Order.TITLE: Column("Session"),
     Order.PROJECT: Column("Project", 8),
-    Order.REQUESTS: Column("Requests", 7, figures=True),
-    Order.HIT_RATIO: Column("Hit", 6, figures=True),
+    Order.COST: Column("Cost", 7, figures=True),
+    Order.HIT_RATIO: Column("Hit", 5, figures=True),
     Order.LOSS: Column("Lost", 6, figures=True),
-    Order.LAST_USE: Column("Last", 12, figures=True),
+    Order.LAST_USE: Column("Last use", 11, figures=True),
 }
 """By the order that a click on the column's heading gives."""
 
@@ -47,37 +47,45 @@ def session_rows(summary: Summary, charted: SessionView | None, now: float) -> l
 def _session_row(listed: ListedSession, summary: Summary, now: float) -> Row:
     session = listed.report
     cache = summary.caches.get((session.id, MAIN))
-    cells = (listed.title, session.project_name, *_figures(session.totals), _last_use(session.last, cache, now))
-    return Row(RowKey(session.id), cells)
+    last_use = _last_use(session.last, cache, now)
+    cells = (listed.title, session.project_name, listed.figure, *_figures(session.totals), last_use)
+    return Row(RowKey(session.id), cells, hint=_hint(session.totals, cache, now))
 
 
 def _agent_rows(session: SessionReport, titles: dict[str, str], summary: Summary, now: float) -> list[Row]:
     rows = []
+    focus = summary.query.focus
     parent_at_depth = {0: RowKey(session.id)}
     for depth, agent in session.nested():
         key = RowKey(session.id, agent.id)
         title = titles.get(agent.id, agent.label)
         cache = summary.caches.get((session.id, agent.id))
-        cells = (title, "", *_figures(agent.totals), _last_use(agent.last, cache, now))
-        rows.append(Row(key, cells, parent_at_depth[depth]))
+        cost = "" if focus.part or focus.limit else summary.report.measure.figure_of(agent.totals)
+        cells = (title, "", cost, *_figures(agent.totals), _last_use(agent.last, cache, now))
+        rows.append(Row(key, cells, parent_at_depth[depth], _hint(agent.totals, cache, now)))
         parent_at_depth[depth + 1] = key
     return rows
 
 
-def _figures(totals: Totals) -> tuple[str, str, str]:
-    requests = f"{totals.requests:,}"
+def _figures(totals: Totals) -> tuple[str, str]:
     hit_ratio = "n/a" if totals.hit_ratio is None else words.percent(totals.hit_ratio)
     lost = words.short_tokens(totals.lost_tokens) if totals.unpriced_rebuilds else totals.lost
-    return requests, hit_ratio, lost
+    return hit_ratio, lost
+
+
+def _hint(totals: Totals, cache: LiveCache | None, now: float) -> str:
+    requests = words.counted(totals.requests, "request")
+    if cache and cache.expires > now:
+        return f"{requests}. If its cache expires, writing it again costs {cache.stake} more."
+    return requests
 
 
 def _last_use(moment: float, cache: LiveCache | None, now: float) -> str:
     if cache and cache.expires > now:
-        stake = cache.stake.removesuffix(" tokens")  # the column is narrow
-        return f"● {cache.countdown(now)} · {stake}"
+        return f"warm for {cache.countdown(now)}"
     age = now - moment
     if age < LIVE_SECONDS:
-        return "● live"
+        return "just now"
     if age < _WEEKDAY_SECONDS:
         return time.strftime("%a %H:%M", time.localtime(moment))
     return time.strftime("%Y-%m-%d", time.localtime(moment))

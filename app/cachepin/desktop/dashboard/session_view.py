@@ -1,12 +1,17 @@
 """All that the chart shows about one session, read in one go."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from cachepin.actions.titles import agent_title, session_title
+from cachepin.analysis.context import ContextCost, context_cost
+from cachepin.analysis.observed import BYTES_PER_TOKEN
 from cachepin.analysis.rebuilds import Rebuild
 from cachepin.config.paths import Home
+from cachepin.ledger.context import FixedPart, fixed_parts, steps_of
 from cachepin.ledger.live import latest_session
 from cachepin.ledger.reader import CallPoint, read_ledger
+from cachepin.transcripts.texts import memory_files
 
 
 @dataclass(frozen=True)
@@ -19,6 +24,10 @@ class SessionView:
     """In the order in which they started."""
     rebuilds: dict[int, Rebuild]
     """By the call's id."""
+    context: ContextCost | None
+    """Of the main conversation."""
+    fixed_parts: list[FixedPart]
+    """The largest first."""
 
 
 def load_session(home: Home, session_id: str | None) -> SessionView | None:
@@ -31,10 +40,24 @@ def load_session(home: Home, session_id: str | None) -> SessionView | None:
         if not sessions:
             return None
         session = sessions[0]
+        steps = steps_of(ledger, session.id)
         return SessionView(
             id=session.id,
             title=session_title(session),
             agent_titles={agent.id: agent_title(session, agent) for _, agent in session.nested()},
             calls=ledger.calls(session.id),
             rebuilds={rebuild.id: rebuild for rebuild in ledger.rebuilds(session=session.id)},
+            context=context_cost(steps) if steps else None,
+            fixed_parts=sorted(
+                [*fixed_parts(ledger, session.id), *_memory(session.transcript)], key=_size, reverse=True
+            ),
         )
+
+
+def _memory(transcript: str | None) -> list[FixedPart]:
+    sizes = memory_files(Path(transcript)) if transcript else {}
+    return [FixedPart("/".join(Path(path).parts[-2:]), size // BYTES_PER_TOKEN) for path, size in sizes.items()]
+
+
+def _size(part: FixedPart) -> int:
+    return part.tokens

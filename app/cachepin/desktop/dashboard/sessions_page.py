@@ -1,15 +1,14 @@
 """The list of sessions beside the chart of the chosen one."""
 
-from functools import partial
+from PySide6.QtWidgets import QCheckBox, QFrame, QSplitter, QStackedWidget, QWidget
 
-from PySide6.QtWidgets import QCheckBox, QFrame, QSizePolicy, QSplitter, QStackedWidget, QWidget
-
-from cachepin.actions.changed_text import find_changed_text
+from cachepin.analysis.rebuilds import Rebuild
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.dashboard.chart import Chart
+from cachepin.desktop.dashboard.context_panel import ContextPanel
 from cachepin.desktop.dashboard.detail import RebuildDetail, describe_call
 from cachepin.desktop.dashboard.legend import Legend, LegendEntry
-from cachepin.desktop.dashboard.query import Query
+from cachepin.desktop.dashboard.query import Focus, Query
 from cachepin.desktop.dashboard.session_list import SessionList
 from cachepin.desktop.dashboard.session_rows import RowKey
 from cachepin.desktop.dashboard.session_view import SessionView, load_session
@@ -17,7 +16,7 @@ from cachepin.desktop.dashboard.summary import Summary
 from cachepin.desktop.dashboard.timeline import Axis, Mark
 from cachepin.desktop.layouts import SPACE, Stretch, card, column, holding, row
 from cachepin.desktop.refresher import Refresher
-from cachepin.desktop.widgets import Choice, button, label
+from cachepin.desktop.widgets import Choice, button, elided_label, label
 from cachepin.ledger.reader import CallPoint
 
 _LIST_WIDTH = 580
@@ -41,11 +40,13 @@ class SessionsPage(QSplitter):
         """Chosen as soon as its session has loaded."""
         self._chosen_call: CallPoint | None = None
         self._selected_row: RowKey | None = None
+        self._opens_the_first = False
         self.reload = Refresher(controller.jobs, self._load, self._show_session, self._show_message)
 
         self.list = SessionList(query)
         self.chart = Chart()
-        self.detail = RebuildDetail()
+        self.detail = RebuildDetail(controller)
+        self.context = ContextPanel()
         self.message = label("Loading…")
         self._message_card = card(SPACE, row(SPACE, Stretch(self.message, 3), SPACE), SPACE)
         self._chart_card = self._make_chart_card()
@@ -53,7 +54,7 @@ class SessionsPage(QSplitter):
         self._cards.addWidget(self._message_card)
         self._cards.addWidget(self._chart_card)
         self.addWidget(self.list)
-        self.addWidget(holding(QWidget(), column(Stretch(self._cards), self.detail)))
+        self.addWidget(holding(QWidget(), column(Stretch(self._cards), self.context, self.detail)))
         self.setSizes([_LIST_WIDTH, _CHART_WIDTH])
 
         self.list.table.picked.connect(self._open_row)
@@ -64,13 +65,12 @@ class SessionsPage(QSplitter):
         self.chart.chosen.connect(self._show_call)
 
     def _make_chart_card(self) -> QFrame:
-        self.title = label(role="strong", wrap=False)
+        self.title = elided_label(role="strong")
         self.axis = Choice("Horizontal axis", Axis.REQUESTS)
         self.follow = QCheckBox("Follow live")
         self.legend = Legend()
-        self.readout = label(_HINT, role="muted", wrap=False)
-        for line in (self.title, self.readout):  # long text must not widen the window
-            line.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+        self.readout = elided_label(role="muted")
+        self.readout.setText(_HINT)
         controls = row(Stretch(self.title), self.axis, self.follow, button("Show all", self.chart.show_all))
         return card(controls, self.legend, Stretch(self.chart), self.readout, spacing=4)
 
@@ -81,12 +81,22 @@ class SessionsPage(QSplitter):
         self.chart.choose(None)
         self.reload(at_once=True)
 
+    def focus_on(self, focus: Focus) -> None:
+        """Lists the sessions behind a figure, and charts the one that has most of it."""
+        self._opens_the_first = True
+        self.list.focus_on(focus)
+
     def _open_row(self, key: RowKey | None) -> None:
         if key:
             self.open_session(key.session, key.agent)
 
     def show_summary(self, summary: Summary) -> None:
         self.list.show_summary(summary)
+        is_the_answer = summary.query == self.list.narrowed(summary.query)
+        if self._opens_the_first and is_the_answer:
+            self._opens_the_first = False
+            if summary.listed:
+                self.open_session(summary.listed[0].report.id)
         self._select_charted_row()
 
     def _load(self) -> SessionView | None:
@@ -107,6 +117,8 @@ class SessionsPage(QSplitter):
         self.legend.show_entries(_legend_entries(view))
         only_agent = self._only_agent if self._only_agent in view.agent_titles else None
         self.chart.show_session(view, only_agent, self.axis.chosen)
+        if self.detail.isHidden():
+            self.context.show_session(view)
         self.list.show_charted(view)
         self._select_charted_row()
 
@@ -128,6 +140,10 @@ class SessionsPage(QSplitter):
             table.select_quietly(key)
             table.items_by_key[key].setExpanded(True)
 
+    def _show_below_the_chart(self, rebuild: Rebuild | None) -> None:
+        self.detail.show_rebuild(rebuild)
+        self.context.show_session(None if rebuild else self.chart.view)
+
     def _read_out(self, hovered: CallPoint | None) -> None:
         call = hovered or self._chosen_call
         self.readout.setText(describe_call(call) if call else _HINT)
@@ -137,25 +153,16 @@ class SessionsPage(QSplitter):
         self._read_out(call)
         view = self.chart.view
         if call is None or view is None:
-            self.detail.show_rebuild(None)
+            self._show_below_the_chart(None)
             return
 
         self._session_id = view.id  # so that a newer session does not replace the one that is being read
         rebuild = view.rebuilds.get(call.id)
-        self.detail.show_rebuild(rebuild)
+        self._show_below_the_chart(rebuild)
         description = describe_call(call)
         if rebuild:
             description += f". {rebuild.sentence}"
         self.chart.setAccessibleDescription(description)
-
-        if rebuild and rebuild.location:
-            find = partial(find_changed_text, self._controller.home, rebuild.id)
-            show = partial(self._show_changed_text, call)
-            self._controller.jobs.run(find, done=show, failed=show)
-
-    def _show_changed_text(self, call: CallPoint, text: str) -> None:
-        if call is self._chosen_call:
-            self.detail.text.setPlainText(text)
 
 
 def _legend_entries(view: SessionView) -> list[LegendEntry]:

@@ -14,7 +14,7 @@ from cachepin.config.option_words import GROUPS
 from cachepin.desktop.actions import Actions
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.layouts import SPACE, Part, Stretch, card, column, holding, row, scrolling
-from cachepin.desktop.widgets import button, label, named
+from cachepin.desktop.widgets import Prose, button, label, named
 from cachepin.login import login_item
 
 _FIELD_WIDTH = 130
@@ -41,8 +41,8 @@ class SettingsPage(QWidget):
         self.login.setEnabled(not controller.demo)
         self.login.clicked.connect(actions.start_at_login)
 
-        cards = [Stretch(self._group_card(group)) for group in GROUPS]
-        holding(self, column(scrolling(row(*cards))))
+        fixes, companion, app, model = map(self._group_card, GROUPS)
+        holding(self, column(scrolling(row(Stretch(column(fixes, companion)), Stretch(app), Stretch(model)))))
         controller.changed.connect(self._show_options)
         self._show_options()
 
@@ -53,7 +53,10 @@ class SettingsPage(QWidget):
         if group == _APP_GROUP:
             diagnostics = button("Copy diagnostics", self._actions.copy_diagnostics)
             delete = button("Delete recordings and disk cache", self._actions.clear_prompt_text)
-            parts += [self.login, column(diagnostics, delete)]
+            folder = button("Add a Claude folder…", self._actions.add_claude_folder)
+            status_line = button("Install the status line", self._actions.install_status_line)
+            status_line.setEnabled(not self._controller.demo)
+            parts += [self.login, column(folder, status_line, diagnostics, delete)]
         return card(*parts, SPACE, spacing=9)
 
     def _entry(self, name: str, title: str, help_text: str) -> QLayout:
@@ -68,7 +71,7 @@ class SettingsPage(QWidget):
             field.setFixedWidth(_FIELD_WIDTH)
             lines.append(row(Stretch(label(title)), field))
         if help_text:
-            lines.append(label(help_text, role="muted"))
+            lines.append(Prose(help_text, role="muted"))
         return column(*lines, spacing=1)
 
     def _field(self, name: str, title: str) -> QWidget:
@@ -87,10 +90,10 @@ class SettingsPage(QWidget):
             line = QLineEdit()
             line.editingFinished.connect(lambda: change(line.text()))
             return line
-        number = _NumberField(decimals=0, minimum=kind.ge, maximum=kind.le)
+        number = _NumberField(decimals=2 if name.endswith("_usd") else 0, minimum=kind.ge, maximum=kind.le)
         number.setKeyboardTracking(False)  # or each digit would be saved as it is typed
         number.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-        number.valueChanged.connect(lambda value: change(int(value)))
+        number.valueChanged.connect(lambda value: change(value if number.decimals() else int(value)))
         return number
 
     def _show_options(self) -> None:

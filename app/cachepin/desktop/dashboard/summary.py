@@ -1,34 +1,56 @@
 """All that the dashboard shows about a period, read in one go."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from cachepin.actions.titles import session_title
 from cachepin.analysis.before_and_after import BeforeAndAfter
+from cachepin.analysis.cost_parts import Measure
+from cachepin.analysis.groups import Group, Grouping
 from cachepin.analysis.health import LiveCache
 from cachepin.analysis.rebuilds import CauseTotals, totals_by_cause
 from cachepin.analysis.report import Report, SessionReport
+from cachepin.analysis.totals import Totals
 from cachepin.claude_code.undo_record import load_record
+from cachepin.config.configuration import configuration_or_defaults
 from cachepin.config.paths import Home
-from cachepin.desktop.dashboard.query import Query, select_sessions
+from cachepin.desktop.dashboard.query import Query, focused, select_sessions
 from cachepin.ledger.habits import read_before_and_after
+from cachepin.ledger.limits import LimitUse, read_limits
 from cachepin.ledger.live import is_subscriber, latest_session, live_caches
-from cachepin.ledger.reader import read_ledger
-from cachepin.messages.exchange import PlanUse
+from cachepin.ledger.reader import LedgerReader, read_ledger
+from cachepin.ledger.sources import source_labels
+from cachepin.ledger.suggestions import Suggestions, read_suggestions
 
 MOST_SESSIONS = 200
 """A longer list would be slow to fill, since each title is read from a file."""
+_GROUPINGS = (Grouping.PROJECT, Grouping.MODEL, Grouping.AGENT, Grouping.SOURCE)
 
 
 @dataclass(frozen=True)
 class ListedSession:
     report: SessionReport
     title: str
+    figure: str
+    """Its cost, or its share of what the list is focused on."""
+
+
+@dataclass(frozen=True)
+class ShownLimit:
+    use: LimitUse
+    largest_title: str
+    """Of the session that took most of it."""
 
 
 @dataclass(frozen=True)
 class Summary:
     query: Query
     report: Report
+    before: Totals | None
+    """Of the period before."""
+    days: list[Group]
+    groups: dict[Grouping, list[Group]]
     causes: list[CauseTotals]
     """The costliest comes first."""
     listed: list[ListedSession]
@@ -37,30 +59,57 @@ class Summary:
     """How many match in all."""
     caches: dict[tuple[str, str], LiveCache]
     """By session and agent."""
-    plan_use: PlanUse | None
+    limits: list[ShownLimit]
     subscriber: bool
+    sources: list[str]
     before_and_after: BeforeAndAfter | None
     damaged_lines: int
     has_history: bool
 
+    @property
+    def measured(self) -> str:
+        if self.report.measure is Measure.TOKENS:
+            return "Tokens"
+        return "Cost at list price" if self.subscriber else "Cost"
+
+
+@contextmanager
+def _ledger_for(home: Home, query: Query) -> Iterator[LedgerReader]:
+    with read_ledger(home) as ledger:
+        if query.source:
+            ledger.keep_to_source(query.source)
+        yield ledger
+
 
 def load_summary(home: Home, query: Query) -> Summary:
     fixed_at = load_record(home).fixed_at
-    with read_ledger(home) as ledger:
-        report = ledger.report(query.period.start)
+    days = query.days
+    with _ledger_for(home, query) as ledger:
+        report = ledger.report(days.since, days.until)
+        limits = read_limits(ledger, configuration_or_defaults(home))
         caches = live_caches(ledger)
-        still_cached = {cache.session for cache in caches}
-        sessions = select_sessions(report.sessions, query, still_cached)
+        sessions = select_sessions(focused(report, limits, query.focus), query, {cache.session for cache in caches})
         return Summary(
             query=query,
             report=report,
+            before=ledger.report(*days.before).totals if days.before else None,
+            days=[day for day in report.groups(Grouping.DAY) if day.totals.requests],
+            groups={grouping: report.groups(grouping) for grouping in _GROUPINGS},
             causes=totals_by_cause(report.rebuilds),
-            listed=[ListedSession(session, session_title(session)) for session in sessions[:MOST_SESSIONS]],
+            listed=[
+                ListedSession(one.report, session_title(one.report), one.figure) for one in sessions[:MOST_SESSIONS]
+            ],
             matching=len(sessions),
             caches={(cache.session, cache.agent): cache for cache in caches},
-            plan_use=ledger.plan_use(),
-            subscriber=is_subscriber(ledger),
+            limits=[ShownLimit(use, session_title(use.takers[0].session) if use.takers else "") for use in limits],
+            subscriber=is_subscriber(ledger) or ledger.plan_use() is not None,
+            sources=list(source_labels(ledger.db).values()),
             before_and_after=read_before_and_after(ledger, fixed_at) if fixed_at else None,
             damaged_lines=sum(ledger.damaged_files().values()),
             has_history=latest_session(ledger) is not None,
         )
+
+
+def load_suggestions(home: Home, query: Query) -> Suggestions:
+    with _ledger_for(home, query) as ledger:
+        return read_suggestions(ledger, query.days.since, query.days.until)

@@ -28,6 +28,8 @@ class Row(NamedTuple):
     cells: tuple[str, ...]
     parent: Hashable | None = None
     """The key of an earlier row."""
+    hint: str = ""
+    """The tooltip of its figures."""
 
 
 class Table(QTreeWidget):
@@ -88,8 +90,7 @@ class Table(QTreeWidget):
         item = self.items_by_key[row.key]
         for index, text in enumerate(row.cells):
             item.setText(index, text)
-            if not self._columns[index].figures:
-                item.setToolTip(index, tooltip(text))
+            item.setToolTip(index, tooltip(row.hint if self._columns[index].figures else text))
 
     def _replace_items(self, rows: Sequence[Row]) -> None:
         selected = self.current_key

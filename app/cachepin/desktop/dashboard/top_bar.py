@@ -9,12 +9,10 @@ from cachepin.analysis.health import Health
 from cachepin.desktop.actions import Actions
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.dashboard.export import Export
-from cachepin.desktop.dashboard.query import Period
-from cachepin.desktop.dashboard.summary import Summary
 from cachepin.desktop.icons import health_icon
 from cachepin.desktop.layouts import Stretch, column, holding, row
 from cachepin.desktop.tray_menu import QUICK_SWITCHES
-from cachepin.desktop.widgets import Choice, button, label
+from cachepin.desktop.widgets import button, elided_label, without_backticks
 
 _ICON_PIXELS = 40
 _DEMO = "Simulated traffic to a simulated local server. Switch off the pin, and watch the chart."
@@ -23,16 +21,15 @@ _DEMO = "Simulated traffic to a simulated local server. Switch off the pin, and 
 class TopBar(QWidget):
     export_chosen = Signal(Export)
 
-    def __init__(self, controller: Controller, actions: Actions, period: Period) -> None:
+    def __init__(self, controller: Controller, actions: Actions) -> None:
         super().__init__()
         self._controller = controller
         self._actions = actions
         self._shown_health: Health | None = None
         self.icon = QLabel()
-        self.health = label(role="title", wrap=False)
-        self.subtitle = label(role="muted")
+        self.health = elided_label(role="title")
+        self.subtitle = elided_label(role="muted")
         self.start = button("Start the service", actions.start_service)
-        self.period = Choice("Period", period)
         self.undo = button("Undo", actions.undo)
         self.fix = button("Fix Claude Code cache", actions.fix, role="primary")
 
@@ -49,7 +46,7 @@ class TopBar(QWidget):
                 self.switches[option].toggled.connect(partial(self._switched, option))
 
         text = column(self.health, self.subtitle, spacing=0)
-        controls = [self.start, *self.switches.values(), self.period, export, self.undo, self.fix]
+        controls = [self.start, *self.switches.values(), export, self.undo, self.fix]
         holding(self, row(self.icon, Stretch(text), *controls))
 
     def _choose_export(self, kind: Export) -> None:
@@ -59,14 +56,14 @@ class TopBar(QWidget):
         if on != self._controller.is_on(option):  # otherwise `show_state` ticked the box, not the user
             self._actions.toggle(option, on)
 
-    def show_state(self, summary: Summary | None) -> None:
+    def show_state(self) -> None:
         controller = self._controller
         health, sentence = controller.health
         self.health.setText(sentence)
         if health != self._shown_health:
             self._shown_health = health
             self.icon.setPixmap(health_icon(health, mask=False).pixmap(_ICON_PIXELS, _ICON_PIXELS))
-        self.subtitle.setText(self._subtitle(summary))
+        self.subtitle.setText(without_backticks(self._subtitle()))
 
         set_up = controller.pulse.set_up
         self.start.setVisible(controller.trouble is not None)
@@ -75,12 +72,9 @@ class TopBar(QWidget):
         for option, box in self.switches.items():
             box.setChecked(controller.is_on(option))
 
-    def _subtitle(self, summary: Summary | None) -> str:
+    def _subtitle(self) -> str:
         if self._controller.demo:
             return _DEMO
         set_up = self._controller.pulse.set_up
-        text = set_up.sentence if set_up else ""
-        if summary and summary.causes:
-            costliest = summary.causes[0].cause
-            text += f" Largest loss in this period: {costliest.label.lower()}."
-        return text
+        sentences = (self._controller.gain.sentence, set_up.sentence if set_up else None)
+        return " ".join(filter(None, sentences))

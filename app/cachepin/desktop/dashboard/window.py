@@ -1,29 +1,32 @@
-"""The dashboard answers in order: is the cache healthy now, what was lost and why, and what to do."""
+"""The window: the cache's health on top, and below it the pages, which share a period and a source."""
 
 from functools import partial
 
 from PySide6.QtCore import QEvent, QMargins, QSize
 from PySide6.QtGui import QKeySequence, QShortcut, QShowEvent
-from PySide6.QtWidgets import QTabWidget, QWidget
+from PySide6.QtWidgets import QComboBox, QTabWidget, QWidget
 
 from cachepin.analysis import words
+from cachepin.analysis.causes import Cause
 from cachepin.analysis.rebuilds import Rebuild
 from cachepin.desktop.actions import Actions
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.dashboard.export import Export, export
-from cachepin.desktop.dashboard.headline import Headline
 from cachepin.desktop.dashboard.losses_page import LossesPage
 from cachepin.desktop.dashboard.model_page import ModelPage
-from cachepin.desktop.dashboard.query import Period, Query
+from cachepin.desktop.dashboard.overview_page import OverviewPage
+from cachepin.desktop.dashboard.period import Period
+from cachepin.desktop.dashboard.period_choice import PeriodChoice
+from cachepin.desktop.dashboard.query import Focus, Query
 from cachepin.desktop.dashboard.sessions_page import SessionsPage
 from cachepin.desktop.dashboard.settings_page import SettingsPage
 from cachepin.desktop.dashboard.summary import Summary, load_summary
 from cachepin.desktop.dashboard.top_bar import TopBar
 from cachepin.desktop.dashboard.trend_page import TrendPage
-from cachepin.desktop.layouts import Stretch, column, holding
+from cachepin.desktop.layouts import Stretch, column, holding, row
 from cachepin.desktop.pages import Page
 from cachepin.desktop.refresher import Refresher
-from cachepin.desktop.widgets import label, show_text
+from cachepin.desktop.widgets import Prose, elided_label, named, show_text, without_backticks
 
 _PREFERRED_SIZE = QSize(1360, 820)
 _ROOM_FOR_TITLE_BAR = QMargins(0, 30, 0, 0)
@@ -44,13 +47,16 @@ class Dashboard(QWidget):
         self.summary: Summary | None = None
         self._refresh = Refresher(controller.jobs, self._load, self._show_summary, self._show_load_failure)
 
-        self.top_bar = TopBar(controller, actions, self._query.period)
-        self.problems = label(role="warning")
-        self.headline = Headline()
+        self.top_bar = TopBar(controller, actions)
+        self.problems = Prose(role="warning")
+        self.period = PeriodChoice(self._query.period)
+        self.source = named(QComboBox(), "Source")
+        self.source.hide()
         self.tabs = QTabWidget()
-        self.caveats = label(role="muted")
+        self.tabs.setCornerWidget(holding(QWidget(), row(self.source, self.period)))
+        self.caveats = elided_label(role="muted")
         self._add_pages(actions)
-        layout = column(self.top_bar, self.problems, self.headline, Stretch(self.tabs), self.caveats)
+        layout = column(self.top_bar, self.problems, Stretch(self.tabs), self.caveats)
         holding(self, layout, _MARGINS)
         room = self.screen().availableSize().shrunkBy(_ROOM_FOR_TITLE_BAR)
         self.resize(_PREFERRED_SIZE.boundedTo(room))
@@ -59,8 +65,9 @@ class Dashboard(QWidget):
 
         QShortcut(QKeySequence.StandardKey.Find, self, self._find)
         QShortcut(QKeySequence.StandardKey.Close, self, self.close)
-        self.top_bar.period.currentIndexChanged.connect(self._change_query)
-        self.top_bar.period.activated.connect(self._remember_period_was_chosen)
+        self.period.changed.connect(self._change_query)
+        self.source.activated.connect(self._change_query)
+        self.period.kind.activated.connect(self._remember_period_was_chosen)
         self.top_bar.export_chosen.connect(self._export)
         self.sessions.list.query_changed.connect(self._change_query)
         self.tabs.currentChanged.connect(self._draw_page)
@@ -71,9 +78,11 @@ class Dashboard(QWidget):
     def _add_pages(self, actions: Actions) -> None:
         controller = self._controller
         self.sessions = SessionsPage(controller, self._query)
-        self.losses = LossesPage(self._open_rebuild)
-        self.trend = TrendPage()
+        self.overview = OverviewPage(controller, actions, self._open_sessions, self._open_losses)
+        self.losses = LossesPage(controller, self._open_rebuild)
+        self.trend = TrendPage(self._open_sessions)
         self.pages: dict[Page, QWidget] = {
+            Page.OVERVIEW: self.overview,
             Page.SESSIONS: self.sessions,
             Page.LOSSES: self.losses,
             Page.TREND: self.trend,
@@ -117,11 +126,20 @@ class Dashboard(QWidget):
         self.bring_up(Page.SESSIONS)
         self.sessions.open_session(rebuild.session, call=rebuild.id)
 
+    def _open_sessions(self, focus: Focus) -> None:
+        self.bring_up(Page.SESSIONS)
+        self.sessions.focus_on(focus)
+
+    def _open_losses(self, cause: Cause | None) -> None:
+        self.bring_up(Page.LOSSES)
+        self.losses.open_cause(cause)
+
     def _remember_period_was_chosen(self) -> None:
         self._user_chose_period = True
 
     def _change_query(self) -> None:
-        self._query = self.sessions.list.query(self.top_bar.period.chosen)
+        source = self.source.currentText() if self.source.currentIndex() > 0 else None
+        self._query = self.sessions.list.narrowed(Query(self.period.kind.chosen, self.period.chosen_days, source))
         self._refresh(at_once=True)
 
     def _reload(self) -> None:
@@ -141,26 +159,26 @@ class Dashboard(QWidget):
         self._load_failure = None
         history_is_all_older = summary.has_history and not summary.report.sessions
         if history_is_all_older and not self._user_chose_period:
-            self.top_bar.period.choose(Period.ALL_TIME)
-        show_text(self.caveats, _caveats(summary))
-        self.headline.show_summary(summary)
+            self.period.kind.choose(Period.ALL_TIME)
+        show_text(self.caveats, without_backticks(_caveats(summary)))
+        self._show_sources(summary.sources)
         self._draw_page()
         self._show_state()
+
+    def _show_sources(self, sources: list[str]) -> None:
+        self.source.setVisible(len(sources) > 1)
+        for text in ("All sources", *sources):
+            if self.source.findText(text) < 0:
+                self.source.addItem(text)
 
     def _draw_page(self) -> None:
         """Only the page in front is drawn. The others catch up when they are opened."""
         page = list(self.pages.values())[self.tabs.currentIndex()]
-        if not isinstance(page, SessionsPage | LossesPage | TrendPage):
-            self.headline.hide()
-            self.caveats.hide()
-            return
-        self.headline.show()
-        self.caveats.setVisible(bool(self.caveats.text()))
-        if self.summary:
+        if self.summary and isinstance(page, OverviewPage | SessionsPage | LossesPage | TrendPage):
             page.show_summary(self.summary)
 
     def _show_state(self) -> None:
-        self.top_bar.show_state(self.summary)
+        self.top_bar.show_state()
         problems = self._controller.problems
         if self._load_failure and self._load_failure not in problems:
             problems = [*problems, self._load_failure]

@@ -1,0 +1,63 @@
+"""What a session's context costs, and what it is made of."""
+
+from PySide6.QtWidgets import QWidget
+
+from cachepin.analysis import words
+from cachepin.analysis.context import ContextCost
+from cachepin.desktop.dashboard.session_view import SessionView
+from cachepin.desktop.layouts import card, column, holding
+from cachepin.desktop.widgets import label, show_text, tooltip
+from cachepin.ledger.context import FixedPart
+
+_MOST_FIXED_PARTS = 5
+
+
+class ContextPanel(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.now = label(role="strong")
+        self.payback = label()
+        self.fixed = label(role="muted")
+        holding(self, column(card(self.now, self.payback, self.fixed, spacing=2)))
+        self.hide()
+
+    def show_session(self, view: SessionView | None) -> None:
+        context = view.context if view else None
+        self.setVisible(context is not None)
+        if view is None or context is None:
+            return
+        self.now.setText(_now(context))
+        show_text(self.payback, _payback(context))
+        parts = [_fixed_part(part, context) for part in view.fixed_parts]
+        more = f", and {len(parts) - _MOST_FIXED_PARTS} more" if len(parts) > _MOST_FIXED_PARTS else ""
+        show_text(
+            self.fixed, f"In every request, about: {', '.join(parts[:_MOST_FIXED_PARTS])}{more}." if parts else ""
+        )
+        self.fixed.setToolTip(tooltip("\n".join(parts)))
+
+
+def _now(context: ContextCost) -> str:
+    size = f"Context: {words.short_tokens(context.tokens)} tokens"
+    if context.peak > context.tokens:
+        size += f", down from {words.short_tokens(context.peak)}"
+    if context.turn_usd is None:
+        return f"{size}."
+    turn = words.dollars(context.turn_usd)
+    return f"{size}. A turn costs about {turn}, {words.dollars(context.reading_usd)} of it to read that."
+
+
+def _payback(context: ContextCost) -> str:
+    if context.turn_usd is None:
+        return ""
+    ways = {"compacting": context.compacting_pays_after, "starting afresh": context.afresh_pays_after}
+    paying = [f"{way} after {words.counted(turns, 'turn')}" for way, turns in ways.items() if turns is not None]
+    if not paying:
+        return "It is too small for compacting to pay."
+    return f"Estimated to pay back: {', '.join(paying)}."
+
+
+def _fixed_part(part: FixedPart, context: ContextCost) -> str:
+    text = f"{part.name} {words.short_tokens(part.tokens)}"
+    if context.reading_usd is None:
+        return text
+    return f"{text} ({words.dollars(100 * context.reading_usd * part.tokens / context.tokens)} per 100 turns)"

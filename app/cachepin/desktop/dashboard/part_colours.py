@@ -1,0 +1,23 @@
+"""The colour of each part of a cost, the same on every page."""
+
+from collections.abc import Iterable
+from functools import partial
+
+from cachepin.analysis.cost_parts import CostPart
+from cachepin.desktop.dashboard.legend import LegendEntry
+from cachepin.desktop.theme import Colours
+
+
+def colour_of(part: CostPart, theme: Colours) -> str:
+    return {
+        CostPart.READS: theme.read,
+        CostPart.FIRST_WRITES: theme.creation,
+        CostPart.REBUILDS: theme.loss,
+        CostPart.UNCACHED: theme.uncached,
+        CostPart.OUTPUT: theme.output,
+        CostPart.OTHER: theme.good,
+    }[part]
+
+
+def legend_of(parts: Iterable[CostPart]) -> list[LegendEntry]:
+    return [LegendEntry("■", part.label, partial(colour_of, part)) for part in parts]
