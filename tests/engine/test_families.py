@@ -30,9 +30,24 @@ END_OF_CALLS = {
     "openai-gpt-oss-120b": "<|call|>",
     "google-gemma-4-31B-it": "<|tool_response>",
     "google-gemma-2-2b-it": "<end_of_turn>",
+    "ByteDance-Seed-OSS": "<seed:eos>",
+    "muse-glimmer": "<|eot|>",
+    "mistralai-Ministral-3-14B-Reasoning-2512": "</s>",
+    "Mistral-Small-3.2-24B-Instruct-2506": "</s>",
+    "unsloth-mistral-Devstral-Small-2507": "</s>",
+    "deepseek-ai-DeepSeek-V3.1": "<｜end▁of▁sentence｜>",
+    "deepseek-ai-DeepSeek-V3.2": "<｜end▁of▁sentence｜>",
+    "deepseek-ai-DeepSeek-V4": "<｜end▁of▁sentence｜>",
+    "MiniMax-M2": "[e~[",
 }
 TEMPLATES = list(END_OF_CALLS)
-WITHOUT_THINKING = ("Qwen-Qwen2.5-7B-Instruct", "Qwen3-Coder", "google-gemma-2-2b-it")
+WITHOUT_THINKING = (
+    "Qwen-Qwen2.5-7B-Instruct",
+    "Qwen3-Coder",
+    "google-gemma-2-2b-it",
+    "Mistral-Small-3.2-24B-Instruct-2506",
+    "deepseek-ai-DeepSeek-V3.1",
+)
 WITH_ONE_CALL_A_TURN = ("openai-gpt-oss-120b",)
 
 EDIT_PARAMETERS = {
@@ -56,7 +71,7 @@ edit_arguments = st.fixed_dictionaries(
 
 
 def load_template(name):
-    return Template(llama_file(f"templates/{name}.jinja").read_text())
+    return Template(llama_file(f"templates/{name}.jinja").read_text("utf-8"), eos="</s>")
 
 
 def make_request(*messages, **fields):
@@ -65,13 +80,13 @@ def make_request(*messages, **fields):
 
 
 def render(template, request):
-    return template.render(as_chat(request), add_generation_prompt=True, enable_thinking=True)
+    return template.render(as_chat(request), thinks=True)
 
 
 def parse(template, request, chunks):
     """The message that the client gets if the model writes these chunks."""
     prompt_end = render(template, request)[-64:]
-    reply = Reply(request, template.family, prompt_end, model="m")
+    reply = Reply(request, template.family.syntax, prompt_end, model="m")
     reply.count_prompt(read=0, prefilled=0)
     for chunk in chunks:
         reply.add(chunk)

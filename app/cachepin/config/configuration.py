@@ -44,6 +44,13 @@ class Configuration(msgspec.Struct, frozen=True, kw_only=True):
     kv_type: Literal["f16", "q8_0", "q4_0"] = "f16"
     gpu_layers: Annotated[int, msgspec.Meta(ge=-1, le=999)] = -1
     parallel: Annotated[int, msgspec.Meta(ge=1, le=32)] = 4
+    keep_thinking: bool = True
+    temperature: Annotated[float, msgspec.Meta(ge=-1, le=10)] = -1
+    """This and the next four follow the request or the model while they are negative."""
+    top_k: Annotated[int, msgspec.Meta(ge=-1, le=10**6)] = -1
+    top_p: Annotated[float, msgspec.Meta(ge=-1, le=1)] = -1
+    min_p: Annotated[float, msgspec.Meta(ge=-1, le=1)] = -1
+    repeat_penalty: Annotated[float, msgspec.Meta(ge=-1, le=10)] = -1
     cache_ram_mb: Annotated[int, msgspec.Meta(ge=0, le=2**24)] = 4096
     cache_disk_mb: Annotated[int, msgspec.Meta(ge=0, le=2**24)] = 16384
     unload_after_minutes: Annotated[float, msgspec.Meta(ge=0, le=10**5)] = 30
@@ -51,6 +58,11 @@ class Configuration(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def switches(self) -> Switches:
         return Switches(frozenset(fix.name for fix in FIXES if self.fixes.get(fix.name, fix.default)), self.betas)
+
+    @property
+    def sampling(self) -> dict[str, float]:
+        names = ("temperature", "top_k", "top_p", "min_p", "repeat_penalty")
+        return {name: getattr(self, name) for name in names if getattr(self, name) >= 0}
 
     def options(self) -> dict[str, Any]:
         """Every option by name, with each fix as one."""

@@ -78,8 +78,8 @@ class EventWriter:
         else:
             self._add_delta({"type": f"{field}_delta", field: text})
 
-    def write_call(self, name: str, arguments: dict[str, Any]) -> None:
-        self._start_block(BlockType.TOOL_USE, {"id": _new_id("toolu"), "name": name, "input": {}})
+    def write_call(self, name: str, arguments: dict[str, Any], end_of_id: str) -> None:
+        self._start_block(BlockType.TOOL_USE, {"id": _new_id("toolu") + end_of_id, "name": name, "input": {}})
         self._add_delta({"type": "input_json_delta", "partial_json": json.dumps(arguments)})
         self._close_block()
 

@@ -7,11 +7,10 @@ from functools import cached_property
 from pathlib import Path
 
 import psutil
-from llguidance import LLTokenizer
-from llguidance.llamacpp import lltokenizer_from_vocab
 
 from cachepin.engine import model_file
 from cachepin.engine.fitting import ModelSize, fit
+from cachepin.engine.grammar import Grammars
 from cachepin.engine.llama import library
 from cachepin.engine.llama.context import Context
 from cachepin.engine.llama.devices import Gpu, find_gpus
@@ -44,10 +43,12 @@ class LoadedModel:
     gpu_bytes: int
     bytes_per_token: float
     warnings: list[str]
+    sampling: dict[str, float]
+    """The user's options that override the model's own."""
 
     @cached_property
-    def grammar_tokenizer(self) -> LLTokenizer:
-        return lltokenizer_from_vocab(self.vocabulary.handle, eos_token=self.vocabulary.reply_ends)
+    def grammars(self) -> Grammars:
+        return Grammars(self.vocabulary.pieces, self.prompter.tokenizer.markup.values(), self.vocabulary.reply_ends)
 
 
 def load(settings: EngineSettings) -> LoadedModel:
@@ -74,7 +75,9 @@ def load(settings: EngineSettings) -> LoadedModel:
     with ThreadPoolExecutor(1) as pool:
         loading = pool.submit(_load_weights, path, settings, window, gpu_layers)
         vocabulary = LlamaVocabulary(without_weights)
-        template = Template(chat_template, vocabulary.bos_text, vocabulary.eos_text)
+        template = Template(
+            chat_template, vocabulary.bos_text, vocabulary.eos_text, keeps_thinking=settings.keep_thinking
+        )
     context, gpu_layers = loading.result()
 
     uses_gpu = gpu_layers > 0
@@ -84,6 +87,7 @@ def load(settings: EngineSettings) -> LoadedModel:
         vocabulary=vocabulary,
         prompter=Prompter(template, vocabulary),
         metadata=metadata,
+        sampling=settings.sampling,
         identity=f"{CACHE_FORMAT} {fingerprint} {library.describe_build()} {settings.kv_type} {uses_gpu}",
         backend=_describe_backend(gpus, gpu_layers, size.layers),
         gpu_bytes=max(0, _free_bytes(gpus) - _free_bytes(find_gpus())),

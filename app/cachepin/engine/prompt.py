@@ -15,8 +15,6 @@ _OTHER_TEXT = "\u2400"
 """Stands for whatever another conversation would say. No real one begins with it."""
 _END_LENGTH = 64
 """Enough characters to show whether the template has opened the model's thinking."""
-_TEMPLATE_EFFORTS = {"low": "low", "medium": "medium", "high": "high", "xhigh": "high", "max": "high"}
-_DEFAULT_EFFORT = "medium"
 
 
 @dataclass(frozen=True)
@@ -57,23 +55,19 @@ class Prompter:
         )
 
     def _render(self, request: Request, chat: Chat) -> str:
-        return self.template.render(
-            chat, add_generation_prompt=True, enable_thinking=request.thinks, reasoning_effort=_effort(request)
-        )
+        effort = request.output_config.effort if request.output_config else None
+        return self.template.render(chat, thinks=request.thinks, effort=effort)
 
     def _reply_start(self, request: Request, rendered: str, begun_by_client: str) -> str:
         """What we write in the model's place, to lead it past its thinking and into the required form."""
-        if not begun_by_client and request.reply_schema is None:
+        if request.is_free_form:
             return ""
-        family = self.template.family
-        start = ""
-        if family.parser(rendered[-_END_LENGTH:], {}).thinking:
-            start += family.end_of_thinking
-        start += family.answer_opening
-        start += begun_by_client
-        if request.forces_call and family.call_opening:
-            start += f"{family.call_opening}\n"
-        return start
+        syntax = self.template.family.syntax
+        is_thinking = syntax.parser(rendered[-_END_LENGTH:], {}).thinking
+        start = syntax.end_of_thinking if is_thinking else ""
+        if request.forces_call:
+            return start + syntax.call_opening(next(iter(request.callable_schemas)))
+        return start + syntax.answer_opening + begun_by_client
 
     def _branch_points(self, request: Request, chat: Chat, tokens: Tokens) -> list[int]:
         """Renders made-up conversations that begin like this one, and sees how far their tokens agree with it."""
@@ -95,16 +89,10 @@ class Prompter:
 
     def _measure_reply_opening(self, thinks: bool) -> int:
         chat = Chat(messages=[{"role": "user", "content": _OTHER_TEXT}], tools=[])
-        with_opening = self.template.render(chat, add_generation_prompt=True, enable_thinking=thinks)
-        without_opening = self.template.render(chat, add_generation_prompt=False, enable_thinking=thinks)
+        with_opening = self.template.render(chat, thinks=thinks)
+        without_opening = self.template.render(chat, thinks=thinks, opens_the_reply=False)
         tokens = self.tokenizer.tokenize(with_opening)
         return len(tokens) - common_length(tokens, self.tokenizer.tokenize(without_opening))
-
-
-def _effort(request: Request) -> str:
-    if request.output_config and request.output_config.effort:
-        return _TEMPLATE_EFFORTS.get(request.output_config.effort, _DEFAULT_EFFORT)
-    return _DEFAULT_EFFORT
 
 
 def _opening_reminders(request: Request) -> str:

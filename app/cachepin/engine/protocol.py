@@ -29,6 +29,9 @@ class EngineSettings(msgspec.Struct, frozen=True, kw_only=True):
     parallel: int = 4
     ram_bytes: int = 2**31
     disk_bytes: int = 2**34
+    keep_thinking: bool = True
+    sampling: dict[str, float] = {}
+    """Only what the user has set."""
 
     @property
     def model_name(self) -> str:

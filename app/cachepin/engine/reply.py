@@ -2,17 +2,18 @@
 
 import codecs
 
+from cachepin.engine.calls.form import Call, OpenCall
 from cachepin.engine.events import BlockType, EventWriter, StopReason
-from cachepin.engine.families.family import Call, Family, Parser, Piece, Text, Thought
-from cachepin.engine.families.verbatim import ForcedCallParser, TextParser
+from cachepin.engine.families.family import Parser, Piece, Syntax, Text, Thought
+from cachepin.engine.families.verbatim import TextParser
 from cachepin.engine.request import Request
 from cachepin.engine.scanning import find_first, safe_length
 
 
 class Reply:
-    def __init__(self, request: Request, family: Family, prompt_end: str, model: str) -> None:
+    def __init__(self, request: Request, syntax: Syntax, prompt_end: str, model: str) -> None:
         self.events = EventWriter(model)
-        self.parser = _choose_parser(request, family, prompt_end)
+        self.parser = _choose_parser(request, syntax, prompt_end)
         self.stop_reason: StopReason | None = None
         """Set once the reply has to end, although the model would go on."""
         self._request = request
@@ -35,6 +36,9 @@ class Reply:
     def add(self, generated: bytes) -> None:
         text = self._decoder.decode(generated)
         self._add_pieces(self.parser.feed(text))
+
+    def give_up_the_call(self) -> None:
+        self._add_pieces(self.parser.give_up_the_call())
 
     def finish(self, cut_short: bool, output_tokens: int) -> None:
         rest = self._decoder.decode(b"", final=True)
@@ -86,9 +90,9 @@ class Reply:
 
     def _add_call(self, call: Call) -> None:
         self._write_held_text()
-        self.events.write_call(call.name, call.arguments)
+        self.events.write_call(call.name, call.arguments, call.id)
         self._has_called = True
-        if self._request.choice.disable_parallel_tool_use:
+        if self._request.choice.disable_parallel_tool_use or self._request.forces_call:
             self.stop_reason = StopReason.TOOL_USE
 
     def _write_held_text(self) -> None:
@@ -97,10 +101,10 @@ class Reply:
             self._held = ""
 
 
-def _choose_parser(request: Request, family: Family, prompt_end: str) -> Parser:
-    if request.forces_call:
-        return ForcedCallParser()
-    if not request.is_free_form:
+def _choose_parser(request: Request, syntax: Syntax, prompt_end: str) -> Parser:
+    if not request.is_free_form and not request.forces_call:
         return TextParser()
-    schemas = {} if request.forbids_calls else request.schemas
-    return family.parser(prompt_end, schemas)
+    parser = syntax.parser(prompt_end, request.callable_schemas)
+    if request.forces_call:  # the prompt has opened it
+        parser.call = OpenCall(syntax.forms[0], request.callable_schemas)
+    return parser

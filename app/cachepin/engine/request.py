@@ -86,19 +86,22 @@ class Request(msgspec.Struct, kw_only=True):
         return self.choice.type is ChoiceType.NONE
 
     @property
-    def schemas(self) -> dict[str, Json]:
-        """The input schema of each tool that the model can call, by the tool's name."""
+    def callable_schemas(self) -> dict[str, Json]:
+        """The input schema of each tool that the model may call now, by the tool's name."""
+        only = self.choice.name if self.forces_call else None
         schemas = {}
         for tool in self.tools or ():
-            if tool.input_schema is not None:
+            if tool.input_schema is not None and not self.forbids_calls and only in (None, tool.name):
                 schemas[tool.name] = tool.input_schema
+        if self.forces_call and not schemas:
+            raise ApiError(400, "tool_choice asks for a tool that is not in tools.")
         return schemas
 
     @property
     def reply_schema(self) -> Json | None:
         """The JSON schema that the whole reply has to follow, if there is one."""
         if self.forces_call:
-            return self._forced_call_schema()
+            return None
         if self.output_config and self.output_config.format:
             return self.output_config.format.schema
         if self.output_format:
@@ -107,40 +110,13 @@ class Request(msgspec.Struct, kw_only=True):
 
     @property
     def is_free_form(self) -> bool:
-        """No schema shapes the reply, and the client has not written its beginning."""
-        return self.reply_schema is None and self.messages[-1].role is not Role.ASSISTANT
+        """Neither a schema nor a forced call shapes the reply, and the client has not written its beginning."""
+        return not self.forces_call and self.reply_schema is None and self.messages[-1].role is not Role.ASSISTANT
 
     @property
     def thinks(self) -> bool:
         asks_for_thinking = self.thinking is not None and self.thinking.type != "disabled"
         return self.is_free_form and asks_for_thinking
-
-    def _forced_call_schema(self) -> Json:
-        calls = []
-        for name, schema in self.schemas.items():
-            if self.choice.name is None or self.choice.name == name:
-                calls.append(_call_schema(name, schema))
-        if not calls:
-            raise ApiError(400, "tool_choice asks for a tool that is not in tools.")
-        if len(calls) == 1:
-            return calls[0]
-        return {"anyOf": calls}
-
-
-def _call_schema(name: str, input_schema: Json) -> Json:
-    arguments = {
-        "additionalProperties": "properties" not in input_schema,
-        # With an id of its own, references inside the tool's schema still point into that schema.
-        "$id": f"urn:tool:{name.encode().hex()}",
-        **input_schema,
-        "type": "object",
-    }
-    return {
-        "type": "object",
-        "properties": {"name": {"const": name}, "arguments": arguments},
-        "required": ["name", "arguments"],
-        "additionalProperties": False,
-    }
 
 
 def read_request(body: bytes) -> Request:

@@ -62,6 +62,8 @@ class Service:
             kv_type=options.kv_type,
             gpu_layers=options.gpu_layers,
             parallel=options.parallel,
+            keep_thinking=options.keep_thinking,
+            sampling=options.sampling,
             ram_bytes=options.cache_ram_mb * 2**20,
             disk_bytes=options.cache_disk_mb * 2**20,
         )

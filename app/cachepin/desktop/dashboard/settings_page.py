@@ -90,7 +90,7 @@ class SettingsPage(QWidget):
             line = QLineEdit()
             line.editingFinished.connect(lambda: change(line.text()))
             return line
-        number = _NumberField(decimals=2 if name.endswith("_usd") else 0, minimum=kind.ge, maximum=kind.le)
+        number = _NumberField(decimals=2 if isinstance(kind, types.FloatType) else 0, minimum=kind.ge, maximum=kind.le)
         number.setKeyboardTracking(False)  # or each digit would be saved as it is typed
         number.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         number.valueChanged.connect(lambda value: change(value if number.decimals() else int(value)))

@@ -1,18 +1,22 @@
 """How each family of models writes its thinking and its tool calls.
 
-Each family has a file of its own. `family` says what such a file provides. `tagged` is the parser that
-most of them use, `calls` reads a call's arguments, and `verbatim` is for replies that have no markup.
+Each family has a file of its own, and `family` says what such a file provides. Their replies are read by
+one of two parsers: `tagged` or `channels`. `verbatim` is for replies that have no markup.
 """
 
-from cachepin.engine.families import gemma, glm, gpt_oss, plain, qwen_json, qwen_xml
-from cachepin.engine.families.family import Family
+from cachepin.engine.families import deepseek, gemma, glm, gpt_oss, minimax, mistral, muse, qwen_json, qwen_xml
 
-# The order matters: GLM's and Qwen's XML templates also contain the marker of Qwen's JSON family.
-FAMILIES = (gpt_oss.FAMILY, gemma.FAMILY, glm.FAMILY, qwen_xml.FAMILY, qwen_json.FAMILY)
-
-
-def family_of(template: str) -> Family:
-    for family in FAMILIES:
-        if family.marker in template:
-            return family
-    return plain.FAMILY
+FAMILIES = (
+    qwen_json.FAMILY,
+    qwen_xml.FAMILY,
+    qwen_xml.SEED,
+    glm.FAMILY,
+    gemma.FAMILY,
+    gpt_oss.FAMILY,
+    muse.FAMILY,
+    mistral.FAMILY,
+    mistral.WITH_IDS,
+    *deepseek.FAMILIES,
+    minimax.FAMILY,
+)
+"""A template belongs to the first that can read back the calls which it writes."""

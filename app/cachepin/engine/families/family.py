@@ -1,14 +1,11 @@
 """What a family provides, and the pieces that its parser finds in a reply."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
+from cachepin.engine.calls.form import Call, Form, OpenCall, Schemas
 from cachepin.engine.conversation import Chat
-from cachepin.engine.request import Json
-
-Schemas = Mapping[str, Json]
-"""The input schema of each tool, by the tool's name."""
 
 
 @dataclass(frozen=True)
@@ -21,24 +18,41 @@ class Thought:
     text: str
 
 
-@dataclass(frozen=True)
-class Call:
-    name: str
-    arguments: Json
-
-
 Piece = Text | Thought | Call
 
 
 class Parser(Protocol):
     thinking: bool
     """Whether the model is in its thinking right now."""
+    call: OpenCall | None
 
     def feed(self, text: str) -> list[Piece]:
         """Takes more of the reply, and returns the pieces that have become certain."""
 
+    def give_up_the_call(self) -> list[Piece]:
+        """What has been written of it is text after all."""
+
     def finish(self) -> list[Piece]:
         """Returns what was still held back when the reply ended."""
+
+
+class Syntax(Protocol):
+    @property
+    def forms(self) -> tuple[Form, ...]:
+        """The template's own comes first."""
+
+    @property
+    def end_of_thinking(self) -> str: ...
+
+    @property
+    def answer_opening(self) -> str:
+        """What has to come before an answer that a grammar shapes, or that the client has begun."""
+
+    def call_opening(self, tool: str) -> str:
+        """What leads the model into a call. Few families need the tool's name for that."""
+
+    def parser(self, prompt_end: str, schemas: Schemas) -> Parser:
+        """The end of the prompt may have opened the thinking."""
 
 
 def _unchanged(chat: Chat) -> Chat:
@@ -47,13 +61,7 @@ def _unchanged(chat: Chat) -> Chat:
 
 @dataclass(frozen=True)
 class Family:
-    marker: str
-    """Text by which this family's templates are recognised."""
-    parser: Callable[[str, Schemas], Parser]
-    """Makes a parser from the end of the prompt, which may have opened the thinking, and the tools' schemas."""
-    end_of_thinking: str = "\n</think>\n\n"
-    call_opening: str = "<tool_call>"
-    answer_opening: str = ""
-    """What has to come before an answer that a grammar shapes, or that the client has begun."""
+    name: str
+    syntax: Syntax
     arrange: Callable[[Chat], Chat] = _unchanged
     """Adapts a conversation to what this family's templates can render."""

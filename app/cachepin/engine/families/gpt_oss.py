@@ -4,95 +4,25 @@
 <|start|>assistant<|channel|>commentary to=functions.Read<|message|>{"path": "a.py"}<|call|>
 """
 
-import re
-
+from cachepin.engine.calls.form import Form
+from cachepin.engine.calls.json_arguments import JsonArguments
+from cachepin.engine.calls.patterns import literal
 from cachepin.engine.conversation import Chat, join_paragraphs
-from cachepin.engine.families.calls import call_with_json_arguments
-from cachepin.engine.families.family import Call, Family, Piece, Schemas, Text, Thought
+from cachepin.engine.families.channels import END_OF_HEADER, Channel, Channels
+from cachepin.engine.families.family import Family
 from cachepin.engine.request import Json
-from cachepin.engine.scanning import safe_length
 
-_END_OF_HEADER = "<|message|>"
-_END_TAGS = ("<|end|>", "<|call|>", "<|return|>")
-_ANY_END_TAG = re.compile("|".join(re.escape(tag) for tag in _END_TAGS))
-_RECIPIENT = re.compile(r"to=(?:functions\.)?(?P<tool>[^\s<]+)")
-_FINAL_HEADER = "<|channel|>final<|message|>"
+_FORM = Form(
+    opening="to=",
+    head=None,
+    before_name=r"(functions\.)?",
+    after_name=r"( ?<\|channel\|>(commentary|analysis))? ?(<\|constrain\|> ?json| json)?" + literal(END_OF_HEADER),
+    arguments=JsonArguments(),
+)
 
 
-class ChannelParser:
-    def __init__(self, prompt_end: str, schemas: Schemas) -> None:
-        self.thinking = False
-        self._held = ""
-        """What has been fed, but not yet turned into pieces."""
-        self._in_body = False
-        self._tool: str | None = None
-        """The tool that the current message calls."""
-
-    def feed(self, text: str) -> list[Piece]:
-        self._held += text
-        pieces: list[Piece] = []
-        while True:
-            if not self._in_body:
-                if _END_OF_HEADER not in self._held:
-                    return pieces
-                self._begin_message()
-            end_tag = self._find_end_tag()
-            if end_tag is None:
-                return pieces + self._take_safe_prose()
-            pieces += self._end_message(end_tag)
-
-    def finish(self) -> list[Piece]:
-        is_unfinished_header = not self._in_body and "<|" in self._held
-        if is_unfinished_header:
-            return []
-        return self._pieces_of(self._held)
-
-    def _begin_message(self) -> None:
-        header, _, self._held = self._held.partition(_END_OF_HEADER)
-        self._in_body = True
-        recipient = _RECIPIENT.search(header)
-        if recipient:
-            self._tool = recipient["tool"]
-        else:
-            self.thinking = "analysis" in header
-
-    def _end_message(self, end_tag: re.Match[str]) -> list[Piece]:
-        pieces = self._pieces_of(self._held[: end_tag.start()])
-        self._held = self._held[end_tag.end() :]
-        self._in_body = False
-        self._tool = None
-        self.thinking = False
-        return pieces
-
-    def _find_end_tag(self) -> re.Match[str] | None:
-        """An argument may contain an end tag, so a call ends only at one that follows whole JSON."""
-        for end_tag in _ANY_END_TAG.finditer(self._held):
-            if self._tool is None or self._read_call(self._held[: end_tag.start()]):
-                return end_tag
-        return None
-
-    def _take_safe_prose(self) -> list[Piece]:
-        """Text and thinking are passed on as they come. A call waits until it is whole."""
-        if self._tool is not None:
-            return []
-        ready = self._held[: safe_length(self._held, _END_TAGS)]
-        self._held = self._held.removeprefix(ready)
-        return self._pieces_of(ready)
-
-    def _read_call(self, body: str) -> Call | None:
-        if self._tool is None:
-            return None
-        return call_with_json_arguments(self._tool, body)
-
-    def _pieces_of(self, body: str) -> list[Piece]:
-        if not body:
-            return []
-        call = self._read_call(body)
-        if call:
-            return [call]
-        if self.thinking:
-            return [Thought(body)]
-        return [Text(body)]
+def _channel_of(header: str) -> Channel:
+    return Channel.THINKING if "analysis" in header else Channel.TEXT
 
 
 def _arrange(chat: Chat) -> Chat:
@@ -123,11 +53,12 @@ def _one_turn_per_call(message: Json, results: dict[str, Json]) -> list[Json]:
     return turns
 
 
-FAMILY = Family(
-    marker="<|channel|>",
-    parser=ChannelParser,
-    end_of_thinking=f"<|end|><|start|>assistant{_FINAL_HEADER}",
-    call_opening="",
-    answer_opening=_FINAL_HEADER,
-    arrange=_arrange,
+_CHANNELS = Channels(
+    forms=(_FORM,),
+    channel_of=_channel_of,
+    end_tags=("<|end|>", "<|call|>", "<|return|>"),
+    end_of_thinking="<|end|><|start|>assistant",
+    answer_opening=f"<|channel|>final{END_OF_HEADER}",
+    header_of_a_call="<|channel|>commentary to=",
 )
+FAMILY = Family("gpt-oss", _CHANNELS, _arrange)

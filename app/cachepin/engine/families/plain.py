@@ -1,10 +1,11 @@
 """Any other template. Tools are described in the system text, and called as JSON between tags."""
 
 import json
-from dataclasses import replace
 
 from cachepin.engine.conversation import PARAGRAPH_BREAK, Chat
 from cachepin.engine.families import qwen_json
+from cachepin.engine.families.family import Family
+from cachepin.engine.families.tagged import Tags
 from cachepin.engine.request import Json
 
 _HOW_TO_CALL = (
@@ -16,7 +17,7 @@ def _arrange(chat: Chat) -> Chat:
     """Such a template knows only roles and text, so tools, calls and results all become text."""
     messages = []
     if chat.tools:
-        messages.append({"role": "system", "content": _describe_tools(chat.tools)})
+        messages.append({"role": "system", "content": f"{list_tools(chat.tools)}\n{_HOW_TO_CALL}"})
     for message in chat.messages:
         plain = _as_plain_message(message)
         # Many templates insist that roles take turns.
@@ -27,9 +28,9 @@ def _arrange(chat: Chat) -> Chat:
     return Chat(messages, tools=[])
 
 
-def _describe_tools(tools: list[Json]) -> str:
+def list_tools(tools: list[Json]) -> str:
     listing = "\n".join(json.dumps(tool["function"], ensure_ascii=False) for tool in tools)
-    return f"You have these tools:\n{listing}\n{_HOW_TO_CALL}"
+    return f"You have these tools:\n{listing}"
 
 
 def _as_plain_message(message: Json) -> dict[str, str]:
@@ -41,7 +42,11 @@ def _as_plain_message(message: Json) -> dict[str, str]:
     for call in message.get("tool_calls", ()):
         function = json.dumps(call["function"], ensure_ascii=False)
         lines.append(f"<tool_call>{function}</tool_call>")
-    return {"role": message["role"], "content": "\n".join(lines)}
+    plain = {"role": message["role"], "content": "\n".join(lines)}
+    if message["role"] == "assistant":
+        plain["reasoning_content"] = message["reasoning_content"]
+    return plain
 
 
-FAMILY = replace(qwen_json.FAMILY, marker="", arrange=_arrange)
+TAGS = Tags((qwen_json.FORM,))
+FAMILY = Family("plain", TAGS, _arrange)

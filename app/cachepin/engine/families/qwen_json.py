@@ -3,13 +3,18 @@
 <tool_call>{"name": "Read", "arguments": {"path": "a.py"}}</tool_call>
 """
 
-from cachepin.engine.families.calls import json_call
-from cachepin.engine.families.family import Call, Family, Schemas
-from cachepin.engine.families.tagged import Syntax
+from cachepin.engine.calls.form import Form
+from cachepin.engine.calls.json_arguments import JsonArguments
+from cachepin.engine.calls.patterns import loosely
+from cachepin.engine.families.family import Family
+from cachepin.engine.families.tagged import Tags
 
-
-def read_call(text: str, schemas: Schemas) -> Call | None:
-    return json_call(text)
-
-
-FAMILY = Family(marker="<tool_call>", parser=Syntax(read_call).parser)
+FORM = Form(
+    opening="<tool_call>",
+    head="{",
+    before_name=loosely("{", '"name"', ":", '"'),
+    after_name='"' + loosely(",", '"arguments"', ":"),
+    arguments=JsonArguments(ending=loosely("}")),
+    closing="</tool_call>",
+)
+FAMILY = Family("Qwen (JSON)", Tags((FORM,)))

@@ -1,42 +1,41 @@
-"""Qwen3-Coder, and Qwen 3.5 and later.
+"""Qwen3-Coder, Qwen 3.5 and later, and Seed, which has tags of its own around the same calls.
 
 <tool_call><function=Read><parameter=path>a.py</parameter></function></tool_call>
 """
 
-import re
+from dataclasses import replace
 
-from cachepin.engine.families.calls import bare_argument, json_call
-from cachepin.engine.families.family import Call, Family, Schemas
-from cachepin.engine.families.tagged import Syntax
-
-_FUNCTION = re.compile(r"\s*<function=(?P<name>[^>\s]+)>\s*(?P<body>.*)</function>\s*", re.DOTALL)
-_PARAMETER = re.compile(
-    r"<parameter=(?P<key>[^>\n]+)>"
-    # One line break on each side belongs to the format. Any other white space is part of the value.
-    r"\n?(?P<value>.*?)\n?"
-    # A value may contain the closing tag, so that only counts before the next parameter or the end.
-    r"</parameter>\s*(?=<parameter=|\Z)",
-    re.DOTALL,
-)
+from cachepin.engine.calls.form import Form
+from cachepin.engine.calls.patterns import loosely
+from cachepin.engine.calls.tagged_arguments import TaggedArguments
+from cachepin.engine.families import qwen_json
+from cachepin.engine.families.family import Family
+from cachepin.engine.families.tagged import TagPair, Tags
 
 
-def read_call(text: str, schemas: Schemas) -> Call | None:
-    function = _FUNCTION.fullmatch(text)
-    if not function:
-        return json_call(text)  # the form of earlier Qwen models
-    name = function["name"]
-    body = function["body"]
+def _form(tag: str, *, has_own_lines: bool) -> Form:
+    return Form(
+        opening=f"<{tag}>",
+        head="<function=",
+        before_name=loosely("<function="),
+        after_name=">",
+        arguments=TaggedArguments(
+            key_opening="<parameter=",
+            after_key=">",
+            value_closing="</parameter>",
+            ending=loosely("</function>", f"</{tag}>"),
+            # Both tags, since an XML file may well have the first.
+            unclosed_ending="</function>" + loosely(f"</{tag}>"),
+            never=f"<{tag}>{loosely('<function=')}|</function>{loosely('<function=')}",
+            has_own_lines=has_own_lines,
+        ),
+    )
 
-    arguments = {}
-    position = 0
-    while position < len(body):
-        parameter = _PARAMETER.match(body, position)
-        if not parameter:
-            return None
-        key = parameter["key"]
-        arguments[key] = bare_argument(parameter["value"], schemas, name, key)
-        position = parameter.end()
-    return Call(name, arguments)
 
+_FORM = _form("tool_call", has_own_lines=True)
+_WITHOUT_THE_OPENING = replace(_FORM, opening="<function=", head=None, before_name="")
+"""A habit of Qwen3-Coder's."""
+FAMILY = Family("Qwen (XML)", Tags((_FORM, _WITHOUT_THE_OPENING, qwen_json.FORM)))
 
-FAMILY = Family(marker="<function=", parser=Syntax(read_call).parser)
+_SEED_THINKING = TagPair("<seed:think>", "</seed:think>")
+SEED = Family("Seed", Tags((_form("seed:tool_call", has_own_lines=False),), _SEED_THINKING, "</seed:think>\n"))

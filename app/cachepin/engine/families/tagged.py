@@ -1,11 +1,15 @@
-"""The streaming parser for families that mark thinking and calls with pairs of tags."""
+"""The streaming parser for families that mark thinking and calls with tags."""
 
-from collections.abc import Callable
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from cachepin.engine.families.family import Call, Piece, Schemas, Text, Thought
+from cachepin.engine.calls.form import Form, OpenCall, Schemas, Section
+from cachepin.engine.families.family import Piece, Text, Thought
 from cachepin.engine.scanning import find_first, safe_length
+
+_FENCE = re.compile(r"^ *(?:```|~~~)", re.MULTILINE)
+_BEFORE_A_MENTION = (" ", '"', "'", "(", "“")
 
 
 class TagPair(NamedTuple):
@@ -13,16 +17,18 @@ class TagPair(NamedTuple):
     closing: str
 
 
-_USUAL_CALL_TAGS = TagPair("<tool_call>", "</tool_call>")
 _USUAL_THINKING_TAGS = TagPair("<think>", "</think>")
 
 
 @dataclass(frozen=True)
-class Syntax:
-    read_call: Callable[[str, Schemas], Call | None]
-    """Returns None unless the text between the tags is one whole call."""
-    call: TagPair = _USUAL_CALL_TAGS
+class Tags:
+    forms: tuple[Form, ...]
     thinking: TagPair = _USUAL_THINKING_TAGS
+    end_of_thinking: str = "\n</think>\n\n"
+    answer_opening: str = ""
+
+    def call_opening(self, tool: str) -> str:
+        return self.forms[0].opening
 
     def parser(self, prompt_end: str, schemas: Schemas) -> "TaggedParser":
         return TaggedParser(self, prompt_end, schemas)
@@ -31,41 +37,37 @@ class Syntax:
 class TaggedParser:
     """White space around a block is dropped. The template puts it back when the reply is sent to us again."""
 
-    def __init__(self, syntax: Syntax, prompt_end: str, schemas: Schemas) -> None:
-        self.thinking = prompt_end.rstrip().endswith(syntax.thinking.opening)
-        self._syntax = syntax
+    def __init__(self, tags: Tags, prompt_end: str, schemas: Schemas) -> None:
+        self.thinking = prompt_end.rstrip().endswith(tags.thinking.opening)
+        self.call: OpenCall | None = None
+        self._tags = tags
         self._schemas = schemas
         self._held = ""
         """What has been fed, but not yet turned into pieces."""
         self._pieces: list[Piece] = []
         self._may_begin_thinking = not self.thinking
         """Only at the very start of the reply. Later, the tag is just text."""
-        self._block_is_empty = True
-        self._in_call = False
-        self._searched = 0
-        """Inside a call: no closing tag before this position ends it."""
+        self._block = ""
+        """The text or thinking that has been passed on since the last tag."""
 
     def feed(self, text: str) -> list[Piece]:
         self._held += text
-        found_tag = True
-        while found_tag:
-            found_tag = self._read_call() if self._in_call else self._read_prose()
+        while self._read_call(self.call) if self.call else self._read_prose():
+            pass
+        return self._take_pieces()
+
+    def give_up_the_call(self) -> list[Piece]:
+        if self.call:
+            self._add_prose(self.call.form.opening + self.call.text)
+            self.call = None
         return self._take_pieces()
 
     def finish(self) -> list[Piece]:
-        if self._in_call:
-            self._finish_open_call()
-        else:
-            self._add_prose(self._held.rstrip())
-        return self._take_pieces()
-
-    def _finish_open_call(self) -> None:
-        """A call that lacks only its closing tag still counts. Anything less is shown as text."""
-        call = self._syntax.read_call(self._held, self._schemas)
-        if call:
-            self._pieces.append(call)
-        else:
-            self._add_prose(self._syntax.call.opening + self._held)
+        section = self.call.finish() if self.call else None
+        if section:
+            self._add_calls(section)
+        self._add_prose(self._held.rstrip())
+        return self.give_up_the_call()
 
     def _take_pieces(self) -> list[Piece]:
         pieces = self._pieces
@@ -73,64 +75,87 @@ class TaggedParser:
         return pieces
 
     def _add_prose(self, text: str) -> None:
-        if self._block_is_empty:
+        if not self._block:
             text = text.lstrip("\n" if self.thinking else "\n ")
         if not text:
             return
-        self._block_is_empty = False
+        self._block += text
         self._may_begin_thinking = False
         self._pieces.append(Thought(text) if self.thinking else Text(text))
+
+    def _pass_on(self, end: int) -> None:
+        """White space at the end is held back, since a tag may follow."""
+        ready = self._held[:end].rstrip()
+        self._add_prose(ready)
+        self._held = self._held[len(ready) :]
+
+    def _begin_a_block(self, start: int) -> None:
+        self._held = self._held[start:]
+        self._block = ""
+        self._may_begin_thinking = False
 
     def _read_prose(self) -> bool:
         """Reads text or thinking up to the next tag. Returns whether there was one."""
         if self._may_begin_thinking:
-            opening = self._syntax.thinking.opening
+            opening = self._tags.thinking.opening
             start = self._held.lstrip()
             if start.startswith(opening):
-                self._held = start.removeprefix(opening)
+                self._begin_a_block(self._held.index(opening) + len(opening))
                 self.thinking = True
-                self._may_begin_thinking = False
             elif opening.startswith(start):
                 return False  # it is too early to tell
 
         tags = self._tags_that_end_prose()
         found = find_first(self._held, tags)
         if found is None:
-            ready = self._held[: safe_length(self._held, tags)].rstrip()
-            self._add_prose(ready)
-            self._held = self._held.removeprefix(ready)
+            self._pass_on(safe_length(self._held, tags))
             return False
-
+        if not self.thinking:
+            return self._open_a_call(found.start, found.tag)
         self._add_prose(self._held[: found.start].rstrip())
-        self._held = self._held[found.end :]
+        self._begin_a_block(found.end)
         self.thinking = False
-        self._may_begin_thinking = False
-        self._block_is_empty = True
-        self._in_call = found.tag == self._syntax.call.opening
-        self._searched = 0
         return True
 
     def _tags_that_end_prose(self) -> list[str]:
-        tags = []
-        if self.thinking:
-            tags.append(self._syntax.thinking.closing)
-        if self._schemas:  # also while thinking, which models do not always close before a call
-            tags.append(self._syntax.call.opening)
-        return tags
+        if self.thinking:  # a call in there is only being rehearsed
+            return [self._tags.thinking.closing]
+        return [form.opening for form in self._tags.forms] if self._schemas else []
 
-    def _read_call(self) -> bool:
-        """Reads a call up to the next closing tag. Returns whether there was one."""
-        closing = self._syntax.call.closing
-        end = self._held.find(closing, self._searched)
-        if end < 0:
-            self._searched = max(self._searched, len(self._held) - len(closing))
-            return False
+    def _open_a_call(self, start: int, opening: str) -> bool:
+        end = start + len(opening)
+        following = self._held[end:].lstrip()
+        is_too_early = False
+        before = self._block + self._held[:start]
+        follows_a_mention = before.rstrip().endswith(tuple(self._tags_that_end_prose()))
+        if not follows_a_mention and not _is_a_mention(before):
+            for form in self._tags.forms:
+                heads = list(self._schemas) if form.head is None else [form.head]
+                if form.opening == opening and following.startswith(tuple(heads)):
+                    self._pass_on(start)
+                    self._begin_a_block(self._held.index(opening) + len(opening))
+                    self.call = OpenCall(form, self._schemas)
+                    return True
+                is_too_early |= form.opening == opening and any(head.startswith(following) for head in heads)
+        self._pass_on(start if is_too_early else end)
+        return not is_too_early
 
-        call = self._syntax.read_call(self._held[:end], self._schemas)
-        if call:
-            self._pieces.append(call)
-            self._held = self._held[end + len(closing) :]
-            self._in_call = False
-        else:
-            self._searched = end + 1  # this tag is inside an argument
+    def _read_call(self, call: OpenCall) -> bool:
+        section = call.feed(self._held)
+        self._held = ""
+        if section:
+            self._add_calls(section)
+        return section is not None
+
+    def _add_calls(self, section: Section) -> None:
+        self._pieces += section.calls
+        self._held = section.rest
+        self.call = None
+
+
+def _is_a_mention(before: str) -> bool:
+    """Whether a tag after this text is quoted as code, or stands inside a sentence."""
+    _, _, line = before.rpartition("\n")
+    if len(_FENCE.findall(before)) % 2 or line.count("`") % 2:
         return True
+    return bool(line.strip()) and line.endswith(_BEFORE_A_MENTION)

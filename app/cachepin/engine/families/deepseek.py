@@ -1,0 +1,45 @@
+"""DeepSeek. V3.1 writes JSON after the tool's name. V3.2 and V4 write invocations."""
+
+from cachepin.engine.calls.form import Form
+from cachepin.engine.calls.json_arguments import JsonArguments
+from cachepin.engine.calls.patterns import loosely
+from cachepin.engine.conversation import Chat
+from cachepin.engine.families.family import Family
+from cachepin.engine.families.invocations import invocations
+from cachepin.engine.families.plain import list_tools
+from cachepin.engine.families.tagged import Tags
+
+_DSML = "｜DSML｜"
+_AFTER_KEY = '" string="(true|false)">'
+_JSON_FORM = Form(
+    opening="<｜tool▁calls▁begin｜>",
+    head="<｜tool▁call▁begin｜>",
+    before_name=loosely("<｜tool▁call▁begin｜>"),
+    after_name="<｜tool▁sep｜>",
+    arguments=JsonArguments(ending=loosely("<｜tool▁call▁end｜>")),
+    closing="<｜tool▁calls▁end｜>",
+    holds_several=True,
+)
+_HOW_TO_CALL = (
+    "To use one, write <｜tool▁calls▁begin｜><｜tool▁call▁begin｜>its name<｜tool▁sep｜>"
+    "its arguments as JSON<｜tool▁call▁end｜><｜tool▁calls▁end｜> and wait for the result."
+)
+
+
+def _with_tools_in_the_system_text(chat: Chat) -> Chat:
+    """V3.1's template writes calls, but does not list the tools."""
+    if not chat.tools:
+        return chat
+    listing = {"role": "system", "content": f"{list_tools(chat.tools)}\n{_HOW_TO_CALL}"}
+    return Chat([listing, *chat.messages], [])
+
+
+def _tags(form: Form) -> Tags:
+    return Tags((form,), end_of_thinking="</think>")
+
+
+FAMILIES = (
+    Family("DeepSeek V3.1", _tags(_JSON_FORM), _with_tools_in_the_system_text),
+    Family("DeepSeek V3.2", _tags(invocations(f"{_DSML}function_calls", _DSML, _AFTER_KEY))),
+    Family("DeepSeek V4", _tags(invocations(f"{_DSML}tool_calls", _DSML, _AFTER_KEY))),
+)
