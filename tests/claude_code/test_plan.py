@@ -86,7 +86,8 @@ def test_where_claude_answers_only_documented_settings_change(plan, env):
     [
         ("2.1.170", BREAKS, 300, None, {}, {"ENABLE_PROMPT_CACHING_1H": "1"}),
         ("2.1.88", BREAKS, 300, None, {}, {}),
-        ("2.1.358", BREAKS[:199], 300, None, {}, {}),
+        ("2.1.358", BREAKS[:30], 300, None, {}, {}),
+        ("2.1.358", BREAKS[:199], 300, None, {}, {"promptCacheTtl": "1h"}),  # few requests, but a large gain
         ("2.1.358", NO_BREAKS, 300, "key", {}, {}),
         ("2.1.358", NO_BREAKS, 3600, "key", {}, {"promptCacheTtl": "5m"}),
         ("2.1.358", NO_BREAKS, 3600, "subscription", {"ANTHROPIC_API_KEY": "unused"}, {}),

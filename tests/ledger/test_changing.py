@@ -57,7 +57,7 @@ def test_causes_are_derived_again_in_the_background_when_the_rules_change(home, 
         db.execute("UPDATE rules SET version = version - ?", (rules_changed,))
     service = serve("http://127.0.0.1:9")
     if not rules_changed:
-        service.control.catch_up(path.parent)
+        service.control.catch_up([path.parent])
     wait_until(lambda: causes() == ["expired" if rules_changed else "unknown"])
 
 

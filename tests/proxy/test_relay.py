@@ -126,7 +126,7 @@ def test_changed_betas_and_unpinned_stamp_fields_are_reported(proxy):
     for betas in ("a,b", "a,c"):
         request = body(system=f"{STAMP} cc_prev_req={betas[-1]};")
         proxy.post("/v1/messages", json=request, headers=session() | {"anthropic-beta": betas})
-    notices = " ".join(proxy.control.catch_up(claude_folder()).notices)
+    notices = " ".join(proxy.control.catch_up([claude_folder()]).notices)
     assert "+c -b" in notices and "cc_prev_req" in notices
 
 

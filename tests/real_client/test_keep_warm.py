@@ -52,7 +52,7 @@ def test_an_interactive_cache_survives_an_idle_gap(home, consent):
         wait_until(lambda: len(turns_of(simulator)) == 2)
         wait_until(lambda: cachepin_json("report")["totals"]["requests"] == len(simulator.calls))  # titles too
     assert len(refreshes(simulator)) == consent
-    assert share_read(turns_of(simulator)) == pytest.approx(consent, abs=0.01)
+    assert share_read(turns_of(simulator)) == pytest.approx(float(consent), abs=0.01)
 
 
 @pytest.mark.parametrize("command", ["/clear", "/compact", "/model claude-sonnet-5-6", "/exit"])

@@ -65,7 +65,7 @@ def test_with_no_watches_left_the_folder_is_polled(home, monkeypatch):
     monkeypatch.setattr(watchfiles, "watch", no_watches)
     write(reply())
     feed = StatusFeed()
-    with closing(LedgerWriter(home)) as writer, closing(Follower(claude_folder(), writer, feed)):
+    with closing(LedgerWriter(home)) as writer, closing(Follower(home, writer, feed)):
         wait_until(lambda: feed.notices)
         write(reply(), mode="ab")
         wait_until(lambda: counted() == 2)
