@@ -20,6 +20,8 @@ CLIENT_VERSIONS = ("2.1.88", "2.1.170", "2.1.358")
 LLAMA_CPP_PYTHON = "0.3.38"
 TOOLS = tools_folder()
 LLAMA_CPP_SOURCE = TOOLS / "llama-source" / f"llama_cpp_python-{LLAMA_CPP_PYTHON}" / "vendor" / "llama.cpp"
+MODELS = TOOLS / "models-2"
+"""The number changes with the models, so that a machine writes them again."""
 PROGRAMS = {
     "Xvfb": ("xvfb", "xorg-x11-server-Xvfb", "xorg-server-xvfb"),
     "openbox": ("openbox", "openbox", "openbox"),
@@ -102,7 +104,7 @@ def main() -> None:
         install("companion-checks", partial(npm_packages, ["eslint@9", "typescript@5", "typescript-eslint@8"]))
     install("llama-source", llama_source)
     install("llama-server", llama_server)
-    install("models", models)
+    install(MODELS.name, models)
     if not is_installed():
         engine()
 

@@ -2,12 +2,13 @@
 
 tiny-llama (plain attention), tiny-qwen35 (hybrid recurrent) and tiny-gemma3 (sliding window) have
 random F32 weights, SmolLM2's vocabulary, a 128K window and the given chat template. They only ever
-write plain words. smollm2-q8 is HuggingFaceTB/SmolLM2-135M-Instruct (Apache-2.0) as Q8_0.
+write plain words. tiny-head has a prediction head that is mostly right, and the geometry-* models have
+the layers, heads and state of real ones. smollm2-q8 is HuggingFaceTB/SmolLM2-135M-Instruct (Apache-2.0) as Q8_0.
 """
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
@@ -42,10 +43,44 @@ class Shape:
     feed_forward_width: int
     heads: int
     kv_heads: int
-    rope_base: float
+    rope_base: float = 1e6
+    head_width: int = WIDTH
+    interval: int = 2
+    """Every so many layers, one has full attention."""
+    sliding_window: int = 128
+    state_width: int = WIDTH
+    state_heads: int = 1
+    state_groups: int = 1
+    experts: int = 0
+    has_a_head: bool = False
 
 
-TINY = Shape(window=131072, width=WIDTH, layers=2, feed_forward_width=2 * WIDTH, heads=1, kv_heads=1, rope_base=1e6)
+TINY = Shape(window=131072, width=WIDTH, layers=2, feed_forward_width=2 * WIDTH, heads=1, kv_heads=1)
+GEOMETRIES = {
+    # Qwen3.5-27B, Gemma 3 12B and Mixtral, but narrow.
+    "hybrid": (
+        Architecture.QWEN35,
+        replace(
+            TINY,
+            layers=64,
+            heads=24,
+            kv_heads=4,
+            head_width=256,
+            interval=4,
+            state_width=128,
+            state_heads=48,
+            state_groups=16,
+        ),
+    ),
+    "window": (
+        Architecture.GEMMA3,
+        replace(TINY, layers=48, heads=16, kv_heads=8, head_width=256, interval=6, sliding_window=1024),
+    ),
+    "experts": (
+        Architecture.LLAMA,
+        replace(TINY, layers=32, heads=32, kv_heads=8, head_width=128, feed_forward_width=512, experts=8),
+    ),
+}
 
 
 def source_file(name: str) -> bytes:
@@ -57,10 +92,10 @@ def source_json(name: str) -> Any:
 
 
 def add_shape(writer: gguf.GGUFWriter, shape: Shape) -> None:
-    head_width = shape.width // shape.heads
+    head_width = shape.head_width
     writer.add_context_length(shape.window)
     writer.add_embedding_length(shape.width)
-    writer.add_block_count(shape.layers)
+    writer.add_block_count(shape.layers + shape.has_a_head)
     writer.add_feed_forward_length(shape.feed_forward_width)
     writer.add_head_count(shape.heads)
     writer.add_head_count_kv(shape.kv_heads)
@@ -107,8 +142,11 @@ def finish(writer: gguf.GGUFWriter) -> None:
 class RandomTensors:
     """Adds tensors to a model. They are the same on every run."""
 
-    def __init__(self, writer: gguf.GGUFWriter) -> None:
+    def __init__(self, writer: gguf.GGUFWriter, shape: Shape) -> None:
         self._writer = writer
+        self._shape = shape
+        # With faint layers, the next token mostly follows from the last one, and a head can know it.
+        self._gain = 0.1 if shape.has_a_head else 1
         self._random = np.random.default_rng(0)
 
     def weights(self, name: str, *shape: int, gain: float | np.ndarray = 1) -> None:
@@ -116,51 +154,72 @@ class RandomTensors:
         values = self._random.standard_normal(shape) * gain / inputs**0.5
         self._writer.add_tensor(name, values.astype(np.float32))
 
-    def norm(self, name: str) -> None:
-        self._writer.add_tensor(f"{name}.weight", np.ones(WIDTH, np.float32))
+    def norm(self, name: str, width: int = WIDTH) -> None:
+        self._writer.add_tensor(f"{name}.weight", np.ones(width, np.float32))
 
     def recurrence(self, block: str) -> None:
-        self.weights(f"{block}.attn_qkv.weight", 3 * WIDTH, WIDTH)
-        self.weights(f"{block}.attn_gate.weight", WIDTH, WIDTH)
-        self.weights(f"{block}.ssm_conv1d.weight", 3 * WIDTH, 4)
-        self.weights(f"{block}.ssm_dt.bias", 1)
+        shape = self._shape
+        values = shape.state_heads * shape.state_width
+        mixed = values + 2 * shape.state_groups * shape.state_width
+        self.weights(f"{block}.attn_qkv.weight", mixed, WIDTH)
+        self.weights(f"{block}.attn_gate.weight", values, WIDTH)
+        self.weights(f"{block}.ssm_conv1d.weight", mixed, 4)
+        self.weights(f"{block}.ssm_dt.bias", shape.state_heads)
         # Slow decay, so that a wrongly restored state still shows in the logits.
-        self._writer.add_tensor(f"{block}.ssm_a", np.full(1, -0.01, np.float32))
-        self.weights(f"{block}.ssm_beta.weight", 1, WIDTH)
-        self.weights(f"{block}.ssm_alpha.weight", 1, WIDTH)
-        self.norm(f"{block}.ssm_norm")
-        self.weights(f"{block}.ssm_out.weight", WIDTH, WIDTH)
+        self._writer.add_tensor(f"{block}.ssm_a", np.full(shape.state_heads, -0.01, np.float32))
+        self.weights(f"{block}.ssm_beta.weight", shape.state_heads, WIDTH)
+        self.weights(f"{block}.ssm_alpha.weight", shape.state_heads, WIDTH)
+        self.norm(f"{block}.ssm_norm", shape.state_width)
+        self.weights(f"{block}.ssm_out.weight", WIDTH, values, gain=self._gain**2)
 
     def attention(self, block: str, architecture: Architecture) -> None:
+        shape = self._shape
+        queries = shape.heads * shape.head_width
         # Qwen 3.5 computes a gate along with the query.
-        query_width = 2 * WIDTH if architecture is Architecture.QWEN35 else WIDTH
+        query_width = 2 * queries if architecture is Architecture.QWEN35 else queries
         self.weights(f"{block}.attn_q.weight", query_width, WIDTH, gain=2)
-        self.weights(f"{block}.attn_k.weight", WIDTH, WIDTH)
-        self.weights(f"{block}.attn_v.weight", WIDTH, WIDTH)
-        self.weights(f"{block}.attn_output.weight", WIDTH, WIDTH)
+        self.weights(f"{block}.attn_k.weight", shape.kv_heads * shape.head_width, WIDTH)
+        self.weights(f"{block}.attn_v.weight", shape.kv_heads * shape.head_width, WIDTH)
+        self.weights(f"{block}.attn_output.weight", WIDTH, queries, gain=self._gain**2)
         if architecture is not Architecture.LLAMA:
-            self.norm(f"{block}.attn_q_norm")
-            self.norm(f"{block}.attn_k_norm")
+            self.norm(f"{block}.attn_q_norm", shape.head_width)
+            self.norm(f"{block}.attn_k_norm", shape.head_width)
 
     def feed_forward(self, block: str) -> None:
-        self.weights(f"{block}.ffn_gate.weight", TINY.feed_forward_width, WIDTH)
-        self.weights(f"{block}.ffn_up.weight", TINY.feed_forward_width, WIDTH)
-        self.weights(f"{block}.ffn_down.weight", WIDTH, TINY.feed_forward_width)
+        width = self._shape.feed_forward_width
+        experts = (self._shape.experts,) if self._shape.experts else ()
+        suffix = "_exps" if experts else ""
+        if experts:
+            self.weights(f"{block}.ffn_gate_inp.weight", *experts, WIDTH)
+        self.weights(f"{block}.ffn_gate{suffix}.weight", *experts, width, WIDTH)
+        self.weights(f"{block}.ffn_up{suffix}.weight", *experts, width, WIDTH)
+        self.weights(f"{block}.ffn_down{suffix}.weight", *experts, WIDTH, width, gain=self._gain**2)
+
+    def prediction_head(self, block: str) -> None:
+        """It passes on the token's embedding, and a trace of the hidden state."""
+        self._writer.add_tensor(f"{block}.nextn.eh_proj.weight", np.kron([1, 0.005], np.eye(WIDTH)).astype(np.float32))
+        self.norm(f"{block}.nextn.enorm")
+        self.norm(f"{block}.nextn.hnorm")
 
 
-def add_memory_settings(writer: gguf.GGUFWriter, architecture: Architecture) -> None:
-    """Makes every second layer a recurrent or a sliding-window one."""
+def add_memory_settings(writer: gguf.GGUFWriter, architecture: Architecture, shape: Shape) -> None:
+    """Makes the layers between those with full attention recurrent or sliding-window ones."""
     if architecture is Architecture.QWEN35:
         writer.add_rope_dimension_sections([6, 5, 5, 0])
         writer.add_ssm_conv_kernel(4)
-        writer.add_ssm_inner_size(WIDTH)
-        writer.add_ssm_state_size(WIDTH)
-        writer.add_ssm_time_step_rank(1)
-        writer.add_ssm_group_count(1)
-        writer.add_uint32("qwen35.full_attention_interval", 2)
+        writer.add_ssm_inner_size(shape.state_heads * shape.state_width)
+        writer.add_ssm_state_size(shape.state_width)
+        writer.add_ssm_time_step_rank(shape.state_heads)
+        writer.add_ssm_group_count(shape.state_groups)
+        writer.add_uint32("qwen35.full_attention_interval", shape.interval)
     if architecture is Architecture.GEMMA3:
-        writer.add_sliding_window(128)
-        writer.add_uint32("gemma3.attention.sliding_window_pattern", 2)
+        writer.add_sliding_window(shape.sliding_window)
+        writer.add_uint32("gemma3.attention.sliding_window_pattern", shape.interval)
+    if shape.experts:
+        writer.add_expert_count(shape.experts)
+        writer.add_expert_used_count(2)
+    if shape.has_a_head:
+        writer.add_nextn_predict_layers(1)
 
 
 def is_plain_word(token: str) -> bool:
@@ -168,24 +227,26 @@ def is_plain_word(token: str) -> bool:
     return letters.isascii() and letters.isalpha()
 
 
-def write_random(path: Path, architecture: Architecture, template: str) -> None:
+def write_random(path: Path, architecture: Architecture, template: str, shape: Shape = TINY) -> None:
     writer = gguf.GGUFWriter(path, architecture.value)
-    add_shape(writer, TINY)
+    add_shape(writer, shape)
     tokens = add_vocabulary(writer, template)
-    add_memory_settings(writer, architecture)
+    add_memory_settings(writer, architecture, shape)
 
-    tensors = RandomTensors(writer)
+    tensors = RandomTensors(writer, shape)
     tensors.weights("token_embd.weight", len(tokens), WIDTH)
     # Any other token gets a logit of 0, and so is never among the likeliest.
     only_words = np.array([[is_plain_word(token)] for token in tokens])
     tensors.weights("output.weight", len(tokens), WIDTH, gain=only_words)
     tensors.norm("output_norm")
 
-    for layer in range(TINY.layers):
+    for layer in range(shape.layers + shape.has_a_head):
         block = f"blk.{layer}"
         for name in LAYER_NORMS[architecture]:
             tensors.norm(f"{block}.{name}")
-        if architecture is Architecture.QWEN35 and layer % 2 == 0:
+        if layer == shape.layers:
+            tensors.prediction_head(block)
+        if architecture is Architecture.QWEN35 and layer < shape.layers and (layer + 1) % shape.interval:
             tensors.recurrence(block)
         else:
             tensors.attention(block, architecture)
@@ -227,6 +288,7 @@ def write_real(path: Path) -> None:
         heads=config["num_attention_heads"],
         kv_heads=config["num_key_value_heads"],
         rope_base=config["rope_theta"],
+        head_width=config["hidden_size"] // config["num_attention_heads"],
     )
     writer = gguf.GGUFWriter(path, Architecture.LLAMA.value)
     add_shape(writer, shape)
@@ -250,4 +312,7 @@ def write_real(path: Path) -> None:
 def write_models(folder: Path, template: str) -> None:
     for architecture in Architecture:
         write_random(folder / f"tiny-{architecture}.gguf", architecture, template)
+    write_random(folder / "tiny-head.gguf", Architecture.QWEN35, template, replace(TINY, has_a_head=True))
+    for name, (architecture, shape) in GEOMETRIES.items():
+        write_random(folder / f"geometry-{name}.gguf", architecture, template, shape)
     write_real(folder / "smollm2-q8.gguf")

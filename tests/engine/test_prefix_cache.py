@@ -11,14 +11,17 @@ from cachepin.engine.loading import load
 from cachepin.engine.prefix_cache import PrefixCache
 from cachepin.engine.prompt import Prompt
 from cachepin.engine.protocol import EngineSettings
-from cachepin.engine.scheduler import BATCH, Feed, Job, Scheduler
+from cachepin.engine.scheduler import Feed, Job, Scheduler
+from cachepin.engine.speculation import Speculation
 from cachepin.engine.store import Store
 from cachepin.engine.tokens import as_tokens
+from cachepin.engine.whole_sequences import WholeSequences
 from tests.support.needs import model_file
 
 pytestmark = pytest.mark.parametrize("name", ["tiny-llama", "tiny-qwen35", "tiny-gemma3"])
 ROLLS_BACK = "tiny-llama"
 """The other two need checkpoints."""
+BATCH = 512
 TOLERANCE = 0.02
 """The logits differ a little when the same tokens are split into other batches."""
 
@@ -52,15 +55,31 @@ class Probe:
 class Engine:
     """A model with its cache and scheduler, and a second context for cold runs."""
 
-    def __init__(self, name, folder, window=8192, ram=2**30, disk=2**30, parallel=4, kv_type="f16", ram_tokens=0):
+    def __init__(
+        self,
+        name,
+        folder,
+        window=8192,
+        ram=2**30,
+        disk=2**30,
+        parallel=4,
+        kv_type="f16",
+        ram_tokens=0,
+        whole=False,
+        speculates=False,
+    ):
         settings = EngineSettings(
             model=str(model_file(name)), cache_folder="", context=window, parallel=parallel, kv_type=kv_type
         )
         self.model = load(settings)
         self.reference = load(settings).context
         self.store = Store(folder, self.model.identity, ram, disk)
-        self.cache = PrefixCache(self.model.context, self.store, self.model.vocabulary.spellings, ram_tokens)
-        self.scheduler = Scheduler(self.model.context, self.cache, parallel)
+        context = self.model.context
+        speculation = Speculation(context.head, repeats_after_a_miss=context.is_recurrent) if speculates else None
+        self.cache = PrefixCache(
+            WholeSequences(context) if whole else context, self.store, self.model.vocabulary.spellings, ram_tokens
+        )
+        self.scheduler = Scheduler(self.model.context, self.cache, parallel, speculation)
 
     def submit(self, tokens, reply=()):
         prompt = Prompt(as_tokens(tokens), reply_opening=3, end="", branch_points=lambda: [len(SYSTEM)])
@@ -71,17 +90,20 @@ class Engine:
     def run(self, *prompts, reply=()):
         """Checks each prompt's last logits, and returns how many tokens each read from the cache."""
         jobs = [self.submit(tokens, reply) for tokens in prompts]
-        while self.scheduler.waiting or self.scheduler.running:
-            self.scheduler.step()
+        self.finish()
         for job in jobs:
             difference = job.writer.logits[-1] - self.cold_logits(job.tokens)
             assert np.abs(difference).max() < TOLERANCE
         return [job.writer.read for job in jobs]
 
+    def finish(self):
+        while self.scheduler.waiting or self.scheduler.running:
+            self.scheduler.step()
+
     def cold_logits(self, tokens):
         self.reference.clear(0)
         for start in range(0, len(tokens), BATCH):
-            feed = Feed(sequence=0, start=start, tokens=tokens[start : start + BATCH], wants_logits=True)
+            feed = Feed(sequence=0, start=start, tokens=tokens[start : start + BATCH], logit_rows=1)
             (row,) = self.reference.decode([feed])
         return self.reference.logits(row)
 
@@ -165,6 +187,7 @@ def test_a_restart_keeps_the_cache_for_the_same_kv_type_only(start, tmp_path):
     assert modes == {0o600, 0o700}
 
     restarted = start()
+    assert restarted.cache.restore_the_latest_system_prompt() == len(SYSTEM)
     assert restarted.run([*first, 5, 6], SYSTEM + words("b", 9)) == [1700, 1300]
 
     quantised = start(kv_type="q8_0")
@@ -243,9 +266,9 @@ def test_an_echo_in_other_tokens_is_not_read_again(start, saved):
     assert engine.run(next_turn) == [1300 + len(written)]
 
 
-@pytest.mark.parametrize("ram_tokens", [0, 100_000])
-def test_seeded_random_traffic(start, ram_tokens):
-    engine = start(window=4096, ram=300_000, disk=2_000_000, parallel=3, ram_tokens=ram_tokens)
+@pytest.mark.parametrize("options", [{}, {"ram_tokens": 100_000}, {"whole": True}, {"speculates": True}], ids=str)
+def test_seeded_random_traffic(start, options):
+    engine = start(window=4096, ram=300_000, disk=2_000_000, parallel=3, **options)
     chance = random.Random(1)
     conversations = [SYSTEM]
 
@@ -256,6 +279,41 @@ def test_seeded_random_traffic(start, ram_tokens):
     for turn in range(25):
         chosen = [chance.choice(conversations) for _ in range(chance.randint(1, 4))]
         prompts = [continue_or_edit(conversation) for conversation in chosen]
-        reply = words(turn, 5)
+        reply = SYSTEM[turn : turn + 20] + words(turn, 2) + SYSTEM[turn + 22 : turn + 30]  # a copy with an edit
         engine.run(*prompts, reply=reply)
         conversations += [prompt + reply for prompt in prompts]
+
+
+def test_whole_sequences_are_reused_without_a_ranged_copy(start, monkeypatch):
+    monkeypatch.delattr(Context, "share")
+    engine = start(whole=True, window=3072)
+    first = SYSTEM + words("a", 400)
+    assert engine.run(first) == [0]
+    assert engine.run(SYSTEM + words("b", 900)) == [1300]
+    engine.cache.persist(30)
+    assert start(whole=True).run([*first, 5, 6]) == [1700]
+
+
+@pytest.mark.parametrize("by_worth", [True, False])
+@pytest.mark.parametrize("place", ["ram", "disk"])
+def test_the_system_prompt_outlasts_200_turns_in_a_budget_of_a_few_checkpoints(
+    name, start, monkeypatch, place, by_worth
+):
+    size = 2**20  # as in real models, a checkpoint outweighs a turn's tokens by far
+    put = Store.put
+    monkeypatch.setattr(Store, "put", lambda store, key, label, state: put(store, key, label, padded(key, state, size)))
+    if not by_worth:
+        monkeypatch.setattr(PrefixCache, "_note_use", lambda *_: 0)
+    engine = start(**{"ram": 0, "disk": 0, place: 4 * size})
+    conversation = SYSTEM
+    for turn in range(200):
+        conversation = conversation + words(turn, 12)
+        engine.submit(conversation)
+        engine.finish()
+    engine.cache.make_room()
+    (read,) = engine.run(SYSTEM + words("new", 9))
+    assert read == (len(SYSTEM) if by_worth or name == ROLLS_BACK else 0)
+
+
+def padded(key, state, size):
+    return bytes(state).ljust(size) if key.startswith("c") and state else state

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from cachepin.engine.install import is_installed
-from scripts.install_test_tools import LLAMA_CPP_SOURCE
+from scripts.install_test_tools import LLAMA_CPP_SOURCE, MODELS
 from scripts.isolated import REPOSITORY, tools_folder
 
 TOOLS = tools_folder()
@@ -24,7 +24,7 @@ def tool(relative) -> Path:
 
 def model_file(name) -> Path:
     need(is_installed(), "the engine")
-    return tool(f"models/{name}.gguf")
+    return tool(MODELS / f"{name}.gguf")
 
 
 def llama_file(relative) -> Path:

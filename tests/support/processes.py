@@ -82,7 +82,8 @@ def running(command, **options):
 
 @contextmanager
 def serving(home, *flags):
-    with running([*CACHEPIN, "serve", "--port", "0", *flags]) as process:
+    environment = os.environ | {"CACHEPIN_HOME": str(home.root)}
+    with running([*CACHEPIN, "serve", "--port", "0", *flags], env=environment) as process:
         control = wait_until(lambda: process.poll() is not None or ServiceClient.find(home), 120)
         assert process.poll() is None
         url = f"http://127.0.0.1:{control.address.port}"

@@ -22,6 +22,7 @@ def _describe_loaded_model(state: EngineState) -> list[str]:
         memory += f", and {_size(state.gpu_bytes)} on the GPU"
     lines = [
         f"{state.name} on {state.backend}, window {state.window:,} tokens",
+        *state.choices,
         f"Memory: {memory}",
         f"Saved prefixes: {_size(state.cache_ram_bytes)} in RAM, {_size(state.cache_disk_bytes)} on disk",
     ]

@@ -41,9 +41,10 @@ class Configuration(msgspec.Struct, frozen=True, kw_only=True):
     model: str = ""
     context: Annotated[int, msgspec.Meta(ge=0, le=2**24)] = 0
     """0 is the largest window that fits, up to 128K."""
-    kv_type: Literal["f16", "q8_0", "q4_0"] = "f16"
+    kv_type: Literal["auto", "f16", "q8_0", "q4_0"] = "auto"
     gpu_layers: Annotated[int, msgspec.Meta(ge=-1, le=999)] = -1
     parallel: Annotated[int, msgspec.Meta(ge=1, le=32)] = 4
+    speculation: Literal["auto", "off"] = "auto"
     keep_thinking: bool = True
     temperature: Annotated[float, msgspec.Meta(ge=-1, le=10)] = -1
     """This and the next four follow the request or the model while they are negative."""

@@ -30,9 +30,10 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
     "Local model": {
         "model": ("GGUF file", ""),
         "context": ("Window, in tokens", "0 is the largest that fits, up to 128K."),
-        "kv_type": ("KV type", "q8_0 takes half the memory of f16."),
+        "kv_type": ("KV type", "auto is the most precise that leaves a window of 64K."),
         "gpu_layers": ("Layers on the GPU", "-1 is as many as fit."),
         "parallel": ("Requests at once", ""),
+        "speculation": ("Speculation", "Checks several guessed tokens at once, where that is faster."),
         "keep_thinking": ("Keep earlier thinking", "The prompt then only grows. Some models were trained without it."),
         "temperature": ("Temperature", "-1, here and in the next four, is what the request or the model asks for."),
         "top_k": ("Top k", ""),

@@ -1,4 +1,4 @@
-"""Saved state in files, within a budget. The file that was used longest ago is deleted first.
+"""Saved state in files, within a budget. What is worth least is deleted first.
 
 A file holds a checksum, its label's length, the label, and the state. The checksum also covers the
 model's identity and the key. So neither a damaged file nor one from another model, build or KV type
@@ -11,6 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 
 import xxhash
+
+from cachepin.engine.worth import Worth
 
 State = bytes | bytearray
 """A part of the model's memory, as llama.cpp saves it."""
@@ -25,12 +27,15 @@ _LARGEST_LABEL = 2**16
 class Disk:
     """Each model identity has a folder of its own under `root`, and all of them share the budget."""
 
-    def __init__(self, root: Path, identity: str, budget: int, on_eviction: Callable[[str], object]) -> None:
+    def __init__(
+        self, root: Path, identity: str, budget: int, worth: Worth, on_eviction: Callable[[str], object]
+    ) -> None:
         """`on_eviction` gets the key of each of this model's files that is deleted to make room."""
         self.budget = budget
         self.used_bytes = 0
         self._identity = identity.encode()
         self._folder = root / xxhash.xxh3_64_hexdigest(self._identity)
+        self._worth = worth
         self._on_eviction = on_eviction
         self._sizes: OrderedDict[Path, int] = OrderedDict()
         """Every model's files, in the order of their last use."""
@@ -38,7 +43,7 @@ class Disk:
         stats = {path: path.stat() for path in root.glob("*/*.kv")}
         for path in sorted(stats, key=lambda path: stats[path].st_mtime_ns):
             self._count(path, stats[path].st_size)
-        self._make_room(0)
+        self._make_room({})
 
     def __contains__(self, key: str) -> bool:
         return self._path(key) in self._sizes
@@ -66,9 +71,8 @@ class Disk:
         if key in self:
             return True
         size = _HEADER_BYTES + len(label) + len(state)
-        if size > self.budget:
+        if size > self.budget or not self._make_room({key: size}):
             return False
-        self._make_room(size)
         path = self._path(key)
         try:
             # One at a time, because `mkdir` gives its mode only to the last folder.
@@ -115,12 +119,20 @@ class Disk:
         self._sizes[path] = size
         self.used_bytes += size
 
-    def _make_room(self, size: int) -> None:
-        while self.used_bytes + size > self.budget:
+    def _make_room(self, coming: dict[str, int]) -> bool:
+        """False if what is coming is itself worth least."""
+        while self.used_bytes + sum(coming.values()) > self.budget:
             oldest = next(iter(self._sizes))
-            self._delete(oldest)
-            if oldest.parent == self._folder:
-                self._on_eviction(oldest.stem)
+            if oldest.parent != self._folder:
+                self._delete(oldest)
+                continue
+            sizes = {path.stem: self._sizes[path] for path in self._own_files()}
+            key = self._worth.least(sizes | coming, self.budget)
+            if key in coming:
+                return False
+            self.delete(key)
+            self._on_eviction(key)
+        return True
 
     def _delete(self, path: Path) -> None:
         self.used_bytes -= self._sizes.pop(path, 0)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 PACKAGES = ("llama-cpp-python==0.3.38", "jinja2", "llguidance", "psutil")
 _MODULES = ("llama_cpp", "jinja2", "llguidance", "psutil")
+HOW = "Run `cachepin model install`, or click Install the engine."
 
 
 class GpuKind(StrEnum):

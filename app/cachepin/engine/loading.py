@@ -8,14 +8,16 @@ from pathlib import Path
 
 import psutil
 
-from cachepin.engine import model_file
-from cachepin.engine.fitting import ModelSize, fit
+from cachepin.engine import model_file, whole_sequences
+from cachepin.engine.fitting import Layout, Machine, Needs, explain, fit
 from cachepin.engine.grammar import Grammars
 from cachepin.engine.llama import library
-from cachepin.engine.llama.context import Context
+from cachepin.engine.llama.context import Context, Shape
 from cachepin.engine.llama.devices import Gpu, find_gpus
-from cachepin.engine.llama.model import close_model, open_model, read_metadata
+from cachepin.engine.llama.measuring import Scales
+from cachepin.engine.llama.model import close_model, open_model
 from cachepin.engine.llama.vocabulary import LlamaVocabulary
+from cachepin.engine.prefix_cache import Memory
 from cachepin.engine.prompt import Prompter
 from cachepin.engine.protocol import EngineSettings
 from cachepin.engine.setup_warnings import setup_warnings
@@ -25,8 +27,8 @@ from cachepin.errors import CachepinError
 CACHE_FORMAT = 1
 _SPARE_SEQUENCES = 2
 """Beyond one for each running request, so that a waiting conversation can stay live."""
-_SHARES_OF_GPU_LAYERS = (1, 7 / 8, 3 / 4, 1 / 2, 0)
-"""Of the layers that should fit the GPU. Loading tries each in turn."""
+_SHARES_OF_THE_GPU = (0.85, 0.6, 0)
+"""Another program may take some of it meanwhile. Loading then tries with each of these."""
 _THREADS_IF_UNKNOWN = 4
 
 
@@ -34,14 +36,15 @@ _THREADS_IF_UNKNOWN = 4
 class LoadedModel:
     name: str
     context: Context
+    memory: Memory
     vocabulary: LlamaVocabulary
     prompter: Prompter
     metadata: dict[str, str]
     identity: str
     """Everything that saved state depends on. State that was saved under another identity is never used."""
     backend: str
-    gpu_bytes: int
-    bytes_per_token: float
+    needs: Needs
+    choices: list[str]
     warnings: list[str]
     sampling: dict[str, float]
     """The user's options that override the model's own."""
@@ -55,63 +58,70 @@ def load(settings: EngineSettings) -> LoadedModel:
     path = Path(settings.model)
     fingerprint = model_file.fingerprint(path)
     library.start()
-
-    without_weights = open_model(path, vocabulary_only=True)
-    if not without_weights:
-        raise _cannot_load(path)
-    metadata = read_metadata(without_weights)
+    scales = _scales_for(path, settings)
+    metadata = scales.metadata
     chat_template = metadata.get("tokenizer.chat_template")
     if not chat_template:
         raise CachepinError(f"{path} has no chat template, so it is no chat model. Choose an instruct model.")
 
-    size = ModelSize.from_metadata(metadata, weights=model_file.size_of_all_parts(path))
     gpus = find_gpus()
-    ram = psutil.virtual_memory().total
-    window, gpu_layers = fit(size, settings.context, settings.kv_type, _free_bytes(gpus), ram)
-    if gpus and settings.gpu_layers >= 0:
-        gpu_layers = settings.gpu_layers
-
     # llama.cpp loads the weights while Python reads the vocabulary.
     with ThreadPoolExecutor(1) as pool:
-        loading = pool.submit(_load_weights, path, settings, window, gpu_layers)
-        vocabulary = LlamaVocabulary(without_weights)
+        loading = pool.submit(_load_weights, path, settings, scales, gpus)
+        vocabulary = LlamaVocabulary(scales.model)
         template = Template(
             chat_template, vocabulary.bos_text, vocabulary.eos_text, keeps_thinking=settings.keep_thinking
         )
-    context, gpu_layers = loading.result()
+    context, layout, needs = loading.result()
 
-    uses_gpu = gpu_layers > 0
+    copies_ranges = scales.architecture not in whole_sequences.ARCHITECTURES
+    context.is_recurrent |= not copies_ranges  # none of them can take tokens back
     return LoadedModel(
-        name=settings.model_name,
+        name=_name(settings, metadata),
         context=context,
+        memory=context if copies_ranges else whole_sequences.WholeSequences(context),
         vocabulary=vocabulary,
         prompter=Prompter(template, vocabulary),
         metadata=metadata,
         sampling=settings.sampling,
-        identity=f"{CACHE_FORMAT} {fingerprint} {library.describe_build()} {settings.kv_type} {uses_gpu}",
-        backend=_describe_backend(gpus, gpu_layers, size.layers),
-        gpu_bytes=max(0, _free_bytes(gpus) - _free_bytes(find_gpus())),
-        bytes_per_token=size.bytes_per_token(settings.kv_type),
-        warnings=setup_warnings(size, window, gpu_layers, has_gpu_build=bool(gpus)),
+        identity=f"{CACHE_FORMAT} {fingerprint} {library.describe_build()} {layout.kv_type} {layout.gpu_layers > 0}",
+        backend=_describe_backend(gpus, layout.gpu_layers, scales.geometry.layers),
+        needs=needs,
+        choices=explain(layout, needs, scales.geometry, settings),
+        warnings=setup_warnings(scales.geometry, layout, has_gpu_build=bool(gpus)),
     )
 
 
-def _load_weights(path: Path, settings: EngineSettings, window: int, most_gpu_layers: int) -> tuple[Context, int]:
-    """The context, and how many layers went to the GPU in the end."""
-    sequences = settings.parallel + _SPARE_SEQUENCES
-    attempts = {int(most_gpu_layers * share) for share in _SHARES_OF_GPU_LAYERS}
-    for gpu_layers in sorted(attempts, reverse=True):
+def _scales_for(path: Path, settings: EngineSettings) -> Scales:
+    shape = Shape(settings.parallel + _SPARE_SEQUENCES, _thread_count(), has_a_head=settings.speculates)
+    try:
+        return Scales(model_file.all_parts(path), shape)
+    except ValueError:
+        raise _cannot_load(path) from None
+
+
+def _load_weights(
+    path: Path, settings: EngineSettings, scales: Scales, gpus: list[Gpu]
+) -> tuple[Context, Layout, Needs]:
+    free = sum(gpu.free_bytes for gpu in gpus)
+    for share in (1, *_SHARES_OF_THE_GPU) if gpus else (1,):
+        machine = Machine(psutil.virtual_memory().total, int(free * share), any(gpu.shares_the_ram for gpu in gpus))
+        layout = fit(scales.geometry, settings, machine, scales.measure)
+        needs = scales.measure(layout)
+        scales.close()
         library.errors.clear()
-        model = open_model(path, gpu_layers)
-        if not model:
-            continue
-        try:
-            context = Context(model, window, sequences, settings.kv_type, _thread_count())
-        except MemoryError:
-            close_model(model)
-            continue
-        return context, gpu_layers
+        model = open_model(path, layout, with_head=scales.shape.has_a_head)
+        if model and needs:
+            try:
+                return Context(model, layout, scales.shape), layout, needs
+            except MemoryError:
+                close_model(model)
     raise _cannot_load(path)
+
+
+def _name(settings: EngineSettings, metadata: dict[str, str]) -> str:
+    is_named_by_its_hash = settings.model_name.startswith("sha256-")  # as Ollama's files are
+    return (is_named_by_its_hash and metadata.get("general.name", "").replace(" ", "-")) or settings.model_name
 
 
 def _thread_count() -> int:
@@ -120,10 +130,6 @@ def _thread_count() -> int:
     if hasattr(os, "sched_getaffinity"):
         return min(cores, len(os.sched_getaffinity(0)))
     return cores
-
-
-def _free_bytes(gpus: list[Gpu]) -> int:
-    return sum(gpu.free_bytes for gpu in gpus)
 
 
 def _describe_backend(gpus: list[Gpu], gpu_layers: int, layers: int) -> str:

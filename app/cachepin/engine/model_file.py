@@ -30,7 +30,7 @@ def fingerprint(path: Path) -> str:
     return f"{digest.hexdigest()} {stat.st_size} {stat.st_mtime_ns}"
 
 
-def size_of_all_parts(path: Path) -> int:
+def all_parts(path: Path) -> list[Path]:
     """A large model comes in several files, with names such as model-00001-of-00003.gguf."""
     pattern = _PART_NUMBER.sub("-*", glob.escape(path.name))
-    return sum(part.stat().st_size for part in path.parent.glob(pattern))
+    return sorted(path.parent.glob(pattern))

@@ -17,6 +17,7 @@ from cachepin.engine.disk import State
 from cachepin.engine.prefix_tree import BLOCK, PrefixTree, blocks_of, checkpoint_key
 from cachepin.engine.store import Store
 from cachepin.engine.tokens import NO_TOKENS, Match, Tokens, common_length, is_prefix, match_spelling
+from cachepin.engine.worth import Use
 
 # Other slots' tokens slow a request down, but evicting them takes time too. So a few are left in place:
 # this share of the request's own tokens, and this many more.
@@ -24,9 +25,6 @@ _TOLERATED_SHARE = 0.25
 _TOLERATED_TOKENS = 64
 _LARGEST_SHARE_OF_RAM = 0.5
 """Evicting more than this only for speed would push other state out to disk, which is slower still."""
-
-_CHECKPOINT_LABEL = b""
-"""A checkpoint's key says all that there is to say."""
 
 
 class Memory(Protocol):
@@ -92,10 +90,23 @@ class PrefixCache:
         self._clock = itertools.count(1)
         self._tree = PrefixTree()
 
+        self._latest_system: str | None = None
+
         store.on_loss = self._tree.remove
         for key, label in store.labels_on_disk():
             if not self._tree.add_from_disk(key, label, vocabulary_size=len(spellings)):
                 store.drop(key)
+            elif self._tree.use_of(key) is Use.SYSTEM:
+                self._latest_system = key
+
+    def restore_the_latest_system_prompt(self) -> int:
+        """So that the first request need not wait for the disk. Returns how many tokens are live."""
+        tokens = self._tree.tokens_of(self._latest_system) if self._latest_system else None
+        slot = None if tokens is None else self.acquire(tokens)
+        if slot is None:
+            return 0
+        self.release(slot)
+        return len(slot.tokens)
 
     def respell(self, tokens: Tokens) -> Tokens:
         """The same text, but with the model's earlier replies in the very tokens that it wrote them in."""
@@ -122,7 +133,8 @@ class PrefixCache:
         if not self.needs_checkpoints:
             return Reach(seen, reusable=seen)
 
-        reusable = self._tree.latest_checkpoint(tokens[:seen])
+        checkpoints = self._tree.checkpoints_within(tokens[:seen])
+        reusable = checkpoints[-1].position if checkpoints else 0
         for slot in self._slots:
             if is_prefix(slot.tokens, tokens):  # a slot's end is as good as a checkpoint
                 reusable = max(reusable, len(slot.tokens))
@@ -161,17 +173,36 @@ class PrefixCache:
         slot.busy = False
         slot.last_used = next(self._clock)
 
-    def checkpoint(self, slot: Slot) -> None:
-        if not self.needs_checkpoints:
+    def checkpoint(self, slot: Slot, use: Use = Use.ORDINARY) -> None:
+        """Where the model can roll back, an empty one marks what is shared."""
+        if not self.needs_checkpoints and not use.is_shared:
             return
         key = checkpoint_key(slot.tokens)
-        if key not in self.store:
-            self._tree.add_checkpoint(key)
-            self.store.put(key, _CHECKPOINT_LABEL, self._memory.save_checkpoint(slot.sequence))
+        known = self._tree.use_of(key)
+        if known is not None and (known.is_shared or not use.is_shared):
+            return
+        self.store.drop(key)  # its label changes
+        self._tree.add_checkpoint(key, use)
+        self._note_use(slot.tokens)
+        self.store.put(key, use.value, self._memory.save_checkpoint(slot.sequence) if self.needs_checkpoints else b"")
+
+    def _note_use(self, tokens: Tokens) -> int:
+        """Returns how many of them are shared."""
+        checkpoints = self._tree.checkpoints_within(tokens)
+        self.store.worth.note(checkpoints)
+        shared = 0
+        for checkpoint in checkpoints:
+            if checkpoint.use.is_shared:
+                self.store.mark_used(checkpoint.key)
+                shared = checkpoint.position
+        for block in self._tree.longest(tokens[:shared]).blocks:
+            self.store.worth.share_block(block.key)
+        return shared
 
     def evict(self, slot: Slot) -> None:
         """Saves the slot's state, and empties the slot."""
         self.checkpoint(slot)
+        shared = self._note_use(slot.tokens)
         blocks = blocks_of(slot.tokens)
         # Last block first. The early ones, which more prompts share, then stay in the store the longest.
         for index in reversed(range(len(blocks))):
@@ -181,6 +212,8 @@ class PrefixCache:
                 state = self._memory.save_range(slot.sequence, start, start + len(block.tokens))
                 for shorter in self._tree.add_block(block):
                     self.store.drop(shorter)
+                if start < shared:
+                    self.store.worth.share_block(block.key)
                 self.store.put(block.key, block.label, state)
             self.store.mark_used(block.key)
         self._memory.clear(slot.sequence)
@@ -232,6 +265,8 @@ class PrefixCache:
     def _occupy(self, slot: Slot, prefix: Tokens) -> Slot:
         slot.tokens = prefix
         slot.busy = True
+        self.store.worth.tick()
+        self._note_use(prefix)
         self.store.mark_used(checkpoint_key(prefix))
         for block in reversed(self._tree.longest(prefix).blocks):
             self.store.mark_used(block.key)
@@ -276,4 +311,6 @@ class PrefixCache:
         for slot in self._slots:
             if np.array_equal(slot.tokens, prefix):
                 return self._memory.save_checkpoint(slot.sequence)
-        return self.store.get(checkpoint_key(prefix), _CHECKPOINT_LABEL)
+        key = checkpoint_key(prefix)
+        use = self._tree.use_of(key)
+        return None if use is None else self.store.get(key, use.value)

@@ -14,6 +14,7 @@ import numpy as np
 import xxhash
 
 from cachepin.engine.tokens import NO_MATCH, NO_TOKENS, Match, Tokens, is_prefix, match_tokens
+from cachepin.engine.worth import Checkpoint, Use
 
 BLOCK = 1024
 """Tokens in a full block."""
@@ -92,8 +93,7 @@ class PrefixTree:
     def __init__(self) -> None:
         self._children: dict[str, dict[str, Block]] = defaultdict(dict)
         self._parents: dict[str, str] = {}
-        self._checkpoints: dict[str, int] = {}
-        """Each checkpoint's position, by its key."""
+        self._checkpoints: dict[str, Checkpoint] = {}
 
     def add_block(self, block: Block) -> list[str]:
         """Returns the keys of shorter blocks that the new one contains, which are no longer needed."""
@@ -107,14 +107,17 @@ class PrefixTree:
         """Whether this block is saved already, by itself or as the start of a longer one."""
         return any(is_prefix(block.tokens, sibling.tokens) for sibling in self._children_of(block.parent))
 
-    def add_checkpoint(self, key: str) -> None:
-        self._checkpoints[key] = _checkpoint_position(key)
+    def add_checkpoint(self, key: str, use: Use) -> None:
+        self._checkpoints[key] = Checkpoint(key, _checkpoint_position(key), use)
+
+    def use_of(self, key: str) -> Use | None:
+        return self._checkpoints[key].use if key in self._checkpoints else None
 
     def add_from_disk(self, key: str, label: bytes, vocabulary_size: int) -> bool:
         """Adds what an earlier run saved. False if its key or label is damaged. Its state is checked on first use."""
         try:
             if _is_checkpoint(key):
-                self.add_checkpoint(key)
+                self.add_checkpoint(key, Use(label))
                 return True
             block = Block.from_label(label)
         except ValueError:
@@ -152,13 +155,22 @@ class PrefixTree:
                     pending.append((longer, unmatched))
         return best
 
-    def latest_checkpoint(self, tokens: Tokens) -> int:
-        """The last position within `tokens` that has a checkpoint, or 0."""
-        positions = {position for position in self._checkpoints.values() if position <= len(tokens)}
-        for position in sorted(positions, reverse=True):
-            if checkpoint_key(tokens[:position]) in self._checkpoints:
-                return position
-        return 0
+    def checkpoints_within(self, tokens: Tokens) -> list[Checkpoint]:
+        positions = {one.position for one in self._checkpoints.values() if one.position <= len(tokens)}
+        keys = [checkpoint_key(tokens[:position]) for position in sorted(positions)]
+        return [self._checkpoints[key] for key in keys if key in self._checkpoints]
+
+    def tokens_of(self, key: str) -> Tokens | None:
+        """Those before a checkpoint, if their blocks are saved."""
+        position = _checkpoint_position(key)
+        pending = [(ROOT, NO_TOKENS)]
+        while pending:
+            parent, tokens = pending.pop()
+            if len(tokens) < position:
+                pending += [(one.key, np.concatenate([tokens, one.tokens])) for one in self._children_of(parent)]
+            elif checkpoint_key(tokens[:position]) == key:
+                return tokens[:position]
+        return None
 
     def _children_of(self, key: str) -> list[Block]:
         return list(self._children.get(key, {}).values())

@@ -25,7 +25,10 @@ class Prompt:
     end: str
     """The last characters of its text."""
     branch_points: Callable[[], list[int]]
-    """Finds the positions up to which other conversations are likely to be the same. That takes some time."""
+    """Finds the positions up to which other conversations are likely to be the same. That takes some time.
+
+    The first is the end of the system prompt.
+    """
 
 
 class Prompter:
@@ -75,7 +78,7 @@ class Prompter:
         other_turn = {"role": "user", "content": _OTHER_TEXT}
         with_other_system_text = [{"role": "system", "content": _OTHER_TEXT}, other_turn]
         with_other_first_turn = [*system, other_turn]
-        conversations = [with_other_system_text, with_other_first_turn]
+        conversations = [with_other_first_turn, with_other_system_text]
 
         reminders = self.tokenizer.escape(_opening_reminders(request))
         if reminders:

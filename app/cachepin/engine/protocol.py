@@ -23,12 +23,13 @@ class EngineSettings(msgspec.Struct, frozen=True, kw_only=True):
     cache_folder: str
     context: int = 0
     """The window in tokens, or 0 for the largest that fits."""
-    kv_type: str = "f16"
+    kv_type: str = "auto"
     gpu_layers: int = -1
     """-1 for as many as fit."""
     parallel: int = 4
     ram_bytes: int = 2**31
     disk_bytes: int = 2**34
+    speculates: bool = True
     keep_thinking: bool = True
     sampling: dict[str, float] = {}
     """Only what the user has set."""
@@ -71,6 +72,8 @@ class EngineState(msgspec.Struct, frozen=True, kw_only=True):
     problem: str | None = None
     """Why it failed. If it is ready: why the worker before this one crashed."""
     warnings: list[str] = []
+    choices: list[str] = []
+    """What was chosen to fit the machine, and why."""
     pid: int | None = None
     backend: str = ""
     window: int = 0

@@ -1,4 +1,4 @@
-"""Runs all jobs in shared batches. Each one that is writing its reply gets a token, and prefill gets the rest."""
+"""Runs all jobs in shared batches. Each one that is writing gets a token and its draft, and prefill gets the rest."""
 
 import time
 from collections.abc import Sequence
@@ -9,11 +9,11 @@ import numpy as np
 
 from cachepin.engine.prefix_cache import PrefixCache, Slot
 from cachepin.engine.prompt import Prompt
+from cachepin.engine.speculation import LONGEST_DRAFT, Drafts, Speculation
 from cachepin.engine.speed import Speed
-from cachepin.engine.tokens import Tokens, as_tokens, common_length
+from cachepin.engine.tokens import NO_TOKENS, Tokens, as_tokens, common_length
+from cachepin.engine.worth import Use
 
-BATCH = 512
-"""The most tokens that the model takes at once."""
 _LONGEST_PAUSE_SECONDS = 0.25
 """While a reply is being written, batches are kept this short, so that a long prefill does not freeze it."""
 _SMALLEST_BATCH = 32
@@ -32,11 +32,20 @@ class Feed(NamedTuple):
     sequence: int
     start: int
     tokens: Tokens
-    wants_logits: bool
+    logit_rows: int
+    """For how many of its last tokens the logits are wanted."""
 
 
 class Model(Protocol):
     window: int
+    batch: int
+    """The most tokens that it takes at once."""
+    is_recurrent: bool
+    """If so, a wrong draft is taken back by restoring a backup, of which there can be one."""
+
+    def cut(self, sequence: int, end: int) -> None: ...
+    def back_up(self, sequence: int) -> None: ...
+    def drop_the_backup(self, restoring: int | None = None) -> None: ...
 
     def decode(self, feeds: Sequence[Feed]) -> list[int] | None:
         """Returns the batch row of each feed's last token. If the live state is full: None, and nothing changes."""
@@ -61,10 +70,13 @@ class Job:
     slot: Slot | None = None
     read: int | None = None
     """Tokens read from the cache. None until the job is first admitted."""
-    checkpoints: set[int] = field(default_factory=set)
+    checkpoints: dict[int, Use] = field(default_factory=dict)
     """Positions at which to end a batch and take a checkpoint."""
     writing: bool = False
     """Its prefill is over."""
+    drafts: Drafts = field(default_factory=Drafts)
+    draft: Tokens = field(default_factory=NO_TOKENS.copy)
+    """What may follow `tokens`."""
 
     def __post_init__(self) -> None:
         self.tokens = self.prompt.tokens
@@ -78,18 +90,21 @@ class Job:
     def remaining(self) -> int:
         return len(self.tokens) - self.position
 
-    def next_feed(self, room: int) -> Feed:
+    def next_feed(self, room: int, room_for_a_draft: int) -> Feed:
         assert self.slot
         start = self.position
+        if self.remaining == 1 and len(self.draft) and min(room - 1, room_for_a_draft) > 0:
+            tokens = np.concatenate([self.tokens[start:], self.draft[: min(room - 1, room_for_a_draft)]])
+            return Feed(self.slot.sequence, start, tokens, logit_rows=len(tokens))
         end = min(len(self.tokens), start + room)
         for checkpoint in self.checkpoints:
             if start < checkpoint < end:
                 end = checkpoint
-        return Feed(self.slot.sequence, start, self.tokens[start:end], wants_logits=end == len(self.tokens))
+        return Feed(self.slot.sequence, start, self.tokens[start:end], logit_rows=int(end == len(self.tokens)))
 
 
 class Scheduler:
-    def __init__(self, model: Model, cache: PrefixCache, parallel: int) -> None:
+    def __init__(self, model: Model, cache: PrefixCache, parallel: int, speculation: Speculation | None = None) -> None:
         self.waiting: list[Job] = []
         self.running: list[Job] = []
         self.prefill_speed = Speed()
@@ -97,6 +112,7 @@ class Scheduler:
         self._model = model
         self._cache = cache
         self._parallel = parallel
+        self._speculation = speculation
         self._full = False
         """Running jobs fill the live state, so no other is admitted until one ends."""
 
@@ -108,20 +124,29 @@ class Scheduler:
 
         feeds = self._next_batch()
         started = time.perf_counter()
+        # The job with a draft advances first. Another may save state, which needs the sequence that holds the backup.
+        drafting = sorted(feeds, key=lambda job: feeds[job].logit_rows, reverse=True)
+        has_a_backup = self._model.is_recurrent and any(feed.logit_rows > 1 for feed in feeds.values())
+        if has_a_backup:
+            self._model.back_up(feeds[drafting[0]].sequence)
         rows = self._model.decode(list(feeds.values())) if feeds else []
         if rows is None:
+            if has_a_backup:
+                self._model.drop_the_backup()
             self._make_room()
             return
 
         prefilled = sum(len(feed.tokens) for job, feed in feeds.items() if not job.writing)
-        for job, row in zip(feeds, rows, strict=True):
-            self._advance(job, feeds[job], row)
+        last_rows = dict(zip(feeds, rows, strict=True))
+        written = sum(self._advance(job, feeds[job], last_rows[job]) for job in drafting)
 
         seconds = time.perf_counter() - started
         if prefilled:
             self.prefill_speed.add(prefilled, seconds)
-        else:
-            self.decode_speed.add(len(feeds), seconds)
+        elif feeds:
+            self.decode_speed.add(written, seconds)
+            if self._speculation:
+                self._speculation.costs.learn(sum(len(feed.tokens) for feed in feeds.values()), seconds)
 
     def end(self, job: Job) -> None:
         """The job's state stays in the cache, for the next turn or a retry."""
@@ -136,7 +161,7 @@ class Scheduler:
 
         # The slot that has just become idle would slow down a long prefill.
         for other in self.running:
-            if other.slot and other.remaining > BATCH:
+            if other.slot and other.remaining > self._model.batch:
                 self._cache.evict_unrelated(other.tokens, keep=other.slot)
 
     def _admit(self, job: Job) -> None:
@@ -160,8 +185,9 @@ class Scheduler:
         if is_new:
             job.read = job.position
             job.writer.admitted(read=job.position, prefilled=job.remaining)
-            if self._cache.needs_checkpoints:
-                job.checkpoints = _plan_checkpoints(job, reach.seen)
+            for position, use in _plan_checkpoints(job, reach.seen).items():
+                if self._cache.needs_checkpoints or use.is_shared:
+                    job.checkpoints[position] = use
 
     def _wait_for_shared_prefill(self, wanted: Tokens, reusable: int) -> bool:
         """True if a running job is about to prefill a part of `wanted`. That job will take a checkpoint there."""
@@ -169,42 +195,76 @@ class Scheduler:
             shared = common_length(other.tokens, wanted)
             is_still_to_come = other.position < shared
             if is_still_to_come and shared - reusable >= _SMALLEST_SAVING:
-                other.checkpoints.add(shared)
+                if other.checkpoints.get(shared, Use.SPARE) is Use.SPARE:
+                    other.checkpoints[shared] = Use.ORDINARY
                 return True
         return False
 
     def _batch_size(self) -> int:
         if not any(job.writing for job in self.running):
-            return BATCH
+            return self._model.batch
         speed = self.prefill_speed.tokens_per_second or 0
         size = max(int(speed * _LONGEST_PAUSE_SECONDS), _SMALLEST_BATCH)
-        return min(size, BATCH)
+        return min(size, self._model.batch)
 
     def _next_batch(self) -> dict[Job, Feed]:
         """The jobs with least left to decode come first, which includes all that are writing."""
         room = self._batch_size()
-        feeds = {}
-        for job in sorted(self.running, key=lambda job: job.remaining):
-            feed = job.next_feed(room)
+        room_for_drafts = LONGEST_DRAFT
+        feeds: dict[Job, Feed] = {}
+        for job in sorted(self.running, key=lambda job: (job.remaining, -len(job.draft))):
+            left_for_others = len(self.running) - len(feeds) - 1
+            feed = job.next_feed(room, min(room_for_drafts, room - 1 - left_for_others))
             if len(feed.tokens) > 0:
                 feeds[job] = feed
                 room -= len(feed.tokens)
+            if feed.logit_rows > 1:
+                room_for_drafts = 0 if self._model.is_recurrent else room_for_drafts - (feed.logit_rows - 1)
         by_sequence = sorted(feeds, key=lambda job: feeds[job].sequence)
         return {job: feeds[job] for job in by_sequence}
 
-    def _advance(self, job: Job, feed: Feed, row: int) -> None:
+    def _advance(self, job: Job, feed: Feed, last_row: int) -> int:
+        """Returns how many tokens the job has written."""
         assert job.slot
-        job.slot.tokens = job.tokens[: feed.start + len(feed.tokens)]
-        if job.position in job.checkpoints:
-            self._cache.checkpoint(job.slot)
-        if not feed.wants_logits:
-            return
+        drafted = max(feed.logit_rows - 1, 0)
+        job.slot.tokens = job.tokens[: feed.start + len(feed.tokens) - drafted]
+        if job.position in job.checkpoints and not drafted:
+            self._cache.checkpoint(job.slot, job.checkpoints[job.position])
+        if not feed.logit_rows:
+            return 0
+
         job.writing = True
-        written = job.writer.write(row, room=self._model.window - len(job.tokens))
-        if written:
-            job.tokens = np.concatenate([job.tokens, as_tokens(written)])
-        else:
+        first_row = last_row - drafted
+        draft = job.draft[:drafted].tolist()
+        right = 0
+        written: list[int] = []
+        while True:
+            chosen = job.writer.write(first_row + right, room=self._model.window - len(job.tokens) - right)
+            written += chosen
+            if right == drafted or chosen != [draft[right]]:
+                break
+            right += 1
+        job.tokens = np.concatenate([job.tokens, as_tokens(written)])
+        if drafted:
+            self._take_back_the_wrong_tokens(job.slot, job.tokens, feed, right)
+        if not chosen:
             self.end(job)
+        elif self._speculation:
+            rows = range(first_row, first_row + right + 1) if len(chosen) == 1 else ()
+            streams = sum(other.writing for other in self.running)
+            job.draft = self._speculation.draft(job.drafts, job.tokens, feed.sequence, rows, streams)
+            job.draft = job.draft[: self._model.window - len(job.tokens)]
+        return len(written)
+
+    def _take_back_the_wrong_tokens(self, slot: Slot, tokens: Tokens, feed: Feed, right: int) -> None:
+        end = feed.start + 1 + right
+        has_missed = right < feed.logit_rows - 1
+        if self._model.is_recurrent:
+            self._model.drop_the_backup(restoring=slot.sequence if has_missed else None)
+            end = feed.start if has_missed else end
+        elif has_missed:
+            self._model.cut(slot.sequence, end)
+        slot.tokens = tokens[:end]
 
     def _make_room(self) -> None:
         """Evicts an idle slot. If there is none, the newest job waits, and goes on later from its saved state."""
@@ -220,18 +280,23 @@ class Scheduler:
         self._full = True
 
 
-def _plan_checkpoints(job: Job, seen: int) -> set[int]:
+def _plan_checkpoints(job: Job, seen: int) -> dict[int, Use]:
     """The positions at which a later prompt is likely to differ from this one."""
     size = len(job.tokens)
     read = job.position
 
-    candidates = [seen]  # where this prompt began to differ from earlier ones
-    candidates += range(_CHECKPOINT_INTERVAL, size, _CHECKPOINT_INTERVAL)
+    planned = dict.fromkeys(range(_CHECKPOINT_INTERVAL, size, _CHECKPOINT_INTERVAL), Use.SPARE)
+    planned[seen] = Use.ORDINARY  # where this prompt began to differ from earlier ones
     # Finding these takes several renderings, which is wasted on a conversation whose start is cached.
     if read < job.remaining * _LARGEST_READ_PER_NEW_TOKEN:
-        candidates += job.prompt.branch_points()
-    checkpoints = {position for position in candidates if position - read >= _SMALLEST_SAVING}
+        end_of_system, *others = job.prompt.branch_points()
+        if seen < max(end_of_system, *others, 0):  # other sessions' system prompts will differ there too
+            planned[seen] = Use.SHARED
+        planned |= dict.fromkeys(others, Use.SHARED)
+        planned[end_of_system] = Use.SYSTEM
+    checkpoints = {position: use for position, use in planned.items() if position - read >= _SMALLEST_SAVING}
 
     before_the_reply = size - max(job.prompt.reply_opening, 1)
-    checkpoints.add(before_the_reply)
+    if not checkpoints.get(before_the_reply, Use.SPARE).is_shared:
+        checkpoints[before_the_reply] = Use.REPLY
     return checkpoints

@@ -1,4 +1,4 @@
-"""Saved state by key. It stays in RAM while the budget allows; then what was used longest ago moves to disk."""
+"""Saved state by key. It stays in RAM while the budget allows; then what is worth least moves to disk."""
 
 import time
 from collections import OrderedDict
@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cachepin.engine.disk import Disk, State
+from cachepin.engine.worth import Worth
 
 
 class _Entry(NamedTuple):
@@ -23,7 +24,8 @@ class Store:
         self._ram_budget = ram_budget
         self._ram: OrderedDict[str, _Entry] = OrderedDict()
         """In the order of last use."""
-        self._disk = Disk(root, identity, disk_budget, self._evicted_from_disk)
+        self.worth = Worth()
+        self._disk = Disk(root, identity, disk_budget, self.worth, self._evicted_from_disk)
 
     @property
     def disk_bytes(self) -> int:
@@ -39,7 +41,7 @@ class Store:
         self._ram[key] = _Entry(label, state)
         self.ram_bytes += len(state)
         while self.ram_bytes > self._ram_budget:
-            self._move_oldest_to_disk()
+            self._make_room()
 
     def get(self, key: str, label: bytes) -> State | None:
         if key in self._ram:
@@ -59,29 +61,35 @@ class Store:
         if entry is not None:
             self.ram_bytes -= len(entry.state)
         self._disk.delete(key)
-        self.on_loss(key)
+        self._lose(key)
 
     def persist(self, deadline: float) -> None:
-        """Writes what is in RAM to disk, the most recently used first, while there is time and room."""
+        """Writes what is in RAM to disk, what is shared and then the latest first, while there is time and room."""
         room = self._disk.budget
-        written = []
-        for key, entry in reversed(self._ram.items()):
+        latest_first = list(reversed(self._ram))
+        for key in sorted(latest_first, key=lambda key: self.worth.is_spare(key) - self.worth.is_shared(key)):
+            entry = self._ram[key]
             room -= len(entry.state)
             if room <= 0 or time.monotonic() >= deadline:
                 break
-            if self._disk.write(key, entry.label, entry.state):
-                written.append(key)
+            self._disk.write(key, entry.label, entry.state)
         # Writing the newest first made it look like the oldest.
-        for key in reversed(written):
-            self.mark_used(key)
+        for key in self._ram:
+            self._disk.mark_used(key)
         self._disk.record_order_of_use()
 
-    def _move_oldest_to_disk(self) -> None:
-        key, entry = self._ram.popitem(last=False)
+    def _make_room(self) -> None:
+        key = self.worth.least({key: len(entry.state) for key, entry in self._ram.items()}, self._ram_budget)
+        entry = self._ram.pop(key)
         self.ram_bytes -= len(entry.state)
-        if not self._disk.write(key, entry.label, entry.state):
-            self.on_loss(key)
+        # Writing hundreds of megabytes on every turn would cost more than a spare checkpoint ever saves.
+        if self.worth.is_spare(key) or not self._disk.write(key, entry.label, entry.state):
+            self._lose(key)
 
     def _evicted_from_disk(self, key: str) -> None:
         if key not in self._ram:
-            self.on_loss(key)
+            self._lose(key)
+
+    def _lose(self, key: str) -> None:
+        self.worth.forget(key)
+        self.on_loss(key)

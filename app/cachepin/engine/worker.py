@@ -20,6 +20,7 @@ from cachepin.engine.pipe import Pipe
 from cachepin.engine.prefix_cache import PrefixCache
 from cachepin.engine.protocol import SAVING_SECONDS, Answer, EngineSettings, EngineState, Phase, Prefill
 from cachepin.engine.scheduler import Scheduler
+from cachepin.engine.speculation import Speculation
 from cachepin.engine.store import Store
 from cachepin.errors import CachepinError
 
@@ -34,11 +35,14 @@ _STATE_SECONDS = 1.0
 class Worker:
     def __init__(self, model: LoadedModel, settings: EngineSettings, pipe: Pipe) -> None:
         store = Store(Path(settings.cache_folder), model.identity, settings.ram_bytes, settings.disk_bytes)
-        ram_tokens = int(settings.ram_bytes / max(model.bytes_per_token, 1))
+        ram_tokens = settings.ram_bytes * model.context.window // max(model.needs.growing, 1)
         self._model = model
         self._pipe = pipe
-        self._cache = PrefixCache(model.context, store, model.vocabulary.spellings, ram_tokens)
-        self._scheduler = Scheduler(model.context, self._cache, settings.parallel)
+        self._cache = PrefixCache(model.memory, store, model.vocabulary.spellings, ram_tokens)
+        speculation = Speculation(model.context.head, repeats_after_a_miss=model.context.is_recurrent)
+        self._scheduler = Scheduler(
+            model.context, self._cache, settings.parallel, speculation if settings.speculates else None
+        )
         self._inbox = Inbox()
         self._orders: dict[int, Accepted] = {}
         """Those that are waiting or running, by their id."""
@@ -47,7 +51,9 @@ class Worker:
     def run(self) -> None:
         reader = OrderReader(self._model, self._pipe, self._inbox)
         threading.Thread(target=reader.run, args=(sys.stdin.buffer,), daemon=True).start()
+        self._model.context.warm_up()
         self._send_state()
+        self._cache.restore_the_latest_system_prompt()
         while self._take_orders():
             self._scheduler.step()
             self._send_news()
@@ -106,11 +112,12 @@ class Worker:
             phase=Phase.READY,
             name=self._model.name,
             warnings=self._model.warnings,
+            choices=self._model.choices,
             pid=os.getpid(),
             backend=self._model.backend,
             window=self._model.context.window,
             memory_bytes=psutil.Process().memory_info().rss,
-            gpu_bytes=self._model.gpu_bytes,
+            gpu_bytes=self._model.needs.gpu,
             cache_ram_bytes=self._cache.store.ram_bytes,
             cache_disk_bytes=self._cache.store.disk_bytes,
             streams=len(self._orders),

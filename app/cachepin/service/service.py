@@ -62,6 +62,7 @@ class Service:
             kv_type=options.kv_type,
             gpu_layers=options.gpu_layers,
             parallel=options.parallel,
+            speculates=options.speculation == "auto",
             keep_thinking=options.keep_thinking,
             sampling=options.sampling,
             ram_bytes=options.cache_ram_mb * 2**20,

@@ -1,6 +1,7 @@
 """The GPUs that this build of llama.cpp can use."""
 
 import ctypes
+import sys
 from typing import NamedTuple
 
 from llama_cpp._ggml import libggml
@@ -14,6 +15,7 @@ _INTEGRATED_GPU = 2  # GGML_BACKEND_DEVICE_TYPE_IGPU
 class Gpu(NamedTuple):
     name: str
     free_bytes: int
+    shares_the_ram: bool
 
 
 def find_gpus() -> list[Gpu]:
@@ -28,8 +30,10 @@ def find_gpus() -> list[Gpu]:
         free = ctypes.c_size_t()
         total = ctypes.c_size_t()
         base.ggml_backend_dev_memory(device, ctypes.byref(free), ctypes.byref(total))
-        if base.ggml_backend_dev_type(device) in (_DISCRETE_GPU, _INTEGRATED_GPU):
+        kind = base.ggml_backend_dev_type(device)
+        if kind in (_DISCRETE_GPU, _INTEGRATED_GPU):
             name = base.ggml_backend_dev_name(device).decode()
             description = base.ggml_backend_dev_description(device).decode()
-            gpus.append(Gpu(f"{name} ({description})", free.value))
-    return gpus
+            gpus.append(Gpu(f"{name} ({description})", free.value, kind == _INTEGRATED_GPU or sys.platform == "darwin"))
+    # llama.cpp does not use an integrated GPU beside a discrete one.
+    return [gpu for gpu in gpus if not gpu.shares_the_ram] or gpus

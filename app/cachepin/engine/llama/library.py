@@ -2,7 +2,8 @@
 
 import ctypes
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import llama_cpp
@@ -16,6 +17,7 @@ errors: list[str] = []
 _ERROR_LEVEL = 4  # GGML_LOG_LEVEL_ERROR
 _MOST_ERRORS = 8
 """The first error names the cause. Later ones only follow from it."""
+_listeners: list[list[str]] = []
 _AbortCallback = ctypes.CFUNCTYPE(None, ctypes.c_char_p)
 _abort_callbacks: list[object] = []
 """ctypes frees a callback that Python no longer refers to."""
@@ -23,12 +25,24 @@ _abort_callbacks: list[object] = []
 
 @api.llama_log_callback  # type: ignore[untyped-decorator]
 def _log(level: int, text: bytes, _: object) -> None:
+    for listener in _listeners:
+        listener.append(text.decode(errors="replace"))
     if level != _ERROR_LEVEL:
         return
     message = text.decode(errors="replace").strip()
     print(message, file=sys.stderr)
     if len(errors) < _MOST_ERRORS:
         errors.append(message)
+
+
+@contextmanager
+def listening() -> Iterator[list[str]]:
+    """Gives all that llama.cpp logs meanwhile."""
+    _listeners.append([])
+    try:
+        yield _listeners[-1]
+    finally:
+        _listeners.pop()
 
 
 def start() -> None:
