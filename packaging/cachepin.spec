@@ -5,13 +5,14 @@ from pathlib import Path
 from PyInstaller.utils.hooks import collect_submodules, copy_metadata
 
 root = Path(SPECPATH).parent
-# The engine is left out, since it is built for each machine's GPU.
-unwanted = ["llama_cpp", "llguidance", "hf_xet", "mypy", "pytest", "hypothesis", "setuptools", "tkinter", "PySide6.QtQml"]
+# The engine is left out, since it is built for each machine's GPU. `model install` adds it, and it imports these.
+for_the_engine = ["diskcache", "jinja2.ext", "jinja2.sandbox", "numpy.typing", "typing_extensions", "uuid"]
+unwanted = ["llama_cpp", "hf_xet", "mypy", "pytest", "hypothesis", "setuptools", "tkinter", "PySide6.QtQml"]
 found = Analysis(
     [str(root / "packaging" / "entry.py")],
     pathex=[str(root / "app")],
     datas=[(str(root / "resources"), "cachepin/resources"), *copy_metadata("genai-prices")],
-    hiddenimports=[*collect_submodules("cachepin.cli"), *collect_submodules("uvicorn"), "PySide6.QtSvg"],
+    hiddenimports=[*collect_submodules("cachepin.cli"), *collect_submodules("uvicorn"), "PySide6.QtSvg", *for_the_engine],
     excludes=unwanted,
 )
 code = PYZ(found.pure)

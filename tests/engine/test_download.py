@@ -20,7 +20,7 @@ CONTENT = b"GGUF" + random.Random(0).randbytes(3 * MB)
 FILES = (
     "README.md",
     "m-Q8_0.gguf",
-    "mmproj-Q4_K_M.gguf",
+    "mtp-m-Q4_K_M.gguf",
     "big/m-Q4_K_M-00001-of-00002.gguf",
     "big/m-Q4_K_M-00002-of-00002.gguf",
 )
@@ -75,9 +75,9 @@ class Hub(RawServer):
             request.reply(self.content[:end], content_length=size)
 
 
-def listing(size):
+def listing(size, paths=FILES):
     large_file = {"oid": hashlib.sha256(CONTENT).hexdigest(), "size": size, "pointerSize": 130}
-    files = [{"type": "file", "path": path, "oid": "1", "size": size, "lfs": large_file} for path in FILES]
+    files = [{"type": "file", "path": path, "oid": "1", "size": size, "lfs": large_file} for path in paths]
     folder = {"type": "directory", "path": "big", "oid": "2"}
     return json.dumps([folder, *files]).encode()
 
@@ -179,6 +179,27 @@ def test_a_file_above_50_gb_is_not_refused(home, hub):
 @pytest.mark.parametrize("name", ["some/model/m-Q8_0.gguf", "https://huggingface.co/some/model/blob/main/m-Q8_0.gguf"])
 def test_a_file_can_be_named_or_linked(home, hub, name):
     assert download_model(name, home.models, ignore_progress) == home.models / Q8_PATH
+
+
+GPT_OSS = "eagle3-gpt-oss-20b-BF16 eagle3-gpt-oss-20b-Q8_0 gpt-oss-20b-MXFP4"
+GEMMA = """MTP/mtp-gemma-4-26B-A4B-it-Q8_0 gemma-4-26B-A4B-it-Q8_0 gemma-4-26B-A4B-it-UD-IQ4_XS
+    gemma-4-26B-A4B-it-UD-Q4_K_M gemma-4-26B-A4B-it-UD-Q4_K_XL mmproj-BF16 mmproj-F16 mtp-gemma-4-26B-A4B-it"""
+QWEN = "Qwen3.8-27B-DFlash-Q4_K_M Qwen3.8-27B-MTP-Q4_K_M imatrix_unsloth mtp-Qwen3.8-27B-Q4_0"
+
+
+@pytest.mark.parametrize(
+    ("files", "wanted", "expected"),
+    [
+        (GPT_OSS, "", ["gpt-oss-20b-MXFP4"]),
+        (GEMMA, "", ["gemma-4-26B-A4B-it-UD-Q4_K_M", "mmproj-F16"]),
+        (GEMMA, ":Q8_0", ["gemma-4-26B-A4B-it-Q8_0", "mmproj-F16"]),
+        (QWEN, ":Q4", ["Qwen3.8-27B-MTP-Q4_K_M"]),
+    ],
+)
+def test_the_main_model_and_its_projector_are_chosen_among_real_names(home, hub, files, wanted, expected):
+    hub.listing = listing(len(CONTENT), [f"{name}.gguf" for name in files.split()])
+    assert download_model(f"some/model{wanted}", home.models, ignore_progress).stem == expected[0]
+    assert files_in(home.models) == [f"some/model/{name}.gguf" for name in expected]
 
 
 def test_wrong_names_and_damage_are_named(home, hub):

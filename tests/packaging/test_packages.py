@@ -1,6 +1,7 @@
 """Each kind of package does the main job, away from the checkout."""
 
 import json
+import os
 import re
 import shlex
 import shutil
@@ -18,6 +19,8 @@ from cachepin.simulator.server import Simulator
 from scripts.isolated import REPOSITORY
 from tests.support.client import claude, write_settings
 from tests.support.display import x_display
+from tests.support.engine_index import EngineIndex, engine_wheel
+from tests.support.needs import model_file
 from tests.support.processes import running, wait_until
 from tests.support.transcripts import reply, write
 
@@ -104,6 +107,16 @@ def test_the_main_job_the_hook_start_at_login_and_the_companion(home, host, tmp_
         assert not re.search("Traceback|svg", errors.read())
     run(program, "undo")
     check_the_companion(program, host)
+    if kind == "bundle":
+        check_the_engine(program)
+
+
+def check_the_engine(program):
+    """The bundle has none of its own."""
+    assert "needs the engine" in run(program, "model")
+    with EngineIndex({"cpu": engine_wheel()}) as index:
+        run(program, "model", "install", env=os.environ | {"CACHEPIN_ENGINE_INDEX": index.url})
+    assert json.loads(run(program, "model", "load", model_file("tiny-llama"), "--json"))["phase"] == "ready"
 
 
 def check_the_companion(program, host):

@@ -55,3 +55,23 @@ def test_use_the_local_model_sets_the_client_up_and_is_undone(home):
     assert cachepin_json("report")["totals"]["local_requests"] >= 1 and "the local model" in cachepin("status").stdout
     cachepin("undo")
     assert not (claude_folder() / "settings.json").exists()
+
+
+@pytest.mark.parametrize("record", ["kept", "lost"])
+def test_the_local_model_needs_no_login(home, record):
+    def ask():
+        brief = json.dumps({"env": {"CLAUDE_CODE_MAX_OUTPUT_TOKENS": "20"}})
+        return claude("2.1.358", "Hello.", "--bare", "--settings", brief, check=False, ANTHROPIC_API_KEY="")
+
+    assert "/login" in ask().stdout
+    assert "placeholder" in cachepin("model", "use", model_file("tiny-llama")).stdout
+    assert "/login" not in ask().stdout and cachepin_json("report")["totals"]["local_requests"] >= 1
+    if record == "lost":
+        home.undo_record.unlink()
+    cachepin("undo")
+    assert all('TOKEN"' not in path.read_text() for path in claude_folder().glob("settings.json"))
+
+
+def test_a_login_is_not_hidden_by_the_placeholder():
+    (claude_folder() / ".claude.json").write_text('{"oauthAccount": {"emailAddress": "a@example.com"}}')
+    assert "placeholder" not in cachepin("model", "use", model_file("tiny-llama")).stdout

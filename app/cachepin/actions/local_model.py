@@ -5,25 +5,28 @@ from pathlib import Path
 
 from cachepin.actions import fix
 from cachepin.claude_code import variables
+from cachepin.claude_code.login_state import has_a_credential
 from cachepin.claude_code.plan import FixOptions, Plan
 from cachepin.claude_code.routing import obstacle_to_routing
 from cachepin.claude_code.rules.route import obstacle_to_a_route, route_through_us, target_file
 from cachepin.config.paths import Home
 from cachepin.control.launch import change_options, ensure_current_service
+from cachepin.engine.found_models import find_models
 from cachepin.engine.protocol import EngineState
 from cachepin.errors import CachepinError
 from cachepin.servers.server import LOCAL_MODEL
 
 LARGEST_OUTPUT = 16_384
-AUTO_MODE = (
-    "Auto mode needs Anthropic's servers, so pick another permission mode (Shift+Tab). Claude Code also still wants "
-    "a login or some key, though the local model checks none."
-)
+AUTO_MODE = "Auto mode needs Anthropic's servers, so pick another permission mode (Shift+Tab)."
 
 
 def choose_model(home: Home, path: Path) -> None:
+    """`path` may also be the name of a model that is on this machine."""
     if not path.is_file():
-        raise CachepinError(f"There is no file {path}.")
+        named = [model.path for model in find_models(home.models) if model.name == str(path)]
+        if not named:
+            raise CachepinError(f"There is no file {path}. `cachepin model list` shows the models on this machine.")
+        path = Path(named[0])
     change_options(home, {"model": str(path.absolute())})
 
 
@@ -50,6 +53,13 @@ def use_local_model(home: Home, project: Path | None) -> Plan:
         "It compacts in time, and no earlier.",
         plan.edits_for(values, target_file(plan)),
     )
+    if not has_a_credential(plan.settings):
+        plan.add(
+            "Set a placeholder as the key",
+            "You have no login or key, and Claude Code does not start without one. The local model checks none.",
+            "You need no account.",
+            plan.edits_for({variables.TOKEN: variables.PLACEHOLDER_TOKEN}, target_file(plan)),
+        )
     plan.warning = AUTO_MODE
     plan.notes += model.warnings
     return fix.carry_out(home, plan)

@@ -81,6 +81,11 @@ def _variables_for(home: Home, settings: Settings, routing: Routing) -> dict[str
         settings = without_variables_set_with_a_route(load_record(home), settings)
         own = settings.environment()
         values = {name: own.get(name, "") for name in as_fixed if as_fixed[name] != own.get(name)}
+    if values.get(variables.TOKEN):  # on a command line, other users could read it
+        raise CachepinError(
+            f"The local model's placeholder in your settings hides this shell's {variables.TOKEN}. "
+            "Run `cachepin undo`, and then `cachepin model use` from this shell."
+        )
     values |= loopback_exemption(settings)
     if routing.is_anthropic:
         values |= restored_features(settings)

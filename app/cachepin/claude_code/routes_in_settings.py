@@ -52,7 +52,7 @@ def _before_an_unrecorded_route(file: SettingsFile, route: Route | None) -> str 
 
 def _keys_in(file: SettingsFile) -> list[object]:
     keys = [file.values.get("apiKeyHelper"), *(file.env.get(name) for name in variables.KEYS)]
-    return [key for key in keys if key]
+    return [key for key in keys if key and key != variables.PLACEHOLDER_TOKEN]
 
 
 def url_in_files(home: Home, record: UndoRecord, files: Iterable[SettingsFile]) -> Found | None:

@@ -151,7 +151,7 @@ def _adopt(record: UndoRecord, path: Path, undone: Undone) -> None:
                 del record.files[name]
             return
     record.files[str(path)] = _entry_for_an_unknown_file(file)
-    left = [name for name in variables.SET_WITH_A_ROUTE if name in file.env]
+    left = [name for name in variables.SET_WITH_A_ROUTE if name in file.env and name != variables.TOKEN]
     if left:
         undone.notes.append(
             f"The record of the fix is lost, so these stay in {path}, though cachepin may have set them: "
@@ -163,6 +163,8 @@ def _entry_for_an_unknown_file(file: SettingsFile) -> ChangedFile:
     """Whatever is empty without our route and hooks was most likely made for them."""
     keys = [("env",), ("hooks",), *(("hooks", event) for event in HOOK_EVENTS)]
     entry = ChangedFile(containers=[Container(key, None) for key in keys])
+    if file.env.get(variables.TOKEN) == variables.PLACEHOLDER_TOKEN:
+        entry.keys.append(ChangedKey(("env", variables.TOKEN), None, [variables.PLACEHOLDER_TOKEN]))
     if file.level is Level.LOCAL:
         entry.created = True
         entry.blank = ""

@@ -149,9 +149,11 @@ def build_parser() -> argparse.ArgumentParser:
     serve.add_argument("--betas", choices=("pass", "set-match", "hold"), help=f"hold: {betas.HELP}")
     serve.add_argument("--replace", action="store_true", help="take over from a running service once it is idle")
 
-    model = command("model.model", "Show the local model, or download, load, use or unload one.", json=True)
-    model.add_argument("action", nargs="?", choices=("download", "load", "use", "unload"))
-    model.add_argument("name", nargs="?", metavar="MODEL", help="a GGUF file; for download, a Hugging Face name")
+    model = command("model.model", "Show the local model, install its engine, or get and use one.", json=True)
+    model.add_argument("action", nargs="?", choices=("install", "list", "download", "load", "use", "unload"))
+    model.add_argument(
+        "name", nargs="?", metavar="MODEL", help="a GGUF file or a listed name; for download, a Hugging Face name"
+    )
     model.set_defaults(dry_run=False)
 
     stop = command("serve.stop", "Stop the service.")

@@ -1,10 +1,11 @@
-"""The command `model`: shows the local model, or downloads, loads, uses or unloads one."""
+"""The command `model`: shows the local model, installs its engine, or lists, downloads, loads, uses or unloads one."""
 
 import sys
 from argparse import Namespace
 from enum import StrEnum
 from pathlib import Path
 
+from cachepin.actions.install_engine import install_engine
 from cachepin.actions.local_model import choose_model, load_model, use_local_model
 from cachepin.actions.model_words import describe_model
 from cachepin.cli.fix import show_plan
@@ -12,14 +13,18 @@ from cachepin.cli.output import print_json, say
 from cachepin.config.paths import Home
 from cachepin.control.client import ServiceClient
 from cachepin.engine import install
-from cachepin.engine.download import SUGGESTIONS, download_model
+from cachepin.engine.download import download_model
+from cachepin.engine.found_models import find_models
 from cachepin.engine.protocol import EngineState
+from cachepin.engine.suggested_models import suggest_models
 from cachepin.errors import CachepinError
 
 _MB = 2**20
 
 
 class _Action(StrEnum):
+    INSTALL = "install"
+    LIST = "list"
     DOWNLOAD = "download"
     LOAD = "load"
     USE = "use"
@@ -33,6 +38,10 @@ def model(home: Home, arguments: Namespace) -> None:
     if arguments.name:
         choose_model(home, Path(arguments.name))
     match arguments.action:
+        case _Action.INSTALL:
+            _install(home, arguments)
+        case _Action.LIST:
+            _list(home, arguments)
         case _Action.USE:
             show_plan(use_local_model(home, Path.cwd()), arguments)
         case _Action.LOAD:
@@ -63,12 +72,34 @@ def _show(state: EngineState, arguments: Namespace) -> None:
         return
     say(*describe_model(state), *state.warnings)
     if not install.is_installed():
-        say(install.missing_engine())
+        say(install.MISSING)
+
+
+def _install(home: Home, arguments: Namespace) -> None:
+    result = install_engine(home, lambda news: print(news, file=sys.stderr))
+    if arguments.json:
+        print_json({"result": result})
+    else:
+        say(result)
+
+
+def _list(home: Home, arguments: Namespace) -> None:
+    found = find_models(home.models)
+    suggested = suggest_models()
+    if arguments.json:
+        suggestions = [{"name": one.name, "about_gb": one.about_gb, "fit": fit} for one, fit in suggested]
+        print_json({"found": found, "suggested": suggestions})
+        return
+    if found:
+        say("On this machine, for `cachepin model use NAME`:")
+        say(*(f"  {one.name} ({one.size_bytes / 10**9:.1f} GB, kept by {one.kept_by})" for one in found))
+    say("For `cachepin model download NAME`, with an estimate for this machine:")
+    say(*(f"  {one.name} (about {one.about_gb} GB). {fit}. {one.why}." for one, fit in suggested))
 
 
 def _download(home: Home, name: str | None) -> None:
     if not name:
-        raise CachepinError(f"Name a model on Hugging Face, such as {', '.join(SUGGESTIONS)}.")
+        raise CachepinError("Name a model on Hugging Face. `cachepin model list` suggests some.")
     path = download_model(name, home.models, _show_progress)
     choose_model(home, path)
     say(f"Saved as {path}. `cachepin model use` sets Claude Code up for it.")

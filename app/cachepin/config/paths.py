@@ -67,6 +67,10 @@ class Home:
         return self.root / "models"
 
     @property
+    def engine(self) -> Path:
+        return self.root / "engine"
+
+    @property
     def engine_cache(self) -> Path:
         return self.root / "engine-cache"
 

@@ -7,13 +7,6 @@ from pathlib import Path
 from cachepin.engine.model_choice import ModelChoice, RemoteFile
 from cachepin.errors import CachepinError
 
-SUGGESTIONS = {
-    "ggml-org/gpt-oss-20b-GGUF": "For about 16 GB. Quick, with few active weights, and trained for tool use.",
-    "unsloth/Qwen3-Coder-30B-A3B-Instruct-GGUF:Q4_K_M": "For about 24 GB. Made for coding agents, with a long window.",
-    "unsloth/GLM-4.7-Flash-GGUF:Q4_K_M": "For about 24 GB. Thinks between tool calls.",
-    "unsloth/Qwen3.5-4B-GGUF:Q4_K_M": "For about 8 GB. Little memory per token; for small tasks.",
-}
-
 Progress = Callable[[int, int], object]
 """Takes the bytes done and the bytes in all. It may raise, to pause. The next download goes on from there."""
 

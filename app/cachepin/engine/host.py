@@ -132,7 +132,7 @@ class EngineHost:
             self._fail(settings.model_name, "No local model is chosen. Choose a GGUF file.")
             return
         if not install.is_installed():
-            self._fail(settings.model_name, install.missing_engine())
+            self._fail(settings.model_name, install.MISSING)
             return
         self._set_state(EngineState(phase=Phase.LOADING, name=settings.model_name))
         self._process = await asyncio.create_subprocess_exec(

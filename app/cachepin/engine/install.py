@@ -1,16 +1,19 @@
-"""Whether the engine is installed, and the command that builds it for this machine's GPU."""
+"""Where the engine is, and which kind of GPU it should be built for."""
 
 import platform
-import shlex
 import shutil
 import sys
 from enum import StrEnum
 from importlib.util import find_spec
 from pathlib import Path
 
-PACKAGES = ("llama-cpp-python==0.3.38", "jinja2", "llguidance", "psutil")
-_MODULES = ("llama_cpp", "jinja2", "llguidance", "psutil")
+from cachepin.config.paths import Home
+
+VERSION = "0.3.38"
+"""Of llama-cpp-python. Its bindings change from one release to the next."""
+CHECK_FLAG = "--check-engine"
 HOW = "Run `cachepin model install`, or click Install the engine."
+MISSING = f"The local model needs the engine. {HOW}"
 
 
 class GpuKind(StrEnum):
@@ -20,16 +23,26 @@ class GpuKind(StrEnum):
     VULKAN = "Vulkan"
 
 
-_CMAKE_OPTIONS = {
-    GpuKind.CUDA: "GGML_CUDA",
-    GpuKind.ROCM: "GGML_HIP",
-    GpuKind.METAL: "GGML_METAL",
-    GpuKind.VULKAN: "GGML_VULKAN",
+CMAKE_FLAGS = {
+    GpuKind.CUDA: "-DGGML_CUDA=on",
+    GpuKind.ROCM: "-DGGML_HIP=on",
+    GpuKind.METAL: "-DGGML_METAL=on",
+    GpuKind.VULKAN: "-DGGML_VULKAN=on",
 }
 
 
+def engine_folder(home: Home) -> Path:
+    """Outside Python's own folders, so that a bundle can use it too."""
+    return home.engine / VERSION
+
+
 def is_installed() -> bool:
-    return all(find_spec(module) for module in _MODULES)
+    """By us, or with pip."""
+    return engine_folder(Home.find()).is_dir() or find_spec("llama_cpp") is not None
+
+
+def prefer_engine_in(folder: Path) -> None:
+    sys.path.insert(0, str(folder))
 
 
 def gpu_kind() -> GpuKind | None:
@@ -38,7 +51,7 @@ def gpu_kind() -> GpuKind | None:
         return GpuKind.METAL if platform.machine() == "arm64" else None
     if shutil.which("nvidia-smi") or Path("/dev/nvidia0").exists():
         return GpuKind.CUDA
-    if Path("/dev/kfd").exists():
+    if Path("/dev/kfd").exists() or shutil.which("hipinfo"):
         return GpuKind.ROCM
     if shutil.which("vulkaninfo") or any(Path("/dev/dri").glob("renderD*")):
         return GpuKind.VULKAN
@@ -48,23 +61,4 @@ def gpu_kind() -> GpuKind | None:
 def gpu_flag() -> str:
     """For CMake. Empty if there is no GPU."""
     gpu = gpu_kind()
-    if gpu is None:
-        return ""
-    return f"-D{_CMAKE_OPTIONS[gpu]}=on"
-
-
-def install_command() -> str:
-    flags = f"-DLLAVA_BUILD=OFF {gpu_flag()}".strip()
-    packages = " ".join(PACKAGES)
-    arguments = f"-m pip install --no-cache-dir --force-reinstall {packages}"
-    if sys.platform == "win32":
-        python = sys.executable.replace("'", "''")  # PowerShell's way of quoting
-        return f"$env:CMAKE_ARGS = '{flags}'; & '{python}' {arguments}"
-    return f"CMAKE_ARGS='{flags}' {shlex.quote(sys.executable)} {arguments}"
-
-
-def missing_engine() -> str:
-    """What to tell a user who wants a local model, but has no engine."""
-    if getattr(sys, "frozen", False):
-        return "This bundle has no engine, which is built for each GPU. Install cachepin with pip to use a local model."
-    return f"The local model needs the engine. Install it with: {install_command()}"
+    return CMAKE_FLAGS[gpu] if gpu else ""

@@ -3,10 +3,11 @@
 import re
 from dataclasses import dataclass
 
+from cachepin.engine.model_names import PART_NUMBER, best_projector, is_a_main_model
 from cachepin.errors import CachepinError
 
-_DEFAULT_QUANTISATION = "Q4_K_M"
-"""The usual balance of size and quality."""
+_DEFAULT_QUANTISATIONS = ("Q4_K_M", "Q4_K", "MXFP4", "Q4", "Q5_K_M", "Q8_0")
+"""The first is the usual balance of size and quality."""
 _NAME = re.compile(
     r"""
     (?:https://huggingface\.co/)?
@@ -18,7 +19,6 @@ _NAME = re.compile(
     """,
     re.VERBOSE,
 )
-_PART_NUMBER = re.compile(r"-\d{5}-of-\d{5}(?=\.gguf$)")
 
 
 @dataclass(frozen=True)
@@ -50,25 +50,24 @@ class ModelChoice:
         return cls(match["repository"], match["wanted"])
 
     def pick(self, files: list[RemoteFile]) -> list[RemoteFile]:
-        """The model's file, or all of its parts in order."""
+        """The model's file, or all of its parts in order, and then any vision projector."""
         models = _group_by_model(files)
+        projector = best_projector([file.path for file in files])
+        return models[self._choose_among(list(models))] + [file for file in files if file.path == projector]
+
+    def _choose_among(self, models: list[str]) -> str:
         if self.wanted is None and len(models) == 1:
-            matching = list(models)
-        else:
-            wanted = _PART_NUMBER.sub("", self.wanted or _DEFAULT_QUANTISATION).lower()
-            matching = [model for model in models if wanted in model.lower()]
-        if not matching:
-            available = ", ".join(models) or "none"
-            raise CachepinError(f"{self.repository} has no such GGUF. It has: {available}.")
-        # Q4_K also matches Q4_K_M and Q4_K_XL, so the shortest name is the closest.
-        return models[min(matching, key=len)]
+            return models[0]
+        for wanted in [PART_NUMBER.sub("", self.wanted)] if self.wanted else _DEFAULT_QUANTISATIONS:
+            matching = [model for model in models if wanted.lower() in model.lower()]
+            if matching:  # Q4_K also matches Q4_K_M and Q4_K_XL, so the shortest name is the closest
+                return min(matching, key=len)
+        raise CachepinError(f"{self.repository} has no such model. It has: {', '.join(models) or 'none'}.")
 
 
 def _group_by_model(files: list[RemoteFile]) -> dict[str, list[RemoteFile]]:
     models: dict[str, list[RemoteFile]] = {}
     for file in sorted(files, key=lambda file: file.path):
-        is_image_encoder = "mmproj" in file.path
-        if file.path.endswith(".gguf") and not is_image_encoder:
-            model = _PART_NUMBER.sub("", file.path)
-            models.setdefault(model, []).append(file)
+        if is_a_main_model(file.path):
+            models.setdefault(PART_NUMBER.sub("", file.path), []).append(file)
     return models

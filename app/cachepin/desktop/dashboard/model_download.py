@@ -1,10 +1,11 @@
-"""Downloading a local model."""
+"""Getting a local model: one that is on this machine, or a download."""
 
 import time
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QLineEdit, QProgressBar, QWidget
 
 from cachepin.desktop.actions import Actions
@@ -12,7 +13,9 @@ from cachepin.desktop.controller import Controller
 from cachepin.desktop.dashboard.table import Column, Row, Table
 from cachepin.desktop.layouts import Stretch, card, column, holding, row
 from cachepin.desktop.widgets import button, label, named, show_progress, show_text
-from cachepin.engine.download import SUGGESTIONS, download_model
+from cachepin.engine.download import download_model
+from cachepin.engine.found_models import find_models
+from cachepin.engine.suggested_models import suggest_models
 from cachepin.errors import CachepinError
 
 _MEGABYTE = 2**20
@@ -37,15 +40,26 @@ class ModelDownload(QWidget):
         self.progress = named(QProgressBar(), "Download progress")
         self.news = label(role="muted")
 
-        suggestions = Table("Suggested models", [Column("Suggested model", 50), Column("Why")])
-        suggestions.show_rows([Row(name, (name, why)) for name, why in SUGGESTIONS.items()])
-        suggestions.picked.connect(self.name.setText)
+        columns = [Column("Model", 40), Column("Size", 8, figures=True), Column("On this machine", 26), Column("Why")]
+        self.models = Table("Models", columns)
+        self.models.picked.connect(self._pick)
 
-        heading = label("Download from Hugging Face", role="strong")
+        heading = label("Pick a model, or name one on Hugging Face", role="strong")
         entry = row(Stretch(self.name), self.button)
-        holding(self, column(card(heading, entry, self.progress, self.news, Stretch(suggestions))))
+        holding(self, column(card(heading, entry, self.progress, self.news, Stretch(self.models))))
         self.news.hide()
         self.progress.hide()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        super().showEvent(event)
+        rows = partial(_model_rows, self._controller.home.models)
+        self._controller.jobs.run(rows, self.models.show_rows, partial(show_text, self.news))
+
+    def _pick(self, key: object) -> None:
+        if isinstance(key, Path):
+            self._actions.set_option("model", str(key))
+        elif isinstance(key, str):
+            self.name.setText(key)
 
     def _start_or_pause(self) -> None:
         if self._downloading:
@@ -81,3 +95,13 @@ class ModelDownload(QWidget):
         self.button.setEnabled(True)
         self.progress.hide()
         show_text(self.news, news)
+
+
+def _model_rows(own_folder: Path) -> list[Row]:
+    rows = []
+    for found in find_models(own_folder):
+        size = f"{found.size_bytes / 10**9:.1f} GB"
+        rows.append(Row(Path(found.path), (found.name, size, f"Kept by {found.kept_by}", "Needs no download")))
+    for suggested, fit in suggest_models():
+        rows.append(Row(suggested.name, (suggested.name, f"~{suggested.about_gb} GB", fit, suggested.why)))
+    return rows

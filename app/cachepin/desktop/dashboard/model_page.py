@@ -1,10 +1,11 @@
 """Choosing, loading and using a local model."""
 
-from PySide6.QtWidgets import QApplication, QProgressBar, QWidget
+from PySide6.QtWidgets import QProgressBar, QWidget
 
 from cachepin.actions.model_words import describe_model
 from cachepin.desktop.actions import Actions
 from cachepin.desktop.controller import Controller
+from cachepin.desktop.dashboard.engine_install import EngineInstall
 from cachepin.desktop.dashboard.model_download import ModelDownload
 from cachepin.desktop.layouts import SPACE, Stretch, card, column, holding, row
 from cachepin.desktop.widgets import Prose, button, label, named, show_progress, show_text
@@ -26,14 +27,19 @@ class ModelPage(QWidget):
         self.choose = button("Choose a GGUF file…", actions.choose_model)
         self.load = button("Load", actions.load_model)
         self.unload = button("Unload", actions.unload_model)
-        self.copy = button("Copy the install command", _copy_install_command)
+        self.install = EngineInstall(controller)
         self.use = button("Use the local model", actions.use_local_model, role="primary")
         self.download = ModelDownload(controller, actions)
 
-        buttons = row(self.choose, self.load, self.unload, self.copy, SPACE, self.use)
-        model_card = card(self.file, self.state, self.prefill, self.warnings, buttons)
+        buttons = row(self.choose, self.load, self.unload, SPACE, self.use)
+        model_card = card(self.file, self.state, self.prefill, self.warnings, self.install, buttons)
         holding(self, column(model_card, Stretch(self.download)))
         controller.changed.connect(self._show_state)
+        self.install.ended.connect(self._look_for_the_engine)
+        self._show_state()
+
+    def _look_for_the_engine(self) -> None:
+        self._engine_installed = install.is_installed()
         self._show_state()
 
     def _show_state(self) -> None:
@@ -54,10 +60,11 @@ class ModelPage(QWidget):
     def _show_warnings(self, engine: EngineState) -> None:
         if engine.phase == "ready":  # the user may have installed it since this page was made
             self._engine_installed = True
-        warnings = engine.warnings if self._engine_installed else [install.missing_engine()]
+        warnings = (
+            engine.warnings
+            if self._engine_installed
+            else ["The local model needs the engine, which is installed for your GPU."]
+        )
         show_text(self.warnings, "\n".join(warnings))
-        self.copy.setVisible(any("pip install" in warning for warning in warnings))
-
-
-def _copy_install_command() -> None:
-    QApplication.clipboard().setText(install.install_command())
+        wants_another = any(install.HOW in warning for warning in warnings)
+        self.install.setVisible(wants_another or not self._engine_installed or bool(self.install.news.text()))
