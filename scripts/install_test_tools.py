@@ -65,10 +65,9 @@ def llama_server(folder: Path) -> None:
 def engine() -> None:
     """For the CPU, unless CMAKE_ARGS says otherwise, and without what only llama.cpp's own programs use."""
     TOOLS.mkdir(parents=True, exist_ok=True)
-    (leaner := TOOLS / "leaner.cmake").write_text("set(LLAMA_BUILD_COMMON OFF)\n")
-    flags = (
-        f"-DLLAVA_BUILD=OFF -DCMAKE_PROJECT_llama.cpp_INCLUDE={leaner.as_posix()} {os.environ.get('CMAKE_ARGS', '')}"
-    )
+    leaner = TOOLS / "leaner.cmake"
+    leaner.write_text("set(LLAMA_BUILD_COMMON OFF)\n")
+    flags = f"-DCMAKE_PROJECT_llama.cpp_INCLUDE={leaner.as_posix()} {os.environ.get('CMAKE_ARGS', '')}"
     print("Building the engine for the tests.", file=sys.stderr)
     command = [sys.executable, "-m", "pip", "install", "--quiet", "--editable", f"{REPOSITORY}[engine]"]
     if subprocess.run(command, env=os.environ | {"CMAKE_ARGS": flags}, stdout=2, check=False).returncode:
@@ -77,7 +76,9 @@ def engine() -> None:
 
 def models(folder: Path) -> None:
     from scripts.tiny_models import write_models
+    from scripts.tiny_projectors import write_projectors
 
+    write_projectors(folder)
     write_models(folder, (LLAMA_CPP_SOURCE / "models" / "templates" / "Qwen3.5-4B.jinja").read_text())
 
 

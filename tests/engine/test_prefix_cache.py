@@ -67,9 +67,15 @@ class Engine:
         ram_tokens=0,
         whole=False,
         speculates=False,
+        projector="off",
     ):
         settings = EngineSettings(
-            model=str(model_file(name)), cache_folder="", context=window, parallel=parallel, kv_type=kv_type
+            model=str(model_file(name)),
+            cache_folder="",
+            context=window,
+            parallel=parallel,
+            kv_type=kv_type,
+            projector=projector,
         )
         self.model = load(settings)
         self.reference = load(settings).context
@@ -79,7 +85,7 @@ class Engine:
         self.cache = PrefixCache(
             WholeSequences(context) if whole else context, self.store, self.model.vocabulary.spellings, ram_tokens
         )
-        self.scheduler = Scheduler(self.model.context, self.cache, parallel, speculation)
+        self.scheduler = Scheduler(self.model.context, self.cache, parallel, speculation, self.model.projector)
 
     def submit(self, tokens, reply=()):
         prompt = Prompt(as_tokens(tokens), reply_opening=3, end="", branch_points=lambda: [len(SYSTEM)])

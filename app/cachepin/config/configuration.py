@@ -45,6 +45,7 @@ class Configuration(msgspec.Struct, frozen=True, kw_only=True):
     gpu_layers: Annotated[int, msgspec.Meta(ge=-1, le=999)] = -1
     parallel: Annotated[int, msgspec.Meta(ge=1, le=32)] = 4
     speculation: Literal["auto", "off"] = "auto"
+    projector: str = "auto"
     keep_thinking: bool = True
     temperature: Annotated[float, msgspec.Meta(ge=-1, le=10)] = -1
     """This and the next four follow the request or the model while they are negative."""

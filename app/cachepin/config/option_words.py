@@ -34,6 +34,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "gpu_layers": ("Layers on the GPU", "-1 is as many as fit."),
         "parallel": ("Requests at once", ""),
         "speculation": ("Speculation", "Checks several guessed tokens at once, where that is faster."),
+        "projector": ("Vision projector", "auto takes the one beside the model. Or off, or the path of a file."),
         "keep_thinking": ("Keep earlier thinking", "The prompt then only grows. Some models were trained without it."),
         "temperature": ("Temperature", "-1, here and in the next four, is what the request or the model asks for."),
         "top_k": ("Top k", ""),

@@ -27,7 +27,7 @@ class Generation:
         self._schemas = request.callable_schemas
         self._sampler = Sampler(choose_sampling(model.sampling, request, model.metadata))
         self._written: list[int] = []
-        self._limit = min(request.max_tokens, model.context.window - len(prompt.tokens))
+        self._limit = min(request.max_tokens, model.context.window - prompt.size)
 
         self._end_of_thinking: list[int] = tokenizer.tokenize(syntax.end_of_thinking).tolist()
         self._has_ended_thinking = False

@@ -15,9 +15,11 @@ from cachepin.engine.llama import library
 from cachepin.engine.llama.context import Context, Shape
 from cachepin.engine.llama.devices import Gpu, find_gpus
 from cachepin.engine.llama.measuring import Scales
-from cachepin.engine.llama.model import close_model, open_model
+from cachepin.engine.llama.model import ModelHandle, close_model, open_model
+from cachepin.engine.llama.projector import Projector
 from cachepin.engine.llama.vocabulary import LlamaVocabulary
 from cachepin.engine.prefix_cache import Memory
+from cachepin.engine.projector_file import find_projector
 from cachepin.engine.prompt import Prompter
 from cachepin.engine.protocol import EngineSettings
 from cachepin.engine.setup_warnings import setup_warnings
@@ -30,6 +32,8 @@ _SPARE_SEQUENCES = 2
 _SHARES_OF_THE_GPU = (0.85, 0.6, 0)
 """Another program may take some of it meanwhile. Loading then tries with each of these."""
 _THREADS_IF_UNKNOWN = 4
+_ROOM_FOR_A_PROJECTOR = 2
+"""Times its file's size, which allows for its buffers. llama.cpp cannot measure those without allocating them."""
 
 
 @dataclass
@@ -37,6 +41,7 @@ class LoadedModel:
     name: str
     context: Context
     memory: Memory
+    projector: Projector | None
     vocabulary: LlamaVocabulary
     prompter: Prompter
     metadata: dict[str, str]
@@ -65,14 +70,26 @@ def load(settings: EngineSettings) -> LoadedModel:
         raise CachepinError(f"{path} has no chat template, so it is no chat model. Choose an instruct model.")
 
     gpus = find_gpus()
+    projector_path = find_projector(path, settings.projector)
+    reserved = _ROOM_FOR_A_PROJECTOR * projector_path.stat().st_size if projector_path else 0
     # llama.cpp loads the weights while Python reads the vocabulary.
     with ThreadPoolExecutor(1) as pool:
-        loading = pool.submit(_load_weights, path, settings, scales, gpus)
+        loading = pool.submit(_load_weights, path, settings, scales, gpus, reserved)
         vocabulary = LlamaVocabulary(scales.model)
         template = Template(
             chat_template, vocabulary.bos_text, vocabulary.eos_text, keeps_thinking=settings.keep_thinking
         )
-    context, layout, needs = loading.result()
+    weights, context, layout, needs = loading.result()
+
+    choices = explain(layout, needs, scales.geometry, settings)
+    warnings = setup_warnings(scales.geometry, layout, has_gpu_build=bool(gpus))
+    projector = None
+    if projector_path:
+        try:
+            projector = Projector(projector_path, weights, context, _thread_count(), on_gpu=layout.gpu_layers != 0)
+            choices.append(f"It sees images, with {projector_path.name}.")
+        except CachepinError as error:
+            warnings.append(f"The model cannot see images. {error}")
 
     copies_ranges = scales.architecture not in whole_sequences.ARCHITECTURES
     context.is_recurrent |= not copies_ranges  # none of them can take tokens back
@@ -81,14 +98,15 @@ def load(settings: EngineSettings) -> LoadedModel:
         context=context,
         memory=context if copies_ranges else whole_sequences.WholeSequences(context),
         vocabulary=vocabulary,
-        prompter=Prompter(template, vocabulary),
+        prompter=Prompter(template, vocabulary, projector),
+        projector=projector,
         metadata=metadata,
         sampling=settings.sampling,
         identity=f"{CACHE_FORMAT} {fingerprint} {library.describe_build()} {layout.kv_type} {layout.gpu_layers > 0}",
         backend=_describe_backend(gpus, layout.gpu_layers, scales.geometry.layers),
         needs=needs,
-        choices=explain(layout, needs, scales.geometry, settings),
-        warnings=setup_warnings(scales.geometry, layout, has_gpu_build=bool(gpus)),
+        choices=choices,
+        warnings=warnings,
     )
 
 
@@ -101,9 +119,11 @@ def _scales_for(path: Path, settings: EngineSettings) -> Scales:
 
 
 def _load_weights(
-    path: Path, settings: EngineSettings, scales: Scales, gpus: list[Gpu]
-) -> tuple[Context, Layout, Needs]:
+    path: Path, settings: EngineSettings, scales: Scales, gpus: list[Gpu], reserved: int
+) -> tuple[ModelHandle, Context, Layout, Needs]:
     free = sum(gpu.free_bytes for gpu in gpus)
+    if gpus:
+        free = max(free - reserved, 1)
     for share in (1, *_SHARES_OF_THE_GPU) if gpus else (1,):
         machine = Machine(psutil.virtual_memory().total, int(free * share), any(gpu.shares_the_ram for gpu in gpus))
         layout = fit(scales.geometry, settings, machine, scales.measure)
@@ -113,7 +133,7 @@ def _load_weights(
         model = open_model(path, layout, with_head=scales.shape.has_a_head)
         if model and needs:
             try:
-                return Context(model, layout, scales.shape), layout, needs
+                return model, Context(model, layout, scales.shape), layout, needs
             except MemoryError:
                 close_model(model)
     raise _cannot_load(path)

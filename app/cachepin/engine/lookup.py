@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cachepin.engine.tokens import NO_TOKENS, Tokens
+from cachepin.engine.tokens import NO_TOKENS, Tokens, before_any_image
 
 LONGEST_MATCH = 16
 """A longer one says no more about what follows."""
@@ -37,11 +37,14 @@ class Lookup:
         was_right = last.matched > 0 and np.array_equal(written, tokens[last.source : source])
         if was_right and last.matched + len(written) >= LONGEST_MATCH:
             self._copied_up_to = source
-            self._last = Guess(tokens[source : source + self._most_tokens], source, LONGEST_MATCH, resumes=True)
+            self._last = Guess(self._text_at(tokens, source), source, LONGEST_MATCH, resumes=True)
         else:
             self._last = self._search(tokens)
         self._last_length = len(tokens)
         return self._last
+
+    def _text_at(self, tokens: Tokens, source: int) -> Tokens:
+        return before_any_image(tokens[source : source + self._most_tokens])
 
     def _search(self, tokens: Tokens) -> Guess:
         sources = np.flatnonzero(tokens[:-1] == tokens[-1]) + 1
@@ -60,4 +63,4 @@ class Lookup:
         if self._copied_up_to is not None:
             near = sources[(sources >= self._copied_up_to) & (sources < self._copied_up_to + 2 * _NEAR_TOKENS)]
         source = int(near[0] if len(near) else sources[-1])
-        return Guess(tokens[source : source + self._most_tokens], source, matched, resumes=len(near) > 0)
+        return Guess(self._text_at(tokens, source), source, matched, resumes=len(near) > 0)

@@ -74,7 +74,7 @@ class OrderReader:
     def _accept(self, order: Order, body: bytes) -> None:
         request = read_request(body)
         prompt = self._model.prompter.prompt(request)
-        size = len(prompt.tokens)
+        size = prompt.size
         largest = self._model.context.window - 1
         if size > largest:
             # Exactly these words make Claude Code compact the conversation.
@@ -86,7 +86,7 @@ class OrderReader:
 
     def _count(self, order: Order, body: bytes) -> None:
         prompt = self._model.prompter.prompt(read_request(body))
-        self._pipe.send(Answer(order.id, tokens=len(prompt.tokens), done=True))
+        self._pipe.send(Answer(order.id, tokens=prompt.size, done=True))
 
     def _refuse(self, order: Order, failure: Failure) -> None:
         self._pipe.send(Answer(order.id, failure=failure, done=True))

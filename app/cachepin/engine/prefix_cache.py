@@ -16,7 +16,7 @@ import numpy as np
 from cachepin.engine.disk import State
 from cachepin.engine.prefix_tree import BLOCK, PrefixTree, blocks_of, checkpoint_key
 from cachepin.engine.store import Store
-from cachepin.engine.tokens import NO_TOKENS, Match, Tokens, common_length, is_prefix, match_spelling
+from cachepin.engine.tokens import NO_TOKENS, Match, Tokens, common_length, is_prefix, match_spelling, outside_an_image
 from cachepin.engine.worth import Use
 
 # Other slots' tokens slow a request down, but evicting them takes time too. So a few are left in place:
@@ -131,7 +131,7 @@ class PrefixCache:
         saved = self._tree.longest(tokens).match.known
         seen = max(live, saved)
         if not self.needs_checkpoints:
-            return Reach(seen, reusable=seen)
+            return Reach(seen, reusable=outside_an_image(tokens, seen))
 
         checkpoints = self._tree.checkpoints_within(tokens[:seen])
         reusable = checkpoints[-1].position if checkpoints else 0

@@ -124,7 +124,7 @@ class PrefixTree:
             return False
         if block.key != key or len(block.tokens) == 0:
             return False
-        if block.tokens.min() < 0 or block.tokens.max() >= vocabulary_size:
+        if block.tokens.max() >= vocabulary_size:
             return False
         self.add_block(block)
         return True

@@ -1,10 +1,11 @@
 """Turns a request into tokens, and finds the places in them where other prompts are likely to differ."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
 
 from cachepin.engine.conversation import PARAGRAPH_BREAK, REMINDER_OPENING, Chat, as_chat
+from cachepin.engine.images import Eyes, MarkedImages, Tile
 from cachepin.engine.request import Request
 from cachepin.engine.template import Template
 from cachepin.engine.tokenizer import Tokenizer, Vocabulary
@@ -29,16 +30,29 @@ class Prompt:
 
     The first is the end of the system prompt.
     """
+    tiles: dict[int, Tile] = field(default_factory=dict)
+    """Those of its images, by their first token."""
+
+    @property
+    def size(self) -> int:
+        return self.room_for(self.tokens)
+
+    def room_for(self, tokens: Tokens) -> int:
+        """What a part of it takes of the window."""
+        tiles = [self.tiles[token] for token in tokens[tokens < 0].tolist() if token in self.tiles]
+        return len(tokens) + sum(tile.cells - tile.positions for tile in tiles)
 
 
 class Prompter:
-    def __init__(self, template: Template, vocabulary: Vocabulary) -> None:
+    def __init__(self, template: Template, vocabulary: Vocabulary, eyes: Eyes | None = None) -> None:
+        self._eyes = eyes
         self.template = template
         self.tokenizer = Tokenizer(vocabulary, template.source)
         self._reply_opening = lru_cache(self._measure_reply_opening)
 
     def prompt(self, request: Request) -> Prompt:
-        unescaped = as_chat(request)
+        images = MarkedImages(self._eyes)
+        unescaped = as_chat(images.with_marks(request))
         chat = Chat(self.tokenizer.escape(unescaped.messages), self.tokenizer.escape(unescaped.tools))
 
         # A last message from the assistant is the beginning of the reply, and no finished turn.
@@ -49,12 +63,13 @@ class Prompter:
         rendered = self._render(request, chat)
         reply_start = self._reply_start(request, rendered, begun_by_client)
         text = rendered + reply_start
-        tokens = self.tokenizer.tokenize_prompt(text)
+        tokens = images.tokenize(text, self.tokenizer.tokenize_prompt, self.tokenizer.tokenize)
         return Prompt(
             tokens=tokens,
             reply_opening=self._reply_opening(request.thinks) + len(self.tokenizer.tokenize(reply_start)),
             end=text[-_END_LENGTH:],
             branch_points=partial(self._branch_points, request, chat, tokens),
+            tiles=images.tiles,
         )
 
     def _render(self, request: Request, chat: Chat) -> str:

@@ -30,6 +30,8 @@ class EngineSettings(msgspec.Struct, frozen=True, kw_only=True):
     ram_bytes: int = 2**31
     disk_bytes: int = 2**34
     speculates: bool = True
+    projector: str = "auto"
+    """Or "off", or the path of a GGUF file."""
     keep_thinking: bool = True
     sampling: dict[str, float] = {}
     """Only what the user has set."""

@@ -7,11 +7,12 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from cachepin.engine.images import Tile
 from cachepin.engine.prefix_cache import PrefixCache, Slot
 from cachepin.engine.prompt import Prompt
 from cachepin.engine.speculation import LONGEST_DRAFT, Drafts, Speculation
 from cachepin.engine.speed import Speed
-from cachepin.engine.tokens import NO_TOKENS, Tokens, as_tokens, common_length
+from cachepin.engine.tokens import NO_TOKENS, Tokens, as_tokens, before_any_image, common_length
 from cachepin.engine.worth import Use
 
 _LONGEST_PAUSE_SECONDS = 0.25
@@ -49,6 +50,11 @@ class Model(Protocol):
 
     def decode(self, feeds: Sequence[Feed]) -> list[int] | None:
         """Returns the batch row of each feed's last token. If the live state is full: None, and nothing changes."""
+
+
+class TileDecoder(Protocol):
+    def decode(self, sequence: int, position: int, tile: Tile) -> bool:
+        """If the live state is full: False, and nothing changes."""
 
 
 class Writer(Protocol):
@@ -100,11 +106,19 @@ class Job:
         for checkpoint in self.checkpoints:
             if start < checkpoint < end:
                 end = checkpoint
-        return Feed(self.slot.sequence, start, self.tokens[start:end], logit_rows=int(end == len(self.tokens)))
+        text = before_any_image(self.tokens[start:end])
+        return Feed(self.slot.sequence, start, text, logit_rows=int(len(text) == self.remaining))
 
 
 class Scheduler:
-    def __init__(self, model: Model, cache: PrefixCache, parallel: int, speculation: Speculation | None = None) -> None:
+    def __init__(
+        self,
+        model: Model,
+        cache: PrefixCache,
+        parallel: int,
+        speculation: Speculation | None = None,
+        projector: TileDecoder | None = None,
+    ) -> None:
         self.waiting: list[Job] = []
         self.running: list[Job] = []
         self.prefill_speed = Speed()
@@ -113,6 +127,7 @@ class Scheduler:
         self._cache = cache
         self._parallel = parallel
         self._speculation = speculation
+        self._projector = projector
         self._full = False
         """Running jobs fill the live state, so no other is admitted until one ends."""
 
@@ -121,6 +136,10 @@ class Scheduler:
         for job in list(self.waiting):
             if len(self.running) < self._parallel and not self._full:
                 self._admit(job)
+
+        if self._projector and not self._decode_a_tile(self._projector):
+            self._make_room()
+            return
 
         feeds = self._next_batch()
         started = time.perf_counter()
@@ -164,11 +183,24 @@ class Scheduler:
             if other.slot and other.remaining > self._model.batch:
                 self._cache.evict_unrelated(other.tokens, keep=other.slot)
 
+    def _decode_a_tile(self, projector: TileDecoder) -> bool:
+        """If a job has come to one. False if there is no room for it."""
+        for job in self.running:
+            tile = job.prompt.tiles.get(int(job.tokens[job.position]))
+            if job.slot and tile:
+                if not projector.decode(job.slot.sequence, job.position, tile):
+                    return False
+                job.slot.tokens = job.tokens[: job.position + tile.positions]
+                if job.position in job.checkpoints:
+                    self._cache.checkpoint(job.slot, job.checkpoints[job.position])
+                break
+        return True
+
     def _admit(self, job: Job) -> None:
         is_new = job.read is None
         if is_new:
             respelled = self._cache.respell(job.tokens)
-            if len(respelled) < self._model.window:
+            if job.prompt.room_for(respelled) < self._model.window:
                 job.tokens = respelled
 
         wanted = job.tokens[:-1]  # the last token is always decoded, for its logits
@@ -184,7 +216,8 @@ class Scheduler:
         self.running.append(job)
         if is_new:
             job.read = job.position
-            job.writer.admitted(read=job.position, prefilled=job.remaining)
+            read = job.prompt.room_for(job.slot.tokens)
+            job.writer.admitted(read=read, prefilled=job.prompt.room_for(job.tokens) - read)
             for position, use in _plan_checkpoints(job, reach.seen).items():
                 if self._cache.needs_checkpoints or use.is_shared:
                     job.checkpoints[position] = use

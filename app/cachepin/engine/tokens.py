@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Tokens = NDArray[np.int32]
+"""A negative one stands for a part of an image."""
 NO_TOKENS: Tokens = np.empty(0, np.int32)
 
 
@@ -42,6 +43,18 @@ def is_prefix(prefix: Tokens, tokens: Tokens) -> bool:
     return common_length(prefix, tokens) == len(prefix)
 
 
+def before_any_image(tokens: Tokens) -> Tokens:
+    is_image = tokens < 0
+    return tokens[: is_image.argmax()] if is_image.any() else tokens
+
+
+def outside_an_image(tokens: Tokens, position: int) -> int:
+    """The position, or the start of the image that it would cut."""
+    while 0 < position < len(tokens) and tokens[position] < 0 and tokens[position - 1] < 0:
+        position -= 1
+    return position
+
+
 def match_tokens(known: Tokens, given: Tokens) -> Match:
     """How far the two lists hold the same tokens."""
     length = common_length(known, given)
@@ -72,12 +85,12 @@ def _match_word(known: Tokens, given: Tokens, spellings: Sequence[bytes]) -> Mat
     while True:
         # Whichever side has spelled less takes its next token.
         if len(known_bytes) <= len(given_bytes):
-            if known_count == len(known):
+            if known_count == len(known) or known[known_count] < 0:
                 return None
             known_bytes += spellings[known[known_count]]
             known_count += 1
         else:
-            if given_count == len(given):
+            if given_count == len(given) or given[given_count] < 0:
                 return None
             given_bytes += spellings[given[given_count]]
             given_count += 1

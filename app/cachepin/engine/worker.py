@@ -41,7 +41,7 @@ class Worker:
         self._cache = PrefixCache(model.memory, store, model.vocabulary.spellings, ram_tokens)
         speculation = Speculation(model.context.head, repeats_after_a_miss=model.context.is_recurrent)
         self._scheduler = Scheduler(
-            model.context, self._cache, settings.parallel, speculation if settings.speculates else None
+            model.context, self._cache, settings.parallel, speculation if settings.speculates else None, model.projector
         )
         self._inbox = Inbox()
         self._orders: dict[int, Accepted] = {}

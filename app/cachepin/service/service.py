@@ -63,6 +63,7 @@ class Service:
             gpu_layers=options.gpu_layers,
             parallel=options.parallel,
             speculates=options.speculation == "auto",
+            projector=options.projector,
             keep_thinking=options.keep_thinking,
             sampling=options.sampling,
             ram_bytes=options.cache_ram_mb * 2**20,

@@ -9,6 +9,9 @@ from typing import Any
 import llama_cpp
 from llama_cpp._ggml import libggml
 
+from cachepin.engine.install import HOW
+from cachepin.errors import CachepinError
+
 api: Any = llama_cpp
 """The bindings. Their types describe ctypes too loosely to be checked."""
 errors: list[str] = []
@@ -48,6 +51,16 @@ def listening() -> Iterator[list[str]]:
 def start() -> None:
     api.llama_log_set(_log, None)
     api.llama_backend_init()
+
+
+def vision_api() -> Any:
+    try:
+        from llama_cpp import mtmd_cpp
+    except (OSError, RuntimeError):
+        raise CachepinError(f"This build of the engine has no vision. {HOW}") from None
+    vision: Any = mtmd_cpp
+    vision.mtmd_helper_log_set(_log, None)
+    return vision
 
 
 def call_before_abort(listener: Callable[[str], object]) -> None:
