@@ -1,4 +1,4 @@
-"""Builds the engine and llama-server for this machine's GPU, then runs the logit tests and both benchmarks there.
+"""Builds the engine and llama-server for this machine's GPU, then runs the logit tests and the benchmarks there.
 
 python3 -m scripts.check_gpu
 """
@@ -10,7 +10,7 @@ import sys
 from scripts.environment import PYTHON, REPOSITORY, ensure_environment
 from scripts.isolated import tools_folder
 
-BENCHMARKS = ("engine_reuse", "engine_speed")
+BENCHMARKS = ("engine_reuse", "engine_speed", "engine_speculation")
 
 
 def gpu_flag() -> str:

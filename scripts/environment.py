@@ -2,10 +2,12 @@
 
 import hashlib
 import os
+import re
 import shlex
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parent.parent
@@ -30,6 +32,8 @@ QT_LIBRARIES = {
     "libxcb-xfixes.so.0": ("libxcb-xfixes0", "libxcb", "libxcb"),
 }
 INSTALLERS = (("apt-get", "install", "-y"), ("dnf", "install", "-y"), ("pacman", "-S", "--noconfirm", "--needed"))
+LOCK_WAIT_SECONDS = 900
+"""Another program may hold the package manager's lock, as unattended upgrades do on a new machine."""
 
 
 def ensure_environment(extras: str = "") -> None:
@@ -73,7 +77,35 @@ def install_system_packages(packages: list[tuple[str, str, str]], purpose: str) 
     if os.geteuid() != 0 or not shutil.which(command[0]):
         print(f"{purpose} needs system packages. Install them with:\n  sudo {shlex.join(command)}", file=sys.stderr)
         return
-    quietly = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
     if column == 0:
-        subprocess.run(["apt-get", "update", "-qq"], stdout=2, check=False)
-    subprocess.run(command, env=quietly, stdout=2, check=True)
+        run_installer(["apt-get", "update", "-qq"])  # an unreachable source need not be the one that we need
+    if not run_installer(command):
+        sys.exit(f"{purpose} needs system packages, and this failed with the words above:\n  {shlex.join(command)}")
+
+
+def run_installer(command: list[str]) -> bool:
+    """Waits while another program holds the lock. apt's own option for that does not cover `update`."""
+    environment = os.environ | {"DEBIAN_FRONTEND": "noninteractive", "LC_ALL": "C"}
+    deadline = time.monotonic() + LOCK_WAIT_SECONDS
+    is_waiting = False
+    while True:
+        done = subprocess.run(command, env=environment, stdout=2, stderr=subprocess.PIPE, check=False)
+        is_locked = done.returncode != 0 and re.search(rb"(get|acquire|to) .*\block\b", done.stderr)
+        if not is_locked or time.monotonic() > deadline:
+            sys.stderr.buffer.write(done.stderr)
+            return done.returncode == 0
+        if not is_waiting:
+            print("Waiting for another program that is using the package manager.", file=sys.stderr)
+        is_waiting = True
+        time.sleep(2)
+
+
+def conda_packages(folder: Path, *packages: str, platform: str | None = None) -> Path:
+    """From conda-forge, for the slower checks."""
+    if not (folder / "conda-meta" / "history").exists():
+        if not shutil.which("micromamba"):
+            sys.exit("This check needs micromamba: https://mamba.readthedocs.io")
+        options = ["--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix", str(folder)]
+        options += ["--platform", platform] if platform else []
+        subprocess.run(["micromamba", "create", *options, *packages], stdout=2, check=True)
+    return folder

@@ -1,0 +1,50 @@
+"""Runs the engine's logit tests on a Vulkan build, under Mesa's software driver. It needs Linux, and no GPU.
+
+python3 -m scripts.check_vulkan [PYTEST ARGUMENT...]
+"""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from scripts.environment import PYTHON, REPOSITORY, conda_packages, install_system_packages
+from scripts.isolated import tools_folder
+
+FOLDER = tools_folder() / "vulkan"
+PACKAGES = [
+    ("mesa-vulkan-drivers", "mesa-vulkan-drivers", "vulkan-swrast"),
+    ("libvulkan-dev", "vulkan-loader-devel", "vulkan-icd-loader"),
+    ("glslc", "glslc", "shaderc"),
+    ("spirv-headers", "spirv-headers-devel", "spirv-headers"),
+]
+TESTS = ["tests/engine/test_prefix_cache.py", "tests/engine/test_fitting.py"]
+
+
+def build(source: Path) -> None:
+    """From the source that the bindings ship. Another commit's library may crash under them."""
+    install_system_packages(PACKAGES, "The Vulkan check")
+    headers = conda_packages(tools_folder() / "vulkan-headers", "libvulkan-headers")  # Debian 12's are too old
+    options = [f"-DLLAMA_BUILD_{part}=OFF" for part in ("COMMON", "TESTS", "TOOLS", "EXAMPLES", "APP")]
+    options += ["-DBUILD_SHARED_LIBS=on", "-DGGML_VULKAN=on", f"-DVulkan_INCLUDE_DIR={headers / 'include'}"]
+    options += ["-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_CXX_FLAGS_RELEASE=-O0"]  # the time goes to the driver
+    subprocess.run(["cmake", "-S", source, "-B", FOLDER, *options], check=True)
+    subprocess.run(["cmake", "--build", FOLDER, "--parallel", str(os.cpu_count()), "--target", "llama"], check=True)
+
+
+def main() -> int:
+    subprocess.run([sys.executable, "run_tests.py", "--set-up-only"], cwd=REPOSITORY, check=True)
+    if not (FOLDER / "bin" / "libllama.so").exists():
+        build(next(tools_folder().glob("llama-source/*/vendor/llama.cpp")))
+    os.environ["LLAMA_CPP_LIB_PATH"] = str(FOLDER / "bin")
+    os.environ["GGML_VK_VISIBLE_DEVICES"] = "0"  # llama.cpp passes over a software driver unless it is named
+    gpus = subprocess.check_output([PYTHON, "-m", "cachepin", "--check-engine", FOLDER], text=True)
+    if "Vulkan" not in gpus:
+        sys.exit("The build finds no Vulkan device.")
+    print(f"Testing on {gpus}", flush=True)
+    tests = sys.argv[1:] or TESTS
+    return subprocess.call([sys.executable, "run_tests.py", "--timeout=1800", *tests], cwd=REPOSITORY)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
