@@ -1,14 +1,16 @@
 """The fixes, one to a file, and their order.
 
-A `Fix` names the bytes that it changes as splices, or edits the beta header. `rewriter` runs the
+A `Fix` names the bytes that it changes as splices, or edits headers or errors. `rewriter` runs the
 list, and then the beta stabilizer, which has modes and a memory and so is no plain switch.
 """
 
-from cachepin.fixes import drop_1m, pin_stamp, system_in_place, tool_references
+from cachepin.fixes import affinity, drop_1m, overflow, pin_stamp, system_in_place, tool_references
 
 FIXES = (
     pin_stamp.FIX,
     system_in_place.FIX,
     tool_references.FIX,
     drop_1m.FIX,
+    overflow.FIX,
+    affinity.FIX,
 )

@@ -1,6 +1,6 @@
 """What a fix is, and what it works on."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from cachepin.messages.body import RequestBody
@@ -9,7 +9,7 @@ from cachepin.messages.json_spans import Splice
 
 @dataclass(frozen=True)
 class Fix:
-    """A switch with its words. It edits either the beta header, or a body that does not go to Claude."""
+    """A switch with its words. Only `edit_betas` also applies where Claude answers."""
 
     name: str
     title: str
@@ -17,4 +17,7 @@ class Fix:
     default: bool
     edit_body: Callable[[RequestBody], Iterable[Splice]] | None = None
     edit_betas: Callable[[str], str] | None = None
+    add_headers: Callable[[Mapping[str, str], str], dict[str, str]] | None = None
+    """From the request's headers and its session."""
+    reword_error: Callable[[str], str | None] | None = None
     built_into_the_local_model: bool = False

@@ -1,13 +1,13 @@
 """Runs the fixes that are switched on over one request."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 
 from cachepin.fixes import FIXES
 from cachepin.fixes.betas import BetaChoice, BetaMode, BetaStabilizer
 from cachepin.fixes.conversations import conversation_of
 from cachepin.fixes.fixed_messages import FixedMessages
-from cachepin.messages.body import RequestBody, UnreadableBodyError
+from cachepin.messages.body import RequestBody, UnreadableBodyError, model_in
 from cachepin.messages.caller import identify
 from cachepin.messages.json_spans import Splice, spliced
 from cachepin.servers.server import Server
@@ -30,6 +30,8 @@ class Rewrite:
     """The body fixes that ran, whether or not they found anything to change."""
     choice: BetaChoice | None = None
     fault: str | None = None
+    added_headers: Mapping[str, str] = field(default_factory=dict)
+    reword_error: Callable[[str], str | None] | None = None
 
 
 class Rewriter:
@@ -44,6 +46,7 @@ class Rewriter:
         as_it_came = Rewrite(raw, headers.get("anthropic-beta", ""))
         try:
             rewrite = self._with_fixed_body(as_it_came, headers, server, switches)
+            rewrite = _with_the_fixes_around_the_body(rewrite, headers, server, switches)
             return self._with_fixed_betas(rewrite, raw, headers, switches, counting)
         except UnreadableBodyError as error:
             fault = f"A request went through unfixed, as it is {error}."
@@ -88,3 +91,21 @@ class Rewriter:
             return rewrite
         choice = self.stabilizer.choose(switches.betas, conversation, rewrite.betas, body)
         return replace(rewrite, betas=choice.header, choice=choice)
+
+
+def _with_the_fixes_around_the_body(
+    rewrite: Rewrite, headers: Mapping[str, str], server: Server, switches: Switches
+) -> Rewrite:
+    fixes = [fix for fix in FIXES if fix.name in switches.on and (fix.add_headers or fix.reword_error)]
+    if not fixes or server.only_claude_answers or server.is_local_model:
+        return rewrite
+    if not (rewrite.applied or server.may_rewrite(model_in(rewrite.body))):
+        return rewrite
+    for fix in fixes:
+        if fix.reword_error:
+            rewrite = replace(rewrite, reword_error=fix.reword_error)
+        if fix.add_headers:
+            session = identify(headers, None).session or identify(headers, RequestBody(rewrite.body)).session
+            added = fix.add_headers(headers, session) if session else {}
+            rewrite = replace(rewrite, added_headers={**rewrite.added_headers, **added})
+    return rewrite

@@ -18,6 +18,7 @@ from cachepin.proxy.guard import error_response
 from cachepin.proxy.headers import Headers, by_name, end_to_end, with_betas, with_only, without
 from cachepin.proxy.loops import LoopGuard
 from cachepin.proxy.redirects import MOST_REDIRECTS, next_request
+from cachepin.proxy.rewording import reworded_chunks
 
 
 class Host(Protocol):
@@ -144,11 +145,13 @@ class Relay:
         return ApiError(status, message, retry=True)
 
     async def _stream(self, response: httpx.Response, capture: Capture, send: Send, *, copy: bool) -> None:
+        reword = capture.rewrite.reword_error
+        chunks = await reworded_chunks(response, reword) if reword else response.aiter_raw()
         capture.status = response.status_code
         capture.reply_headers = end_to_end(response.headers.raw)
         await send({"type": "http.response.start", "status": capture.status, "headers": capture.reply_headers})
         try:
-            async for chunk in response.aiter_raw():
+            async for chunk in chunks:
                 if copy:
                     capture.add(chunk)
                 await send({"type": "http.response.body", "body": chunk, "more_body": True})
@@ -198,6 +201,7 @@ def _request_headers(incoming: Headers, url: httpx.URL, delivery: Delivery, capt
     headers = without(end_to_end(incoming), b"host", b"content-length", b"expect")
     headers = with_betas(headers, capture.rewrite.betas)
     headers = with_only(headers, delivery.credentials)
+    headers += [(name.encode(), value.encode()) for name, value in capture.rewrite.added_headers.items()]
     body = capture.rewrite.body
     if body or "content-length" in capture.headers:
         headers.append((b"content-length", b"%d" % len(body)))
