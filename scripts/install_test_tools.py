@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 
 from cachepin.engine.install import is_installed
-from scripts.environment import REPOSITORY, install_system_packages
+from scripts.environment import REPOSITORY, install_system_packages, run_installer
 from scripts.isolated import tools_folder
 
 CLIENT_VERSIONS = ("2.1.88", "2.1.170", "2.1.358")
@@ -62,6 +62,19 @@ def llama_server(folder: Path) -> None:
     run("cmake", "--build", folder, "--parallel", os.cpu_count() or 2, "--target", "llama-server")
 
 
+def prometheus(folder: Path) -> None:
+    """Only unpacked, since installing Debian's package would also start a server."""
+    if os.geteuid() == 0:
+        run_installer(["apt-get", "update", "-qq"])
+    download = ["apt-get", "download", "-qq"]
+    subprocess.run([*download, "prometheus"], cwd=folder, stdout=2, check=True)
+    subprocess.run(
+        [*download, "promtool"], cwd=folder, capture_output=True, check=False
+    )  # only newer releases split it
+    for package in folder.glob("*.deb"):
+        run("dpkg", "--extract", package, folder)
+
+
 def engine() -> None:
     """For the CPU, unless CMAKE_ARGS says otherwise, and without what only llama.cpp's own programs use."""
     TOOLS.mkdir(parents=True, exist_ok=True)
@@ -101,6 +114,7 @@ def main() -> None:
         install_system_packages([names for name, names in PROGRAMS.items() if not shutil.which(name)], "The test suite")
         for version in CLIENT_VERSIONS:
             install(f"claude-{version}", partial(npm_packages, [f"@anthropic-ai/claude-code@{version}"]))
+        install("prometheus", prometheus)
         install("ccusage", partial(npm_packages, ["ccusage@20.0.24"]))
         install("companion-checks", partial(npm_packages, ["eslint@9", "typescript@5", "typescript-eslint@8"]))
     install("llama-source", llama_source)

@@ -1,4 +1,4 @@
-"""The routes under /_cachepin/. All but `health` need the token."""
+"""The routes under /_cachepin/. All but `health` and `metrics` need the token."""
 
 import asyncio
 import os
@@ -19,6 +19,7 @@ from cachepin.errors import BAD_JSON, CachepinError
 from cachepin.messages.api_error import ApiError
 from cachepin.proxy.guard import error_response
 from cachepin.service.companion.reports import PROTOCOL, Report
+from cachepin.service.metrics import Metrics
 from cachepin.service.service import Service
 from cachepin.service.shutdown import Shutdown
 
@@ -95,6 +96,7 @@ def control_app(service: Service, shutdown: Shutdown, token: str) -> Starlette:
     return Starlette(
         routes=[
             Route("/_cachepin/health", health, methods=["GET"]),
+            Route("/_cachepin/metrics", Metrics(service).answer, methods=["GET"]),
             _private("GET", "status", status, token),
             _private("POST", "options", options, token),
             _private("POST", "catch-up", catch_up, token),

@@ -1,0 +1,100 @@
+"""This installation's figures, in Prometheus's format. Every label's values are a short, fixed list."""
+
+from collections.abc import Iterator, Mapping
+
+from prometheus_client import generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from cachepin.analysis.causes import Cause
+from cachepin.analysis.groups import Grouping
+from cachepin.analysis.rebuilds import Rebuild
+from cachepin.analysis.totals import Totals
+from cachepin.ledger.reader import LedgerReader
+from cachepin.ledger.sources import source_labels
+
+_FIRST_TOKEN_SECONDS = (0.25, 0.5, 1, 2, 4, 8, 16, 32, 64, 128)
+_FIRST_TOKENS = f"""SELECT {", ".join(f"total(first_token <= {edge})" for edge in _FIRST_TOKEN_SECONDS)},
+    count(*), total(first_token) FROM calls WHERE first_token NOT NULL AND source IS NULL AND NOT refresh"""
+
+
+def metrics_page(ledger: LedgerReader) -> bytes:
+    return generate_latest(_Figures(ledger))
+
+
+class _Figures(Collector):
+    def __init__(self, ledger: LedgerReader) -> None:
+        self._ledger = ledger
+
+    def collect(self) -> Iterator[Metric]:
+        # Imported calls are left out, or a team's sum would count them twice.
+        own = self._ledger.report().within(Grouping.SOURCE, source_labels(self._ledger.db)[None])
+        yield from _usage(own.totals)
+        yield from _rebuilds(own.rebuilds)
+        yield self._first_tokens()
+        yield self._plan_use()
+
+    def _first_tokens(self) -> Metric:
+        *counts, seconds = self._ledger.db.execute(_FIRST_TOKENS).fetchone()
+        edges = [*(str(float(edge)) for edge in _FIRST_TOKEN_SECONDS), "+Inf"]
+        words = "From a request to its first content, for calls that the proxy or the companion saw."
+        buckets = list(zip(edges, counts, strict=True))
+        return HistogramMetricFamily("cachepin_time_to_first_token_seconds", words, buckets, seconds)
+
+    def _plan_use(self) -> Metric:
+        gauge = GaugeMetricFamily("cachepin_plan_use_ratio", "The used share of a plan's limit.", labels=["window"])
+        use = self._ledger.plan_use()
+        shares = {"five_hour": use.five_hour, "seven_day": use.seven_day} if use else {}
+        for window, share in shares.items():
+            if share is not None:
+                gauge.add_metric([window], share)
+        return gauge
+
+
+def _usage(totals: Totals) -> Iterator[Metric]:
+    tokens = {
+        "read": totals.cache_read_tokens,
+        "creation": totals.cache_creation_tokens,
+        "input": totals.input_tokens,
+        "output": totals.output_tokens,
+    }
+    cost = {
+        "read": totals.read_usd,
+        "write": totals.write_usd,
+        "input": totals.input_usd,
+        "output": totals.output_usd,
+        "other": totals.other_usd,
+    }
+    yield _counter_by("type", "tokens", "Tokens, as the servers reported them.", tokens)
+    yield _counter_by("part", "cost_usd", "The cost of the priced requests, at list prices.", cost)
+    yield _counter("requests", "Answered requests.", totals.requests)
+    yield _counter("failed_requests", "Requests that were refused or given up.", totals.failed_requests)
+    yield _counter("unpriced_requests", "Requests that the cost leaves out.", totals.unpriced_requests)
+    yield _counter("unreported_requests", "Requests without cache figures.", totals.unreported_requests)
+    yield _counter("refreshes", "Keep-warm's requests.", totals.refreshes)
+    yield _counter("refresh_usd", "The cost of keep-warm's requests.", totals.refresh_usd)
+
+
+def _rebuilds(rebuilds: list[Rebuild]) -> Iterator[Metric]:
+    causes = [cause.value for cause in Cause if cause is not Cause.COLD]
+    counts = dict.fromkeys(causes, 0)
+    tokens = dict.fromkeys(causes, 0)
+    usd = dict.fromkeys(causes, 0.0)
+    for rebuild in rebuilds:
+        counts[rebuild.cause] += 1
+        tokens[rebuild.cause] += rebuild.lost_tokens
+        usd[rebuild.cause] += rebuild.lost_usd or 0
+    yield _counter_by("cause", "rebuilds", "Rebuilds that lost something.", counts)
+    yield _counter_by("cause", "lost_tokens", "Tokens that rebuilds lost.", tokens)
+    yield _counter_by("cause", "lost_usd", "What the priced rebuilds lost, at list prices.", usd)
+
+
+def _counter(name: str, words: str, value: float) -> Metric:
+    return CounterMetricFamily(f"cachepin_{name}", words, value)
+
+
+def _counter_by(label: str, name: str, words: str, values: Mapping[str, float | None]) -> Metric:
+    counter = CounterMetricFamily(f"cachepin_{name}", words, labels=[label])
+    for key, value in values.items():
+        counter.add_metric([key], value or 0)
+    return counter
