@@ -8,11 +8,12 @@ root = Path(SPECPATH).parent
 # The engine is left out, since it is built for each machine's GPU. `model install` adds it, and it imports these.
 for_the_engine = ["diskcache", "jinja2.ext", "jinja2.sandbox", "numpy.typing", "typing_extensions", "uuid"]
 unwanted = ["llama_cpp", "hf_xet", "mypy", "pytest", "hypothesis", "setuptools", "tkinter", "PySide6.QtQml"]
+by_name = ["cachepin.service.windows_loop"] if sys.platform == "win32" else []
 found = Analysis(
     [str(root / "packaging" / "entry.py")],
     pathex=[str(root / "app")],
     datas=[(str(root / "resources"), "cachepin/resources"), *copy_metadata("genai-prices")],
-    hiddenimports=[*collect_submodules("cachepin.cli"), *collect_submodules("uvicorn"), "PySide6.QtSvg", *for_the_engine],
+    hiddenimports=[*collect_submodules("cachepin.cli"), *collect_submodules("uvicorn"), "PySide6.QtSvg", *for_the_engine, *by_name],
     excludes=unwanted,
 )
 code = PYZ(found.pure)

@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from cachepin.claude_code.hook import own_command
 from cachepin.config.paths import Home
+from cachepin.config.sharing import patiently
 from cachepin.control.client import ServiceClient
 from cachepin.engine import install, wheels
 from cachepin.engine.source_build import build_engine
@@ -98,4 +99,4 @@ def _put_in_place(home: Home, draft: Path) -> None:
     for earlier in home.engine.iterdir():
         if earlier.is_dir() and earlier != draft:
             shutil.rmtree(earlier)
-    draft.rename(install.engine_folder(home))
+    patiently(lambda: draft.rename(install.engine_folder(home)))

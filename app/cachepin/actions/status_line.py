@@ -25,6 +25,8 @@ def _plan(home: Home, plan: Plan) -> Plan:
     theirs = found.value.get("command") if found and isinstance(found.value, dict) else None
     if found and not isinstance(theirs, str):
         plan.leave_out(f"The status line in {file.path} is no command, so it is left alone.")
+    elif status_line.runs_in_powershell() and status_line.without_ours(theirs):
+        plan.leave_out("Without Git's shell, cachepin cannot share the status line with yours, so it is left alone.")
     elif file.is_read_only:
         plan.leave_out(f"{file.path} is read-only, so it is left alone.")
     elif theirs == status_line.with_ours(status_line.without_ours(theirs), status_line.our_command(home)):

@@ -4,6 +4,7 @@ The undo record is saved before each file is, and undo touches only values that 
 at any step leaves files that undo can restore.
 """
 
+import copy
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -44,6 +45,8 @@ def apply_edits(home: Home, edits: Sequence[Edit]) -> None:
 
 def edit_file(home: Home, record: UndoRecord, path: Path, edits: Sequence[Edit]) -> None:
     first_time = str(path) not in record.files
+    files_before = copy.deepcopy(record.files)
+    text_before = read_bytes(path)
     changed = record.files.setdefault(str(path), ChangedFile(created_folder=not path.parent.exists()))
 
     def edited(text: bytes | None) -> bytes | None:
@@ -54,7 +57,13 @@ def edit_file(home: Home, record: UndoRecord, path: Path, edits: Sequence[Edit])
         save_record(home, record)
         return text
 
-    update_file(path, edited)
+    try:
+        update_file(path, edited)
+    except OSError:
+        if read_bytes(path) == text_before:  # or `status` would take our values for ones that another program undid
+            record.files = files_before
+            save_record(home, record)
+        raise
     last_values = {edit.key: edit.value for edit in edits}
     taken_back = [key for key, value in last_values.items() if value is None]
     if taken_back:

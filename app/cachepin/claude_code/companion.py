@@ -10,6 +10,7 @@ import msgspec
 from cachepin.claude_code import hook
 from cachepin.config.files import write_atomically
 from cachepin.config.paths import Home, resource
+from cachepin.config.sharing import delete_file
 from cachepin.errors import BAD_JSON
 
 FIRST_CLIENT = "2.1.287"
@@ -92,8 +93,8 @@ def remove(folder: Path) -> bool:
         if entry.is_dir() and not entry.is_symlink():
             shutil.rmtree(entry)
         elif entry.name != _MARKER:
-            entry.unlink()
-    (folder / _MARKER).unlink()
+            delete_file(entry)
+    delete_file(folder / _MARKER)
     folder.rmdir()
     if installed is not None and installed.made_the_skills_folder:
         with suppress(OSError):

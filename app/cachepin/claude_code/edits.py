@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cachepin.claude_code import json_edit, status_line
-from cachepin.claude_code.hook_entry import OurHook, hook_group, our_hooks
+from cachepin.claude_code.hook_entry import OurHook, hook_entry, our_hooks
 from cachepin.claude_code.settings_file import HOOK_EVENTS
 from cachepin.claude_code.undo_record import ChangedFile, ChangedKey, Container, Key
 
@@ -55,9 +55,10 @@ def _note(record: ChangedFile, edit: Edit, value: str, current: str | None) -> N
 def _with_hook(text: bytes, key: Key, command: str, record: ChangedFile) -> bytes:
     hooks = _hooks_in(text, key)
     if hooks:
-        return json_edit.replace(text, (*key, hooks[0].group, "hooks", hooks[0].position, "command"), _as_json(command))
+        entry = json.dumps(hook_entry(command), ensure_ascii=False)
+        return json_edit.replace(text, (*key, hooks[0].group, "hooks", hooks[0].position), entry)
     text = _with_container(text, key, [], record)
-    return json_edit.add(text, key, None, hook_group(command))
+    return json_edit.add(text, key, None, {"hooks": [hook_entry(command)]})
 
 
 def _status_line_in(text: bytes) -> str | None:

@@ -25,6 +25,9 @@ except Exception:
     print(recovery, file=sys.stderr)
     sys.exit(2 if "/_cachepin/" in os.environ.get("ANTHROPIC_BASE_URL", "") else 1)
 """
+_WITHOUT_A_SHELL = "exec "
+"""A command that starts with this is written as a program and its arguments, which the client runs directly."""
+LAST_CLIENT_THAT_NEEDS_A_SHELL = "2.1.138"
 
 
 class OurHook(NamedTuple):
@@ -36,7 +39,7 @@ class OurHook(NamedTuple):
 
 
 def hook_command(home: Home, port: int, settings_file: Path, url_before: str | None) -> str:
-    """The client runs hooks in a POSIX shell, which on Windows is Git's."""
+    """For a POSIX shell."""
     python = Path(sys.executable).as_posix()
     arguments = [hook.MARK, home.root.as_posix(), str(port), home.identity]
     if getattr(sys, "frozen", False):
@@ -49,8 +52,17 @@ def hook_command(home: Home, port: int, settings_file: Path, url_before: str | N
     return shlex.join([python, "-I", "-S", "-c", _STARTER, Path(hook.__file__).as_posix(), *arguments, recovery])
 
 
-def hook_group(command: str) -> dict[str, Any]:
-    return {"hooks": [{"type": "command", "command": command, "timeout": hook.START_SECONDS + 20}]}
+def without_a_shell(command: str) -> str:
+    """For Windows, where the shell may be PowerShell."""
+    return _WITHOUT_A_SHELL + command
+
+
+def hook_entry(command: str) -> dict[str, Any]:
+    entry = {"type": "command", "command": command, "timeout": hook.START_SECONDS + 20}
+    if command.startswith(_WITHOUT_A_SHELL):
+        _, program, *arguments = shlex.split(command)
+        entry |= {"command": program, "args": arguments}
+    return entry
 
 
 def our_hooks(groups: Any) -> list[OurHook]:
@@ -58,9 +70,17 @@ def our_hooks(groups: Any) -> list[OurHook]:
     for group_index, group in enumerate(_as_list(groups)):
         entries = group.get("hooks") if isinstance(group, dict) else None
         for index, entry in enumerate(_as_list(entries)):
-            if isinstance(entry, dict) and f" {hook.MARK} " in str(entry.get("command")):
-                found.append(OurHook(group_index, index, entry["command"]))
+            command = _command_of(entry) if isinstance(entry, dict) else ""
+            if f" {hook.MARK} " in command:
+                found.append(OurHook(group_index, index, command))
     return found
+
+
+def _command_of(entry: dict[str, Any]) -> str:
+    arguments = _as_list(entry.get("args"))
+    if not arguments:
+        return str(entry.get("command"))
+    return without_a_shell(shlex.join(map(str, [entry.get("command"), *arguments])))
 
 
 def _as_list(value: Any) -> list[Any]:

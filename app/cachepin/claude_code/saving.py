@@ -2,6 +2,7 @@
 
 import errno
 import os
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -10,6 +11,7 @@ from pathlib import Path
 from cachepin.claude_code.settings_file import parse_settings, read_bytes
 from cachepin.config.files import DRAFT_SUFFIX, write_atomically
 from cachepin.config.paths import claude_folder
+from cachepin.config.sharing import delete_file, patiently
 from cachepin.errors import CachepinError
 
 _ATTEMPTS = 50
@@ -38,7 +40,7 @@ def _save(target: Path, content: bytes | None, overtaken: Callable[[], bool]) ->
     if overtaken():
         return False
     if content is None:
-        target.unlink()
+        delete_file(target)
         return True
     if not target.exists():  # so it holds only our keys
         return write_atomically(target, content, unless=overtaken)
@@ -47,15 +49,16 @@ def _save(target: Path, content: bytes | None, overtaken: Callable[[], bool]) ->
         try:
             return write_atomically(target, content, like=status, unless=overtaken, draft_folder=claude_folder())
         except OSError as error:
-            if error.errno != errno.EXDEV:
+            is_held_open = sys.platform == "win32" and isinstance(error, PermissionError)
+            if error.errno != errno.EXDEV and not is_held_open:
                 raise
     _overwrite(target, content)
     return True
 
 
 def _overwrite(target: Path, content: bytes) -> None:
-    """For a file with hard links, or with no safe place for a draft on its disk. It is valid JSON at every moment."""
-    with target.open("r+b", buffering=0) as file:
+    """For a file with hard links, with no safe place for a draft, or held open. It is valid JSON at every moment."""
+    with patiently(lambda: target.open("r+b", buffering=0)) as file:
         file.write(content.ljust(target.stat().st_size))
         file.truncate(len(content))
         os.fsync(file.fileno())
@@ -87,4 +90,4 @@ def remove_stray_copies(path: Path) -> None:
         strays.append(backup_path(path))
     for stray in strays:
         with suppress(OSError):
-            stray.unlink()
+            delete_file(stray)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from cachepin.claude_code.managed import managed_settings
 from cachepin.claude_code.settings_file import Level, SettingsFile
 from cachepin.config.paths import claude_folder
 from cachepin.config.repositories import git_root
@@ -58,7 +59,7 @@ class Settings:
     ) -> "Settings":
         """`folder` is the client's own, and `client` its version. By default they are ours, and a current one."""
         user_file = (folder or claude_folder()) / "settings.json"
-        files = [SettingsFile.read(Level.MANAGED, path) for path in _managed_files()]
+        files = managed_settings()
         if project is not None:
             root = git_root(project) if _reads_the_git_root(client) else None
             if root is not None and root != project.resolve():
@@ -118,10 +119,3 @@ def _reads_the_git_root(client: str | None) -> bool:
     if sys.platform == "win32":
         return False
     return client is None or is_between(client, _FIRST_CLIENT_TO_READ_THE_GIT_ROOT, "999")
-
-
-def _managed_files() -> list[Path]:
-    by_platform = {"darwin": "/Library/Application Support/ClaudeCode", "win32": r"C:\Program Files\ClaudeCode"}
-    folder = Path(os.environ.get("CACHEPIN_MANAGED_SETTINGS_DIR") or by_platform.get(sys.platform, "/etc/claude-code"))
-    drop_ins = sorted((folder / "managed-settings.d").glob("*.json"), reverse=True)
-    return [*drop_ins, folder / "managed-settings.json"]

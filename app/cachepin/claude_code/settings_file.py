@@ -7,6 +7,7 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import Any, NoReturn
 
+from cachepin.config.sharing import patiently
 from cachepin.errors import CachepinError
 
 LARGEST_FILE = 16 * 2**20
@@ -38,7 +39,7 @@ def read_bytes(path: Path) -> bytes | None:
     if not path.is_file():  # opening a pipe would wait for ever
         return None
     try:
-        with path.open("rb") as file:
+        with patiently(lambda: path.open("rb")) as file:
             return file.read(LARGEST_FILE + 1)
     except FileNotFoundError:
         return None
@@ -108,6 +109,13 @@ class SettingsFile:
             return cls(level, path, fault=str(error))
         except OSError as error:
             return cls(level, path, fault=f"{path} cannot be read: {error.strerror}.")
+
+    @classmethod
+    def parse(cls, level: Level, path: Path, content: bytes) -> "SettingsFile":
+        try:
+            return cls(level, path, parse_settings(path, content))
+        except CachepinError as error:
+            return cls(level, path, fault=str(error))
 
     @classmethod
     def of_ours(cls, path: Path) -> "SettingsFile":

@@ -3,7 +3,10 @@
 It is found by its own text, as our hooks are, so the user's command is never copied into our files.
 """
 
+import os
 import shlex
+import shutil
+import sys
 from pathlib import Path
 
 from cachepin.claude_code.hook import own_command
@@ -15,8 +18,20 @@ _BEFORE_THEIRS = 'cachepin_input=$(cat); printf \'%s\\n\' "$(printf %s "$cachepi
 _AFTER_THEIRS = '\n))"; printf %s "$cachepin_input" | '
 
 
+def runs_in_powershell() -> bool:
+    """As it does on Windows without Git's shell."""
+    return sys.platform == "win32" and not (shutil.which("git") or os.environ.get("CLAUDE_CODE_GIT_BASH_PATH"))
+
+
+def _quoted_for_powershell(text: str) -> str:
+    return "'{}'".format(text.replace("'", "''"))
+
+
 def our_command(home: Home) -> str:
     program, *arguments = own_command()
+    if runs_in_powershell():
+        command = " ".join(map(_quoted_for_powershell, [program, *arguments, "statusline"]))
+        return f"$env:CACHEPIN_HOME = {_quoted_for_powershell(str(home.root))}; & {command}"
     command = shlex.join([Path(program).as_posix(), *arguments, "statusline"])
     return f"CACHEPIN_HOME={shlex.quote(home.root.as_posix())} {command}"
 

@@ -31,6 +31,7 @@ from cachepin.claude_code.undo_record import ChangedFile, ChangedKey, Container,
 from cachepin.config import routes
 from cachepin.config.claude_folders import other_folders_to_fix
 from cachepin.config.paths import Home
+from cachepin.config.sharing import delete_file
 from cachepin.errors import CachepinError
 
 PICK_UP_SECONDS = 3.0
@@ -234,7 +235,7 @@ def _restore_file(home: Home, record: UndoRecord, path: Path) -> None:
     if _holds_a_trace(path):
         raise CachepinError("another program has put cachepin's route back. End that program.")
     remove_stray_copies(path)
-    backup_path(path).unlink(missing_ok=True)
+    delete_file(backup_path(path))
     if changed.created_folder:
         with suppress(OSError):
             path.parent.rmdir()

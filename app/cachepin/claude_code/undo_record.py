@@ -12,6 +12,7 @@ import msgspec
 from cachepin.config.files import load_json, save_json
 from cachepin.config.paths import Home, claude_folder
 from cachepin.config.routes import parse_route_url
+from cachepin.config.sharing import delete_file
 from cachepin.errors import CachepinError, NewerFormatError
 
 VERSION = 1
@@ -102,11 +103,11 @@ def load_record(home: Home) -> UndoRecord:
 def save_record(home: Home, record: UndoRecord) -> None:
     """The copy goes first. If it outlived the record, it would bring back what was undone."""
     if record.is_empty:
-        _copy_of_record(home).unlink(missing_ok=True)
+        delete_file(_copy_of_record(home))
     else:
         with suppress(OSError):
             save_json(_copy_of_record(home), record)
     if not record.is_empty or record.moved:
         save_json(home.undo_record, record)
     else:
-        home.undo_record.unlink(missing_ok=True)
+        delete_file(home.undo_record)

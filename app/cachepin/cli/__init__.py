@@ -18,7 +18,8 @@ def main() -> NoReturn:
 
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="replace")
+            # Windows would give a pipe its old code page, which has few letters.
+            stream.reconfigure(encoding="utf-8" if sys.platform == "win32" else None, errors="replace")
     arguments = build_parser().parse_args()
     module, function = arguments.handler.split(".")
     handler = getattr(importlib.import_module(f"cachepin.cli.{module}"), function)

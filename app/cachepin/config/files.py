@@ -2,12 +2,14 @@
 
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import BinaryIO, TypeVar
 
 import msgspec
 
+from cachepin.config.sharing import delete_file, patiently, replace_file
 from cachepin.errors import BAD_JSON, CachepinError, NewerFormatError
 
 T = TypeVar("T")
@@ -38,10 +40,22 @@ def write_atomically(
             draft.chmod(like.st_mode & 0o7777)
         if unless():
             return False
-        draft.replace(path)
+        replace_file(draft, path)
         return True
     finally:
-        draft.unlink(missing_ok=True)
+        delete_file(draft)
+
+
+@contextmanager
+def drafting(path: Path) -> Iterator[BinaryIO]:
+    """For content that is too large to hold. It becomes `path`, owner-only, once it is whole."""
+    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=DRAFT_SUFFIX)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            yield file
+        replace_file(Path(name), path)
+    finally:
+        delete_file(Path(name))
 
 
 def save_json(path: Path, value: object) -> None:
@@ -55,7 +69,7 @@ class _Versioned(msgspec.Struct):
 def load_json(path: Path, kind: type[T], *, version: int) -> T | None:
     """None where the file is missing or empty."""
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        text = patiently(lambda: path.read_text(encoding="utf-8-sig"))
         if not text.strip():
             return None
         if msgspec.json.decode(text, type=_Versioned).version > version:

@@ -204,3 +204,13 @@ def _look_up(model: str, server: str, tariff: Tariff) -> Rates | None:
     write_5m = rate("cache_write", plain)
     write_1h = rate("cache_write_1h", write_5m if server else plain * 2)
     return Rates(plain, rate("cache_read", plain), write_5m, write_1h, rate("output", 0))
+
+
+def is_a_listed_provider(server: str) -> bool:
+    from genai_prices.data_snapshot import get_snapshot
+
+    try:
+        get_snapshot().find_provider(None, None, f"https://{server}")
+    except LookupError:
+        return False
+    return True

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable
 from pathlib import Path
 
+from cachepin.config.sharing import replace_file
 from cachepin.engine.model_choice import ModelChoice, RemoteFile
 from cachepin.errors import CachepinError
 
@@ -32,7 +33,7 @@ def download_model(name: str, folder: Path, progress: Progress) -> Path:
             unfinished = target.with_suffix(".partial")
             hub.fetch_rest(part, unfinished, report)
             _check(part, unfinished)
-            unfinished.replace(target)
+            replace_file(unfinished, target)
         in_earlier_parts += part.size
     return model_folder / parts[0].name
 

@@ -23,6 +23,7 @@ def add(command: Sequence[str], variables: Mapping[str, str]) -> None:
         "ProgramArguments": list(command),
         "EnvironmentVariables": dict(variables),
         "RunAtLoad": True,
+        "ProcessType": "Interactive",  # or launchd throttles the tray, and with it the service and the local model
         "AbandonProcessGroup": True,  # so that the service keeps running when the tray quits
     }
     write_atomically(_agent(), plistlib.dumps(agent))

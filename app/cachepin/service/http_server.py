@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+import sys
 from contextlib import suppress
 
 import uvicorn
@@ -32,6 +33,7 @@ class _Server(uvicorn.Server):
         app = _dispatch(control_app(service, self._shutdown, token), Relay(service, self._connections))
         config = uvicorn.Config(
             LoopbackOnly(app),
+            loop="cachepin.service.windows_loop:new_loop" if sys.platform == "win32" else "auto",
             log_config=None,
             access_log=False,
             lifespan="off",

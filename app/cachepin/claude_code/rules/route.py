@@ -1,8 +1,10 @@
 """Whether requests go through the proxy, and the route and hook that take them there."""
 
+import sys
+
 from cachepin.analysis.causes import Cause
 from cachepin.claude_code.edits import Edit
-from cachepin.claude_code.hook_entry import hook_command, our_hooks
+from cachepin.claude_code.hook_entry import LAST_CLIENT_THAT_NEEDS_A_SHELL, hook_command, our_hooks, without_a_shell
 from cachepin.claude_code.plan import Change, FixOptions, Plan
 from cachepin.claude_code.routes_in_settings import URL_KEY
 from cachepin.claude_code.routing import Routing, obstacle_to_routing
@@ -110,7 +112,10 @@ def route_through_us(plan: Plan, home: Home, port: int, *, chosen: bool) -> None
     take_back_variables(plan, home, target)
     url = route_url(route, port)
     url_before = route.instead_of if route.place is Place.REPLACED else None
-    edits = _hook_edits(target, hook_command(home, port, target.path, url_before))
+    command = hook_command(home, port, target.path, url_before)
+    if sys.platform == "win32" and not plan.habits.client_is(newest=LAST_CLIENT_THAT_NEEDS_A_SHELL):
+        command = without_a_shell(command)
+    edits = _hook_edits(target, command)
     edits += plan.edits_for(loopback_exemption(plan.settings), target)
     if target.env.get(BASE_URL) != url:
         edits.append(Edit(target.path, URL_KEY, url))
