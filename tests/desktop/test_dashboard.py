@@ -9,7 +9,7 @@ from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QLabel, QWidget
 
 from cachepin.config.configuration import Configuration
-from cachepin.desktop import theme
+from cachepin.desktop import history_menu, theme
 from cachepin.desktop.dashboard import model_download
 from cachepin.desktop.dashboard.query import Order
 from cachepin.desktop.dashboard.session_rows import RowKey
@@ -155,11 +155,12 @@ def test_a_download_shows_its_progress_pauses_and_is_chosen_when_done(dashboard,
     until(lambda: cachepin_json("config")["model"].endswith("tiny.gguf"))
 
 
-def test_exports(dashboard, monkeypatch, tmp_path):
+def test_exports(dashboard, until, monkeypatch, tmp_path):
     write(*turns([20, 900]))
     window = dashboard(2)
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda parent, title, name, kinds: (str(tmp_path / name), ""))
-    for action in window.top_bar.exports.actions():
+    *of_this_view, history = window.top_bar.exports.actions()
+    for action in of_this_view:
         action.trigger()
     tables = [
         list(csv.DictReader((tmp_path / f"cachepin-{name}.csv").read_text("utf-8-sig").splitlines()))
@@ -168,6 +169,17 @@ def test_exports(dashboard, monkeypatch, tmp_path):
     assert (tables[0][0]["requests"], tables[1][0]["cause"]) == ("2", "expired")
     assert json.loads((tmp_path / "cachepin.json").read_text())["totals"] == cachepin_json("report")["totals"]
     assert QImage(str(tmp_path / "cachepin.png")).size() == window.size()
+
+    told = []
+    monkeypatch.setattr(history_menu, "tell", lambda title, text: told.append(text))
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "history.gz"), ""))
+    monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (str(tmp_path / "history.gz"), ""))
+    import_, export, _ = history.menu().actions()
+    export.trigger()
+    until(lambda: told)
+    import_.trigger()
+    until(lambda: len(told) == 2)
+    assert "Exported 2 calls" in told[0] and "2 were here already" in told[1]
 
 
 def test_the_settings_page_covers_every_option(dashboard, until):

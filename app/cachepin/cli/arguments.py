@@ -72,7 +72,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     def command(handler: str, help: str, *, json: bool = False) -> argparse.ArgumentParser:
         _, name = handler.split(".")
-        added = commands.add_parser(name, help=help, description=help)
+        added = commands.add_parser(name.rstrip("_"), help=help, description=help)
         added.set_defaults(handler=handler)
         if json:
             added.add_argument("--json", action="store_true", help="print JSON alone")
@@ -108,6 +108,11 @@ def build_parser() -> argparse.ArgumentParser:
     misses = history("misses.misses", "List the rebuilds, with cause and cost.")
     misses.add_argument("--show", type=int, metavar="ID", help="show one rebuild with the text that changed")
     misses.add_argument("--all", action="store_true", help="list every rebuild, and the cold starts")
+    export = command("transfer.export", "Write your history to a file, for another machine. No prompt text.", json=True)
+    export.add_argument("file", type=Path, metavar="FILE", help="compressed if it ends in .gz")
+    export.add_argument("--no-names", action="store_true", help="leave out hosts, projects, agent types and MCP tools")
+    import_ = command("transfer.import_", "Merge the history that another machine has exported.", json=True)
+    import_.add_argument("file", type=Path, metavar="FILE")
     diff = command("misses.diff", "Find the first difference that matters between two request bodies.", json=True)
     diff.add_argument("earlier", type=Path, metavar="A.json")
     diff.add_argument("later", type=Path, metavar="B.json")

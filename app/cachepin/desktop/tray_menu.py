@@ -11,6 +11,7 @@ from cachepin.analysis import words
 from cachepin.analysis.cost_parts import Measure
 from cachepin.desktop.actions import Actions
 from cachepin.desktop.controller import Controller
+from cachepin.desktop.history_menu import HistoryMenu
 from cachepin.desktop.pages import OpenDashboard, Page
 from cachepin.desktop.pulse import Pulse
 from cachepin.desktop.widgets import without_backticks
@@ -35,6 +36,7 @@ class TrayMenu(QMenu):
         self._actions = actions
         self._open_dashboard = open_dashboard
         self._model_menu = QMenu("Local model")
+        self.history_menu = HistoryMenu(controller)
 
     def fill(self) -> None:
         controller = self._controller
@@ -60,6 +62,7 @@ class TrayMenu(QMenu):
         if not controller.demo:
             self._fill_model_menu()
             self.addMenu(self._model_menu)
+            self.addMenu(self.history_menu)
             _add_switch(self, "Start at login", login_item().is_on(), actions.start_at_login)
         _add_entry(self, "Settings…", partial(self._open_dashboard, Page.SETTINGS))
 

@@ -1,6 +1,8 @@
 """Brings what is derived from the calls up to date: what their figures mean, their causes, and sums by day."""
 
 import sqlite3
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 
 import msgspec
 
@@ -22,6 +24,7 @@ _REBUILD_COLUMNS = ("id", "session", "agent", "started", *Diagnosis.__struct_fie
 _STORE_REBUILD = f"""INSERT OR REPLACE INTO rebuilds ({", ".join(_REBUILD_COLUMNS)})
     VALUES ({", ".join(f":{name}" for name in _REBUILD_COLUMNS)})"""
 _KEPT_WARM = "UPDATE calls SET kept_warm = :tokens, kept_warm_1h = :hour_tokens"
+_CONVERSATIONS_PER_TRANSACTION = 50
 _IN_ORDER = "ORDER BY started, written"
 
 
@@ -57,6 +60,16 @@ def derive(db: sqlite3.Connection, *, most: int = -1, session: str | None = None
         sum_up(db, whole.session, whole.agent, whole.since)
         db.execute("DELETE FROM stale WHERE session = ? AND agent = ?", conversation)
     return bool(conversations)
+
+
+def derive_all(transaction: Callable[[], AbstractContextManager[sqlite3.Connection]]) -> bool:
+    """In small steps, so that calls from the wire need not wait. False if nothing was stale."""
+    changed = False
+    while True:
+        with transaction() as db:
+            if not derive(db, most=_CONVERSATIONS_PER_TRANSACTION):
+                return changed
+        changed = True
 
 
 def _read_stale(db: sqlite3.Connection, conversation: tuple[str, str]) -> _Stale:

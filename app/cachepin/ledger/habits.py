@@ -36,7 +36,7 @@ class _Call(msgspec.Struct):
 
 def read_habits(ledger: LedgerReader, audit: Audit | None) -> Habits:
     since = time.time() - _PERIOD
-    query = "SELECT DISTINCT sessions.* FROM sessions JOIN sums USING (session) WHERE last >= ?"
+    query = "SELECT DISTINCT sessions.* FROM sessions JOIN sums USING (session) WHERE last >= ? AND source IS NULL"
     sessions = list(select(ledger.db, SessionFacts, query, (since,)))
     logins = sorted({session.credential for session in sessions if session.credential})
     other_logins = [login for login in logins if login != PAID_KEY]
@@ -73,7 +73,7 @@ def sessions_in(ledger: LedgerReader, folder: Path, others: Sequence[Path]) -> l
 def read_latest_session(ledger: LedgerReader) -> LatestSession:
     """One with the local model says nothing about the user's own server."""
     query = """SELECT * FROM sums LEFT JOIN sessions USING (session)
-        WHERE agent = ? AND kind IS NOT ? ORDER BY last DESC LIMIT 1"""
+        WHERE agent = ? AND kind IS NOT ? AND source IS NULL ORDER BY last DESC LIMIT 1"""
     facts = next(select(ledger.db, SessionFacts, query, (MAIN, Answers.LOCAL_MODEL)), None)
     if facts is None:
         return LatestSession()
@@ -102,7 +102,8 @@ def recent_projects(ledger: LedgerReader) -> list[Path]:
 
 
 def all_projects(ledger: LedgerReader) -> list[Path]:
-    rows = ledger.db.execute("SELECT DISTINCT project FROM sessions")
+    imported = "SELECT session FROM sums GROUP BY session HAVING count(source) = count(*)"
+    rows = ledger.db.execute(f"SELECT DISTINCT project FROM sessions WHERE session NOT IN ({imported})")
     return [Path(project) for (project,) in rows if _is_a_path(project)]
 
 

@@ -7,14 +7,13 @@ from pathlib import Path
 
 from cachepin.ledger.batches import Assignment, Batch, FileRow, read_batch, read_in_workers
 from cachepin.ledger.columns import insert_into, values_of
-from cachepin.ledger.derive import derive
+from cachepin.ledger.derive import derive, derive_all
 from cachepin.ledger.writer import LedgerWriter
 from cachepin.transcripts.folder import FileState, find_transcripts, state_of
 
 Progress = Callable[[float], object]
 """Takes the share that is done."""
 _BYTES_PER_TRANSACTION = 16 * 2**20
-_CONVERSATIONS_PER_TRANSACTION = 50
 _FEWEST_GROUPS_FOR_WORKERS = 6
 """With fewer, starting the workers takes longer than they save."""
 _LIVE_SECONDS = 86400
@@ -54,7 +53,7 @@ class Importer:
             db.execute("UPDATE files SET bookmark = NULL WHERE modified < ? AND bookmark NOT NULL", (long_ago,))
         changed = {path: state for path, state in found.items() if known.get(path) != state}
         self._import(changed, progress)
-        return self._derive() or bool(changed)
+        return derive_all(self._writer.transaction) or bool(changed)
 
     def import_files(self, paths: Iterable[str]) -> bool:
         """Derives only what these files changed, and leaves any backlog to `import_all`."""
@@ -77,7 +76,7 @@ class Importer:
                 batch.observations.store(db)
                 db.executemany(_STORE_FILE, map(values_of, batch.finished))
             if progress:
-                self._derive()
+                derive_all(self._writer.transaction)
             sessions |= {facts.session for facts in batch.observations.sessions}
             if progress and len(groups) > 1:
                 progress(done / (len(groups) + 1))
@@ -91,15 +90,6 @@ class Importer:
                 is_live = followed or time.time() - state.modified / 1e9 < _LIVE_SECONDS
                 assignments.append(Assignment(FileRow(path, state.size, state.modified, 0, bookmark), is_live))
         return assignments
-
-    def _derive(self) -> bool:
-        """In small steps, so that calls from the wire need not wait."""
-        changed = False
-        while True:
-            with self._writer.transaction() as db:
-                if not derive(db, most=_CONVERSATIONS_PER_TRANSACTION):
-                    return changed
-            changed = True
 
 
 def _grouped(assignments: list[Assignment]) -> list[list[Assignment]]:

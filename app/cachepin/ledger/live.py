@@ -62,7 +62,7 @@ def _cost_of_a_lapse(ledger: LedgerReader, use: _LastUse) -> float | None:
 
 
 def latest_session(ledger: LedgerReader) -> str | None:
-    row = ledger.db.execute("SELECT session FROM sums ORDER BY last DESC LIMIT 1").fetchone()
+    row = ledger.db.execute("SELECT session FROM sums WHERE source IS NULL ORDER BY last DESC LIMIT 1").fetchone()
     return str(row[0]) if row else None
 
 

@@ -29,7 +29,7 @@ OBSERVED = f"""SELECT id, started, model, client, prompt, creation, fast, compac
 _MOST_OTHERS = 200
 _OTHERS = f"""{OBSERVED} INDEXED BY seen_calls_by_time
     WHERE started BETWEEN :oldest AND :started AND prefix NOT NULL AND id != :id AND status < 300
-    AND NOT refresh AND ifnull(server = :server, 1)
+    AND NOT refresh AND ifnull(server = :server, 1) AND source IS (SELECT source FROM calls WHERE id = :id)
     ORDER BY started DESC LIMIT {_MOST_OTHERS}"""
 _LINKED = f"{OBSERVED} WHERE message_id IN (:id, :repeat) AND started < :before ORDER BY written = :written DESC"
 _ITS_CONVERSATION = "(session, agent) = (SELECT session, agent FROM calls WHERE id = :id)"

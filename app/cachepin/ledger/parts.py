@@ -28,6 +28,10 @@ _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(_Stored).decode
 
 
+def key_of(content: bytes) -> int:
+    return xxhash.xxh3_64_intdigest(content) >> 1  # SQLite's integers are signed
+
+
 class NewParts:
     def __init__(self) -> None:
         self._contents: dict[int, bytes] = {}
@@ -62,9 +66,15 @@ class NewParts:
         return _encode(stored)
 
     def _put(self, content: bytes) -> int:
-        key = xxhash.xxh3_64_intdigest(content) >> 1  # SQLite's integers are signed
+        key = key_of(content)
         self._contents[key] = content
         return key
+
+    def take(self) -> dict[int, bytes]:
+        """Those that were added since the last time."""
+        contents = self._contents
+        self._contents = {}
+        return contents
 
     def store(self, db: sqlite3.Connection) -> None:
         db.executemany("INSERT OR IGNORE INTO parts (id, content) VALUES (?, ?)", self._contents.items())

@@ -149,8 +149,9 @@ CREATE INDEX lookouts_by_oldest ON lookouts (oldest);
 CREATE INDEX lookouts_by_row ON lookouts (missing_row) WHERE missing_row NOT NULL;
 CREATE TABLE installation (id TEXT NOT NULL);
 INSERT INTO installation (id) VALUES (lower(hex(randomblob(16))));
-CREATE TABLE sources (id TEXT PRIMARY KEY, name TEXT) WITHOUT ROWID;  -- other installations
+CREATE TABLE sources (id TEXT PRIMARY KEY, name TEXT, exported REAL) WITHOUT ROWID;  -- other installations
 ALTER TABLE calls ADD COLUMN source TEXT;  -- null where this installation saw it
+CREATE INDEX own_first_tokens ON calls (first_token, refresh) WHERE first_token NOT NULL AND source IS NULL;
 ALTER TABLE sessions ADD COLUMN repository TEXT;
 ALTER TABLE sums ADD COLUMN source TEXT;
 ALTER TABLE sums ADD COLUMN half_hour INTEGER NOT NULL DEFAULT 0;

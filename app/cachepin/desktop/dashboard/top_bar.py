@@ -9,6 +9,7 @@ from cachepin.analysis.health import Health
 from cachepin.desktop.actions import Actions
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.dashboard.export import Export
+from cachepin.desktop.history_menu import HistoryMenu
 from cachepin.desktop.icons import health_icon
 from cachepin.desktop.layouts import Stretch, column, holding, row
 from cachepin.desktop.tray_menu import QUICK_SWITCHES
@@ -36,6 +37,8 @@ class TopBar(QWidget):
         self.exports = QMenu(self)
         for kind in Export:
             self.exports.addAction(kind.label, partial(self._choose_export, kind))
+        self._history_menu = HistoryMenu(controller)
+        self.exports.addMenu(self._history_menu)
         export = QPushButton("Export")
         export.setMenu(self.exports)
 

@@ -1,0 +1,27 @@
+"""The commands `export` and `import`."""
+
+from argparse import Namespace
+
+from cachepin.actions.transfer import describe_import, export_history, import_history
+from cachepin.analysis.words import counted
+from cachepin.cli.ledger import catch_up_visibly
+from cachepin.cli.output import print_json, say
+from cachepin.config.paths import Home
+
+
+def export(home: Home, arguments: Namespace) -> None:
+    catch_up_visibly(home)
+    calls = export_history(home, arguments.file, with_names=not arguments.no_names)
+    if arguments.json:
+        print_json({"calls": calls})
+    else:
+        say(f"Exported {counted(calls, 'call')} to {arguments.file}. It holds no prompt text.")
+
+
+def import_(home: Home, arguments: Namespace) -> None:
+    catch_up_visibly(home)  # so that a call which both sides have is known to be this one's
+    imported = import_history(home, arguments.file)
+    if arguments.json:
+        print_json(imported)
+    else:
+        say(describe_import(imported))

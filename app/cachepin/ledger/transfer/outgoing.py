@@ -1,0 +1,49 @@
+"""All that the ledger has observed, as records."""
+
+import sqlite3
+import time
+from collections.abc import Callable, Iterator
+
+from cachepin.ledger.columns import select
+from cachepin.ledger.parts import NewParts, StoredParts
+from cachepin.ledger.sources import own_name, own_source
+from cachepin.ledger.transfer import records
+from cachepin.ledger.transfer.records import Call, Part, Record, Source
+from cachepin.messages.fingerprint import Fingerprint
+
+FACT_TABLES: dict[type[Record], str] = {
+    records.Session: "sessions",
+    records.Agent: "agents",
+    records.SessionEnd: "session_ends",
+    records.Compaction: "compactions",
+    records.ResumePoint: "resume_points",
+}
+_CALLS = "SELECT * FROM calls INDEXED BY calls_by_agent WHERE source IS ? ORDER BY session, agent, started"
+_MOST_REMEMBERED_PARTS = 100_000
+"""A part that was forgotten is written again, which does no harm."""
+
+
+def all_records(db: sqlite3.Connection, edit: Callable[[Fingerprint], Fingerprint]) -> Iterator[Record]:
+    for kind, table in FACT_TABLES.items():
+        yield from select(db, kind, f"SELECT * FROM {table}")
+    yield Source(own_source(db), own_name(), time.time())
+    yield from _calls(db, None, edit)
+    for source in list(select(db, Source, "SELECT * FROM sources")):
+        yield source
+        yield from _calls(db, source.id, edit)
+
+
+def _calls(db: sqlite3.Connection, source: str | None, edit: Callable[[Fingerprint], Fingerprint]) -> Iterator[Record]:
+    stored = StoredParts(db)
+    parts = NewParts()
+    written: set[int] = set()
+    for call in select(db, Call, _CALLS, (source,)):
+        if call.prefix:
+            call.prefix = parts.add(edit(stored.load(call.prefix)))
+        if len(written) > _MOST_REMEMBERED_PARTS:
+            written.clear()
+        for key, content in parts.take().items():
+            if key not in written:
+                written.add(key)
+                yield Part(content)
+        yield call
