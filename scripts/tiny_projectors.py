@@ -21,15 +21,20 @@ def start(path: Path, kind: str) -> tuple[gguf.GGUFWriter, RandomTensors]:
     writer.add_vision_image_size(SIDE)
     writer.add_vision_patch_size(PATCH)
     writer.add_vision_embedding_length(WIDTH)
-    writer.add_vision_feed_forward_length(2 * WIDTH)
+    writer.add_vision_feed_forward_length(WIDTH)
     writer.add_vision_projection_dim(WIDTH)
-    writer.add_vision_block_count(0)
+    writer.add_vision_block_count(1)
     writer.add_vision_head_count(1)
     writer.add_vision_attention_layernorm_eps(1e-6)
     writer.add_vision_image_mean([0.5] * 3)
     writer.add_vision_image_std([0.5] * 3)
     tensors = RandomTensors(writer, TINY)
     tensors.weights("v.patch_embd.weight", WIDTH, 3, PATCH, PATCH, gain=0.1)
+    tensors.norm("v.blk.0.ln1")
+    tensors.norm("v.blk.0.ln2")
+    for name in ("attn_q", "attn_k", "attn_v", "attn_out", "ffn_up", "ffn_down"):
+        tensors.weights(f"v.blk.0.{name}.weight", WIDTH, WIDTH)
+        tensors.weights(f"v.blk.0.{name}.bias", WIDTH)
     return writer, tensors
 
 

@@ -15,7 +15,7 @@ from PySide6.QtGui import QImage
 from cachepin.engine.projector_file import find_projector
 from cachepin.engine.request import read_request
 from cachepin.engine.scheduler import Job
-from tests.engine.test_prefix_cache import TOLERANCE, Engine, Probe
+from tests.engine.test_prefix_cache import Engine, Probe
 from tests.support.bodies import assistant, body, user
 from tests.support.llama_server import llama_server
 from tests.support.needs import model_file
@@ -24,6 +24,8 @@ from tests.support.processes import cachepin, cachepin_json, serving
 PAIRS = pytest.mark.parametrize(
     ("name", "projector"), [("tiny-qwen35", "rows"), ("tiny-gemma3", "square"), ("tiny-llama", "square")]
 )
+TOLERANCE = 0.05
+"""Repeated tokens add up the rounding of an f16 cache. Another image moves the logits ten times as far."""
 TEXT = {"type": "text", "text": "Look closely at this. " * 60}
 
 
@@ -75,7 +77,7 @@ def test_an_image_is_read_once_and_survives_a_restart(start):
     engine = start()
     first = run(engine, showing(image(1)))
     other = run(engine, showing(image(2)))
-    assert distance(first, other) > 2 * TOLERANCE and other.writer.read < 400
+    assert distance(first, other) > 10 * TOLERANCE and other.writer.read < 400
     engine.cache.persist(10)
 
     next_turn = [showing(image(1)), assistant("A flag."), showing(image(3))]

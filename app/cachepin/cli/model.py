@@ -76,7 +76,7 @@ def _show(state: EngineState, arguments: Namespace) -> None:
 
 
 def _install(home: Home, arguments: Namespace) -> None:
-    result = install_engine(home, lambda news: print(news, file=sys.stderr))
+    result = install_engine(home, _show_news)
     if arguments.json:
         print_json({"result": result})
     else:
@@ -108,3 +108,8 @@ def _download(home: Home, name: str | None) -> None:
 def _show_progress(done: int, total: int) -> None:
     if sys.stderr.isatty():
         print(f"{done / _MB:,.0f} of {total / _MB:,.0f} MB", end="\r", file=sys.stderr)
+
+
+def _show_news(news: str) -> None:
+    if sys.stderr.isatty():
+        print(news, file=sys.stderr)
