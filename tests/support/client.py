@@ -66,7 +66,7 @@ def conversation(version, *flags, url=None, **variables):
 def write_settings(values, path=None):
     path = path or claude_folder() / "settings.json"
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(values, indent=2) + "\n")
+    path.write_bytes(json.dumps(values, indent=2).encode() + b"\n")
     return path
 
 
