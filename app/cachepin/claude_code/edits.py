@@ -54,11 +54,13 @@ def _note(record: ChangedFile, edit: Edit, value: str, current: str | None) -> N
 
 def _with_hook(text: bytes, key: Key, command: str, record: ChangedFile) -> bytes:
     hooks = _hooks_in(text, key)
-    if hooks:
-        entry = json.dumps(hook_entry(command), ensure_ascii=False)
-        return json_edit.replace(text, (*key, hooks[0].group, "hooks", hooks[0].position), entry)
-    text = _with_container(text, key, [], record)
-    return json_edit.add(text, key, None, {"hooks": [hook_entry(command)]})
+    if not hooks:
+        text = _with_container(text, key, [], record)
+        return json_edit.add(text, key, None, {"hooks": [hook_entry(command)]})
+    if hooks[0].command == command:
+        return text
+    entry = json.dumps(hook_entry(command), ensure_ascii=False)
+    return json_edit.replace(text, (*key, hooks[0].group, "hooks", hooks[0].position), entry)
 
 
 def _status_line_in(text: bytes) -> str | None:
