@@ -27,7 +27,7 @@ NOTHING_ELSE = {"input_tokens": 0, "output_tokens": 0}
         ({"model": "claude-haiku-5-5"}, {}, 0.125),
         ({"model": "claude-haiku-5-5", "creation": 150_000}, {}, 0.625),
         ({"model": "claude-mythos-5"}, {}, None),
-        ({"model": "claude-opus-5-6"}, {"speed": "fast"}, None),
+        ({"model": "claude-haiku-4-5"}, {"speed": "fast"}, None),
         ({"model": "qwen3-coder"}, {}, None),
     ],
 )

@@ -2,6 +2,7 @@
 
 import json
 import stat
+import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -141,6 +142,7 @@ def test_an_edit_at_the_same_moment_and_later_ones_survive(home, monkeypatch):
     assert json.loads(path.read_text()) == expected
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no mode bits")
 def test_links_and_permissions_stay_and_the_backup_has_them_too(home, tmp_path):
     real = write_settings({"model": "opus"}, tmp_path / "dotfiles" / "claude.json")
     real.chmod(0o640)

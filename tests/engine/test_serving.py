@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from tests.support.bodies import STAMP, assistant, body, filler, session, text, user
-from tests.support.needs import llama_file, model_file
+from tests.support.needs import model_file
 from tests.support.processes import cachepin, cachepin_json, failure, serving, wait_until
 
 TINY_MODELS = ["tiny-llama", "tiny-qwen35", "tiny-gemma3"]
@@ -185,7 +185,7 @@ def test_unusable_models_get_a_clear_message():
         "not a GGUF": b"<html>",
         "damaged": whole[: len(whole) // 2],
         "unknown model architecture": whole.replace(b"llama", b"alien"),
-        "no chat template": llama_file("ggml-vocab-gpt-2.gguf").read_bytes(),
+        "no chat template": whole.replace(b"tokenizer.chat_template", b"tokenizer.xxxx_template"),
     }
     for cause, content in files_by_cause.items():
         Path("model.gguf").write_bytes(content)

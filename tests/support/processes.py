@@ -18,7 +18,9 @@ CACHEPIN = [sys.executable, "-m", "cachepin"]
 
 def cachepin(*arguments, code=0, **options):
     options.setdefault("input", "")
-    done = subprocess.run([*CACHEPIN, *map(str, arguments)], capture_output=True, encoding="utf-8", timeout=200, **options)
+    done = subprocess.run(
+        [*CACHEPIN, *map(str, arguments)], capture_output=True, encoding="utf-8", timeout=200, **options
+    )
     assert done.returncode == code, done.stdout + done.stderr
     return done
 

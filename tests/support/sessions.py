@@ -50,7 +50,7 @@ class Session:
         for values in map(read, settings_files(self.project)):
             env |= values.get("env", {})
             groups = [] if self.bare else values.get("hooks", {}).get("UserPromptSubmit", [])
-            hooks += [hook["command"] for group in groups for hook in group["hooks"]]
+            hooks += [hook for group in groups for hook in group["hooks"]]
         order = {"env": env, "hooks": hooks, "session": self.id, "body": body(system=STAMP, **fields)}
         print(json.dumps(order), file=self._process.stdin, flush=True)
         return SimpleNamespace(**json.loads(self._process.stdout.readline()))

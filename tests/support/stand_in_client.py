@@ -23,9 +23,9 @@ def headers_for(environment, session):
 
 
 def prompt(environment, session, hooks, body):
-    for command in hooks:
+    for entry in hooks:
         hook = subprocess.run(
-            ["sh", "-c", command],
+            [entry["command"], *entry["args"]] if "args" in entry else ["sh", "-c", entry["command"]],
             input=json.dumps({"session_id": session}),
             env=environment | {"CLAUDE_PROJECT_DIR": os.getcwd()},  # noqa: PTH109
             capture_output=True,
