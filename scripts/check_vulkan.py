@@ -4,6 +4,7 @@ python3 -m scripts.check_vulkan [PYTEST ARGUMENT...]
 """
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -32,11 +33,22 @@ def build(source: Path) -> None:
     subprocess.run(["cmake", "--build", FOLDER, "--parallel", str(os.cpu_count()), "--target", "llama"], check=True)
 
 
+def bindings_for_the_build() -> Path:
+    """A copy, since LLAMA_CPP_LIB_PATH moves only libllama, and the bindings would load their own ggml beside it."""
+    find = "import importlib.util; print(importlib.util.find_spec('llama_cpp').origin)"
+    installed = Path(subprocess.check_output([PYTHON, "-c", find], text=True).strip()).parent
+    copy = FOLDER / "bindings" / installed.name
+    shutil.rmtree(copy, ignore_errors=True)
+    shutil.copytree(installed, copy, ignore=shutil.ignore_patterns("lib"))
+    (copy / "lib").symlink_to(FOLDER / "bin")
+    return copy.parent
+
+
 def main() -> int:
     subprocess.run([sys.executable, "run_tests.py", "--set-up-only"], cwd=REPOSITORY, check=True)
     if not (FOLDER / "bin" / "libllama.so").exists():
         build(next(tools_folder().glob("llama-source/*/vendor/llama.cpp")))
-    os.environ["LLAMA_CPP_LIB_PATH"] = str(FOLDER / "bin")
+    os.environ["PYTHONPATH"] = str(bindings_for_the_build())
     os.environ["GGML_VK_VISIBLE_DEVICES"] = "0"  # llama.cpp passes over a software driver unless it is named
     gpus = subprocess.check_output([PYTHON, "-m", "cachepin", "--check-engine", FOLDER], text=True)
     if "Vulkan" not in gpus:
