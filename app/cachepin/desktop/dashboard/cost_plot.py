@@ -33,6 +33,7 @@ class DayPlot(ThemedPlot):
         self.getAxis("left").setWidth(_AXIS_WIDTH)
         self.getAxis("left").setStyle(maxTickLevel=0)
         self.getAxis("left").enableAutoSIPrefix(False)
+        self.getAxis("bottom").setStyle(hideOverlappingLabels=False)  # or the first day's is dropped at the edge
         self.showGrid(y=True, alpha=0.5)
         self.viewport().setCursor(Qt.CursorShape.PointingHandCursor)
         self.scene().sigMouseClicked.connect(lambda event: self._clicked(event.scenePos()))
