@@ -98,6 +98,7 @@ def test_a_local_server_shows_tokens_and_no_made_up_zero(overview, click_the_fir
     assert "$" not in said and "0.0%" not in said and "not reported" in said
     assert click_the_first(window.overview.groups)[:3] == ["shop", "", "18K"]
     until(lambda: window.sessions.chart.isVisible())
+    assert window.sessions.list.table.headerItem().text(2) == "Tokens"
 
 
 def test_no_history_says_what_to_do_and_then_fills(overview, until):

@@ -6,6 +6,7 @@ from dataclasses import replace
 from PySide6.QtCore import QSignalBlocker, Qt, QTimer, Signal
 from PySide6.QtWidgets import QLineEdit, QSizePolicy, QWidget
 
+from cachepin.analysis.cost_parts import Measure
 from cachepin.desktop.dashboard.query import Filter, Focus, Order, Query
 from cachepin.desktop.dashboard.session_rows import COLUMNS, session_rows
 from cachepin.desktop.dashboard.session_view import SessionView
@@ -78,9 +79,16 @@ class SessionList(QWidget):
     def show_summary(self, summary: Summary) -> None:
         self._summary = summary
         show_text(self.note, _note(summary))
+        self._fit_columns(summary)
         with QSignalBlocker(self.order):
             self.order.choose(_COLUMN_ORDERS[self.table.header().sortIndicatorSection()])
         self._draw()
+
+    def _fit_columns(self, summary: Summary) -> None:
+        has_projects = any(listed.report.project_name for listed in summary.listed)
+        self.table.setColumnHidden(_COLUMN_ORDERS.index(Order.PROJECT), not has_projects)
+        title = "Tokens" if summary.report.measure is Measure.TOKENS else COLUMNS[Order.COST].title
+        self.table.headerItem().setText(_COLUMN_ORDERS.index(Order.COST), title)
 
     def show_charted(self, view: SessionView) -> None:
         self._charted = view
