@@ -104,6 +104,17 @@ def test_the_net_result_counts_wasted_refreshes_too(service):
     assert "keep-warm covered" in cachepin_json("misses")[-1]["explanation"]
 
 
+@pytest.mark.parametrize("is_on", [False, True])
+def test_keep_warm_is_not_advised_to_those_who_have_it(service, is_on):
+    calls = [call(40_000, usage=usage(0, 101_000))]
+    if is_on:
+        calls += [call(39_730, kind="refresh", usage=usage(101_000, 0)), call(39_600, usage=usage(101_000, 500))]
+    else:
+        calls += [call(39_600, usage=usage(0, 101_500))]
+    tell(service, report(calls=[*calls, call(100, usage=usage(0, 102_000))]))
+    assert ("With 5m+warm you would have saved" in " ".join(cachepin("misses").stdout.split())) != is_on
+
+
 @pytest.mark.parametrize("request_ids", [False, True])
 def test_a_call_is_one_row_in_whichever_order_its_three_sources_tell(serve, stack, request_ids):
     upstream = stack.enter_context(RawServer())

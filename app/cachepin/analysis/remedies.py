@@ -69,9 +69,11 @@ def _from_the_replay(replay: WhatIf) -> tuple[float | None, str]:
     best = replay.best
     if best is None or replay.current is None:
         return None, "The saving is not known, as these calls are unpriced."
-    if best is Choice.of(replay.current, warm=False):
+    if best is Choice.of(replay.current, warm=replay.was_kept_warm):
+        if replay.was_kept_warm:
+            return 0, "With keep-warm, your lifetime is the cheapest choice (simulated)."
         return 0, "Neither another lifetime nor keep-warm would have cost less (simulated)."
-    cost = replay.cost(replay.current)
+    cost = replay.cost(replay.current, warm=replay.was_kept_warm)
     cheapest = replay.outcomes[best].input_cost_usd
     figures = f"{words.dollars(cheapest)} against {words.dollars(cost)} for input, simulated"
     return cost - cheapest, f"With {best} you would have saved {words.dollars(cost - cheapest)} ({figures})."

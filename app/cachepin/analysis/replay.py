@@ -152,6 +152,7 @@ class WhatIf(msgspec.Struct, frozen=True):
     current: Lifetime | None
     """The lifetime that the latest writes had."""
     outcomes: dict[Choice, Outcome]
+    was_kept_warm: bool = False
 
     def cost(self, lifetime: Lifetime, *, warm: bool = False) -> float:
         return self.outcomes[Choice.of(lifetime, warm=warm)].input_cost_usd
@@ -179,5 +180,7 @@ class Replays(NamedTuple):
     subagents: WhatIf
 
 
-def what_if(turns: Sequence[Turn], current: Lifetime | None, now: float = float("inf")) -> WhatIf:
-    return WhatIf(len(turns), current, {choice: replay(turns, choice, now) for choice in Choice})
+def what_if(
+    turns: Sequence[Turn], current: Lifetime | None, now: float = float("inf"), *, was_kept_warm: bool = False
+) -> WhatIf:
+    return WhatIf(len(turns), current, {choice: replay(turns, choice, now) for choice in Choice}, was_kept_warm)

@@ -123,4 +123,4 @@ def _replay(ledger: LedgerReader, calls: list[_Call]) -> WhatIf:
         if call.creation:
             current = Lifetime.LONG if call.creation_1h else Lifetime.SHORT
             lifetimes[conversation] = current
-    return what_if(turns, current, time.time())
+    return what_if(turns, current, time.time(), was_kept_warm=any(call.kept_warm for call in calls))
