@@ -134,7 +134,7 @@ class Totals(msgspec.Struct, gc=False):
         paid_but_unpriced = self.unpriced_requests - self.local_requests
         counts = {
             "known only from transcripts, which lack side requests such as titles": self.transcript_only_requests,
-            "unpriced, and left out of the dollars (see `cachepin prices`)": paid_but_unpriced,
+            "without a price or usage, and left out of the dollars (see `cachepin prices`)": paid_but_unpriced,
             "without cache figures, and left out of the hit ratio": self.unreported_requests,
             "refused or given up, and in no other figure": self.failed_requests,
         }

@@ -10,6 +10,7 @@ from cachepin.desktop.widgets import label, show_text, tooltip
 from cachepin.ledger.context import FixedPart
 
 _MOST_FIXED_PARTS = 5
+_CENT = 0.01
 
 
 class ContextPanel(QWidget):
@@ -43,6 +44,8 @@ def _now(context: ContextCost) -> str:
     if context.turn_usd is None:
         return f"{size}."
     turn = words.dollars(context.turn_usd)
+    if context.turn_usd < _CENT:
+        return f"{size}. A turn costs less than a cent."
     return f"{size}. A turn costs about {turn}, {words.dollars(context.reading_usd)} of it to read that."
 
 
