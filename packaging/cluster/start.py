@@ -28,6 +28,7 @@ CPU_VARIABLES = {
 CPU_FLAGS = (
     *("--device", "cpu", "--attention-backend", "torch_native", "--sampling-backend", "pytorch"),
     *("--grammar-backend", "none", "--disable-overlap-schedule", "--dtype", "float32", "--max-total-tokens", "16384"),
+    "--sleep-on-idle",  # or a waiting worker spins, and takes the cores from the busy one
 )
 # This policy sends a new session to the least busy worker, and keeps it there by its X-Session-ID.
 # The router does not retry a Messages request, so it has to notice a dead worker before the client's retries run out.
