@@ -65,7 +65,8 @@ def main() -> int:
     set_up()
     os.environ["WINEPATH"] = windows_path(WINDOWS_PYTHON / "Library/bin")
     os.environ["WINEQT_QPA_PLATFORM"] = "offscreen"
-    pytest = [WINDOWS_PYTHON / "python.exe", "-m", "pytest", "-p", "no:cacheprovider", *(sys.argv[1:] or QUICK_TESTS)]
+    pytest = [WINDOWS_PYTHON / "python.exe", "-m", "pytest", "-p", "no:cacheprovider"]
+    pytest += ["-o", f"testpaths={' '.join(QUICK_TESTS)}", *sys.argv[1:]]
     # Through pipes, since Python under Wine cannot use a file or a closed input as a standard stream.
     script = 'set -o pipefail; true | wine "$@" 2>&1 | cat; code=$?; wineserver --kill; exit $code'
     return subprocess.call([PYTHON, "scripts/isolated.py", "bash", "-c", script, "wine", *pytest], cwd=REPOSITORY)

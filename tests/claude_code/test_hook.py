@@ -19,8 +19,11 @@ from cachepin.control.keeper import KEEPER
 from cachepin.control.launch import stop_service
 from cachepin.control.status import StopWhen
 from cachepin.service import shutdown
+from tests.support.needs import posix_only
 from tests.support.processes import free_port, wait_until
 from tests.support.raw_server import RawServer
+
+pytestmark = posix_only
 
 
 def run_hook(home, port):

@@ -19,6 +19,7 @@ from cachepin.control.client import ServiceClient
 from cachepin.errors import CachepinError
 from tests.support.bodies import PINNED, STAMP, body
 from tests.support.client import write_settings
+from tests.support.needs import posix_only
 from tests.support.processes import cachepin, end_service, failure
 from tests.support.raw_server import RawServer
 from tests.support.sessions import URL, Session, ask_once, read
@@ -76,6 +77,7 @@ def test_a_launch_that_cannot_be_read_is_refused(home, a):
         find_destination(home, name, load_route(home, name), Settings.read(None), None, ["key"])
 
 
+@posix_only
 def test_a_client_inside_a_routed_session_keeps_that_sessions_server(a, b):
     cachepin("fix", "--upstream", a.url, *ANOTHER_MODEL)
     post = f"import httpx; httpx.post('{route()}/v1/messages', headers={{'x-api-key': '{b.key}'}}, trust_env=False)"

@@ -2,7 +2,6 @@
 
 import json
 import stat
-import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +19,7 @@ from cachepin.claude_code.settings_file import HOOK_EVENTS, parse_settings, read
 from cachepin.claude_code.undo import undo_everything
 from cachepin.config.paths import Home, claude_folder
 from tests.support.client import write_settings
+from tests.support.needs import posix_only
 from tests.support.processes import cachepin, failure
 
 THEIR_HOOK = {"matcher": "startup", "hooks": [{"type": "command", "command": "echo é"}]}
@@ -142,7 +142,7 @@ def test_an_edit_at_the_same_moment_and_later_ones_survive(home, monkeypatch):
     assert json.loads(path.read_text()) == expected
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no mode bits")
+@posix_only
 def test_links_and_permissions_stay_and_the_backup_has_them_too(home, tmp_path):
     real = write_settings({"model": "opus"}, tmp_path / "dotfiles" / "claude.json")
     real.chmod(0o640)

@@ -13,6 +13,7 @@ import pytest
 from cachepin.claude_code import hook
 from cachepin.config.paths import claude_folder
 from tests.support.client import write_settings
+from tests.support.needs import posix_only
 from tests.support.processes import cachepin, cachepin_json, end_service, failure
 from tests.support.sessions import URL, Session, read
 
@@ -94,6 +95,7 @@ def test_running_sessions_keep_their_servers(home, a, b):
 
 @pytest.mark.parametrize("killed", [False, True])
 @pytest.mark.parametrize("drafts", ["possible", "impossible"])
+@posix_only
 def test_no_copy_of_a_key_is_left_in_a_project_or_in_our_folder(home, a, killed, drafts):
     if drafts == "impossible":
         (claude_folder() / ".git").mkdir()
@@ -126,6 +128,7 @@ def test_a_fix_for_claude_takes_back_what_was_set_for_another_model(a, how):
 
 
 @pytest.mark.parametrize(("service", "routed", "code"), [("up", True, 0), ("down", True, 2), ("down", False, 1)])
+@posix_only
 def test_with_the_package_gone_a_prompt_goes_on_or_is_told_how_to_recover(home, a, service, routed, code):
     path = write_settings({"env": a.env})
     cachepin("fix", *ANOTHER_MODEL)

@@ -6,6 +6,7 @@ import pytest
 
 from cachepin.simulator.server import Simulator
 from tests.support.bodies import MARKER, STAMP, assistant, body, filler, session, text, tool, user
+from tests.support.needs import posix_only
 from tests.support.processes import cachepin, cachepin_json, failure
 from tests.support.raw_server import RawServer, message
 
@@ -37,6 +38,7 @@ def test_diff_names_a_file_that_is_no_request(content):
     assert "a.json" in failure("diff", "a.json", "a.json")
 
 
+@posix_only
 def test_changed_text_comes_from_memory_and_only_recording_puts_it_on_disk(home, serve, host):
     proxy = serve(host(Simulator()))
 

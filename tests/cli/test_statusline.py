@@ -5,6 +5,7 @@ import time
 import pytest
 
 from tests.support.client import write_settings
+from tests.support.needs import posix_only
 from tests.support.processes import cachepin
 from tests.support.transcripts import turns, write
 
@@ -19,6 +20,7 @@ def test_one_line_for_the_session_that_claude_code_names():
 
 
 @pytest.mark.parametrize("theirs", [None, "tr -d '{}' # and a comment", 'echo "it\'s $((1 + 1))"'])
+@posix_only
 def test_it_is_installed_below_one_that_exists_and_undone_without_our_record(home, theirs):
     path = write_settings({"statusLine": {"type": "command", "command": theirs, "padding": 1}} if theirs else {})
     before = json.loads(path.read_text())

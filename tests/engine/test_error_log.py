@@ -7,7 +7,7 @@ import pytest
 
 from cachepin.engine.error_log import LARGEST_FILE
 from tests.support.bodies import body, session, user
-from tests.support.needs import model_file
+from tests.support.needs import model_file, posix_only
 from tests.support.processes import cachepin, failure, wait_until
 
 MARKER = "zebracorn"
@@ -56,6 +56,7 @@ def failed_load(model):
         ("flood", "(killed, perhaps for lack of memory)."),
     ],
 )
+@posix_only
 def test_a_crash_is_explained_without_the_prompt(engine, log, tmp_path, capfd, fault, cause):
     service = engine("tiny-llama")
     first_pid = state(service).pid

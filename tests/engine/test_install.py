@@ -10,7 +10,7 @@ import pytest
 from cachepin.engine import install
 from cachepin.engine.suggested_models import Fit, rank
 from tests.support.engine_index import EngineIndex, engine_wheel, zipped
-from tests.support.needs import model_file
+from tests.support.needs import linux_only, model_file, posix_only
 from tests.support.processes import cachepin, cachepin_json, failure
 
 GB = 10**9
@@ -41,6 +41,7 @@ def test_the_worker_runs_the_installed_engine(home, index):
     assert libraries and all(Path(library).is_relative_to(home.engine) for library in libraries)
 
 
+@linux_only
 def test_each_build_that_does_not_work_is_passed_over_with_its_reason(index, monkeypatch):
     program = put("bin/nvidia-smi", b"#!/bin/sh\necho '| Driver Version: 570.1   CUDA Version: 12.8 |'")
     program.chmod(0o755)
@@ -62,6 +63,7 @@ def test_a_failed_install_keeps_the_earlier_engine(home, index):
     assert [path for path in home.engine.iterdir() if path.is_dir()] == [install.engine_folder(home)]
 
 
+@posix_only
 def test_other_programs_models_are_listed_and_can_be_named():
     layers = [{"mediaType": "application/vnd.ollama.image.model", "digest": "sha256:ab"}]
     put(".ollama/models/manifests/registry.ollama.ai/library/qwen3.8/27b", json.dumps({"layers": layers}).encode())

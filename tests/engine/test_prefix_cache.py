@@ -16,7 +16,7 @@ from cachepin.engine.speculation import Speculation
 from cachepin.engine.store import Store
 from cachepin.engine.tokens import as_tokens
 from cachepin.engine.whole_sequences import WholeSequences
-from tests.support.needs import model_file
+from tests.support.needs import model_file, posix_only
 
 pytestmark = pytest.mark.parametrize("name", ["tiny-llama", "tiny-qwen35", "tiny-gemma3"])
 ROLLS_BACK = "tiny-llama"
@@ -184,6 +184,7 @@ def test_budgets_hold(start, tmp_path):
         assert sum(path.stat().st_size for path in tmp_path.rglob("*.kv")) <= 500_000
 
 
+@posix_only
 def test_a_restart_keeps_the_cache_for_the_same_kv_type_only(start, tmp_path):
     engine = start()
     first = SYSTEM + words("a", 400)

@@ -10,6 +10,7 @@ import pytest
 
 from cachepin.ledger import schema
 from cachepin.ledger.reader import read_ledger
+from tests.support.needs import posix_only
 from tests.support.processes import cachepin_json, wait_until
 from tests.support.transcripts import turns, write
 
@@ -26,6 +27,7 @@ schema.migrate(db, Path(sys.argv[1]))
 
 
 @pytest.mark.parametrize("statement", [2, 4, 6, 9])
+@posix_only
 def test_a_migration_survives_a_kill(home, statement):
     home.create()
     with closing(sqlite3.connect(home.ledger, isolation_level=None)) as db:

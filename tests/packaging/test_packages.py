@@ -20,7 +20,7 @@ from scripts.isolated import REPOSITORY
 from tests.support.client import claude, write_settings
 from tests.support.display import x_display
 from tests.support.engine_index import EngineIndex, engine_wheel
-from tests.support.needs import model_file
+from tests.support.needs import linux_only, model_file
 from tests.support.processes import running, wait_until
 from tests.support.transcripts import reply, write
 
@@ -85,6 +85,7 @@ def command_in(entry):
 
 
 @pytest.mark.parametrize("kind", ["wheel", "git", "bundle"])
+@linux_only
 def test_the_main_job_the_hook_start_at_login_and_the_companion(home, host, tmp_path, kind):
     folder = tmp_path / "package"
     program = bundled(folder) if kind == "bundle" else installed(folder, kind)

@@ -17,10 +17,11 @@ from scripts.isolated import REPOSITORY
 from tests.support import transcripts
 from tests.support.bodies import PINNED
 from tests.support.client import write_settings
-from tests.support.needs import need
+from tests.support.needs import need, posix_only
 from tests.support.processes import end_service
 from tests.support.sessions import KeyServer, ask_once
 
+pytestmark = posix_only
 RELEASE = "a63c236"
 ANOTHER_MODEL = ("--upstream-kind", "compatible")
 COMMANDS = ("report", "misses", "status", "advise", "prices", "config", "model", "fix --dry-run")

@@ -12,8 +12,11 @@ from cachepin.control.client import ServiceClient
 from cachepin.control.launch import ensure_service
 from tests.support import transcripts
 from tests.support.bodies import body
+from tests.support.needs import posix_only
 from tests.support.processes import cachepin, cachepin_json, failure, has_ended, wait_until
 from tests.support.raw_server import RawServer
+
+pytestmark = posix_only
 
 
 @pytest.fixture
@@ -22,9 +25,9 @@ def background(home, stack):
     return ensure_service(home, ["--port", "0", "--upstream", upstream.url]).address
 
 
-@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSEGV, signal.SIGSTOP])
+@pytest.mark.parametrize("blow", ["SIGKILL", "SIGSEGV", "SIGSTOP"])
 def test_it_comes_back_on_its_port_after_dying_or_freezing(home, background, blow):
-    os.kill(background.pid, blow)
+    os.kill(background.pid, signal.Signals[blow])
     wait_until(lambda: (found := ServiceClient.find(home)) and found.address.pid != background.pid, 90)
     assert httpx.post(f"http://127.0.0.1:{background.port}/v1/messages", json=body(), trust_env=False).is_success
 

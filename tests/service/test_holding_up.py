@@ -19,6 +19,7 @@ from cachepin.simulator.server import Simulator
 from tests.support import transcripts
 from tests.support.bodies import COMPATIBLE, STAMP, body, encode, session, user
 from tests.support.client import claude, long_task, write_settings
+from tests.support.needs import linux_only
 from tests.support.processes import CACHEPIN, cachepin, cachepin_json, failure, running, wait_until
 from tests.support.raw_server import STREAM_HEAD, RawServer, event, message
 
@@ -101,6 +102,7 @@ def test_an_older_service_is_replaced_once_its_streams_have_ended(home, serve, u
 
 
 @pytest.mark.parametrize("trouble", ["full", "locked"])
+@linux_only
 def test_requests_pass_an_unwritable_ledger_and_are_counted_later(home, serve, upstream, trouble):
     proxy = serve(upstream.url)
     assert requests_counted() == 0

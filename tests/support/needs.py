@@ -1,6 +1,7 @@
 """What some tests need of the machine. In CI, its absence is a failure."""
 
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,8 @@ from scripts.install_test_tools import LLAMA_CPP_SOURCE, MODELS
 from scripts.isolated import REPOSITORY, tools_folder
 
 TOOLS = tools_folder()
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="it needs POSIX signals, modes, links or a shell")
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it needs Linux")
 
 
 def need(present, what):

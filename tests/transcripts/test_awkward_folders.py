@@ -22,6 +22,7 @@ from cachepin.service.follower import Follower
 from cachepin.service.status_feed import StatusFeed
 from cachepin.transcripts import lines
 from tests.support.bodies import assistant, text, user
+from tests.support.needs import linux_only
 from tests.support.processes import cachepin, cachepin_json, wait_until
 from tests.support.transcripts import prompt, rebuilds, reply, report, row, turns, write
 
@@ -42,6 +43,7 @@ def test_an_unreadable_folder_is_a_warning(home, monkeypatch):
     assert "locked cannot be read" in warnings[0] and report(home).totals.requests == 1
 
 
+@linux_only
 def test_odd_names_pipes_and_nul_are_read_or_skipped():
     folder = write(reply(cwd="/work/\0", start=time.time())).parent
     write(reply(), name=os.fsdecode(b"caf\xe9.jsonl"))
