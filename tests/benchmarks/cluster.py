@@ -120,6 +120,7 @@ def check_overflow(verdict, url):
 
 def check_the_real_client(verdict, url):
     limits = {"ANTHROPIC_MODEL": "smollm2", "CLAUDE_CODE_MAX_OUTPUT_TOKENS": "400"}
+    limits["CLAUDE_CODE_DISABLE_THINKING"] = "1"  # SGLang refuses thinking for a model that has none
     flags = ("--bare", "--output-format", "json")
     done = claude("2.1.358", "Answer yes or no: is ice cold?", *flags, url=url, seconds=600, check=False, **limits)
     result = json.loads(done.stdout)
