@@ -14,12 +14,17 @@ from scripts.isolated import tools_folder
 
 FOLDER = tools_folder() / "vulkan"
 PACKAGES = [
-    ("mesa-vulkan-drivers", "mesa-vulkan-drivers", "vulkan-swrast"),
     ("libvulkan-dev", "vulkan-loader-devel", "vulkan-icd-loader"),
     ("glslc", "glslc", "shaderc"),
     ("spirv-headers", "spirv-headers-devel", "spirv-headers"),
 ]
-TESTS = ["tests/engine/test_prefix_cache.py", "tests/engine/test_fitting.py"]
+# Each path that state can take. The software driver is too slow for all of the engine's tests.
+TESTS = [
+    "tests/engine/test_prefix_cache.py::test_a_next_turn_a_fork_and_a_rollback",
+    "tests/engine/test_prefix_cache.py::test_evicted_branches_come_back_from_ram_or_disk",
+    "tests/engine/test_prefix_cache.py::test_agents_that_arrive_together_prefill_their_common_prefix_once",
+    "tests/engine/test_fitting.py::test_predicted_memory_is_what_llama_cpp_then_allocates",
+]
 
 
 def build(source: Path) -> None:
@@ -31,6 +36,12 @@ def build(source: Path) -> None:
     options += ["-DCMAKE_BUILD_TYPE=Release", "-DCMAKE_CXX_FLAGS_RELEASE=-O0"]  # the time goes to the driver
     subprocess.run(["cmake", "-S", source, "-B", FOLDER, *options], check=True)
     subprocess.run(["cmake", "--build", FOLDER, "--parallel", str(os.cpu_count()), "--target", "llama"], check=True)
+
+
+def software_driver() -> Path:
+    """Not Debian 12's: Mesa 22.3 crashes once llama.cpp has freed a buffer that an unused descriptor still names."""
+    folder = conda_packages(tools_folder() / "lavapipe", "mesa-lavapipe>=25")
+    return next(folder.glob("share/vulkan/icd.d/lvp_icd*.json"))
 
 
 def bindings_for_the_build() -> Path:
@@ -49,6 +60,8 @@ def main() -> int:
     if not (FOLDER / "bin" / "libllama.so").exists():
         build(next(tools_folder().glob("llama-source/*/vendor/llama.cpp")))
     os.environ["PYTHONPATH"] = str(bindings_for_the_build())
+    os.environ["VK_ICD_FILENAMES"] = str(software_driver())
+    os.environ["GGML_VK_DISABLE_F16"] = "1"  # sums in half precision would round by more than the tests' tolerance
     os.environ["GGML_VK_VISIBLE_DEVICES"] = "0"  # llama.cpp passes over a software driver unless it is named
     gpus = subprocess.check_output([PYTHON, "-m", "cachepin", "--check-engine", FOLDER], text=True)
     if "Vulkan" not in gpus:
