@@ -12,7 +12,7 @@ by_name = ["cachepin.service.windows_loop"] if sys.platform == "win32" else []
 found = Analysis(
     [str(root / "packaging" / "entry.py")],
     pathex=[str(root / "app")],
-    datas=[(str(root / "resources"), "cachepin/resources"), *copy_metadata("genai-prices")],
+    datas=[(str(root / "resources"), "cachepin/resources"), *copy_metadata("genai-prices"), *copy_metadata("llguidance")],
     hiddenimports=[*collect_submodules("cachepin.cli"), *collect_submodules("uvicorn"), "PySide6.QtSvg", *for_the_engine, *by_name],
     excludes=unwanted,
 )
