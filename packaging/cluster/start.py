@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Starts SGLang workers behind vllm-router, on Linux. The first run installs both. Standard library only.
 
-    python3 packaging/cluster/start.py --model Qwen/Qwen3.8-27B -- --reasoning-parser qwen3 --tool-call-parser qwen3_coder
+    python3 start.py --model Qwen/Qwen3.8-27B -- --reasoning-parser qwen3 --tool-call-parser qwen3_coder
 
 Whatever follows `--` goes to each worker. A worker that dies is started again.
 """

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cachepin.config.paths import claude_folder
-from cachepin.ledger import importer
+from cachepin.ledger import derive, importer
 from cachepin.ledger.reader import read_ledger
 from cachepin.transcripts import transcript
 from cachepin.transcripts.texts import agent_description, session_title
@@ -45,8 +45,9 @@ def test_real_transcripts_give_the_known_totals_however_often_they_are_read():
 @pytest.mark.parametrize("step", ["read_batch", "derive"])
 @pytest.mark.parametrize("survived", [0, 2])
 def test_an_import_that_is_cut_off_loses_and_doubles_nothing(home, monkeypatch, step, survived):
+    module = derive if step == "derive" else importer
     copy_real_transcripts()
-    real, seen = getattr(importer, step), []
+    real, seen = getattr(module, step), []
 
     def failing(*arguments, **options):
         seen.append(real(*arguments, **options))
@@ -54,8 +55,9 @@ def test_an_import_that_is_cut_off_loses_and_doubles_nothing(home, monkeypatch, 
             raise KeyboardInterrupt
         return seen[-1]
 
-    for name, value in ((step, failing), ("_BYTES_PER_TRANSACTION", 250_000), ("_CONVERSATIONS_PER_TRANSACTION", 3)):
-        monkeypatch.setattr(importer, name, value)
+    monkeypatch.setattr(module, step, failing)
+    monkeypatch.setattr(importer, "_BYTES_PER_TRANSACTION", 250_000)
+    monkeypatch.setattr(derive, "_CONVERSATIONS_PER_TRANSACTION", 3)
     with pytest.raises(KeyboardInterrupt):
         report(home)
     assert real_totals() == REAL_TOTALS
