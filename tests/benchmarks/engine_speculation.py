@@ -27,8 +27,12 @@ def tasks(index):
     edited = source.replace(word, "item")
     start = max(edited.index("item") + 40, 80)
     rename = f"{source}\n\nWrite this file again, with `{word}` renamed to `item`."
+    beginning = source[: source.index(" ", 300)].rstrip()  # cut inside a word, it makes up another file
     return {
-        "repeating": [user(f"Repeat this file exactly:\n\n{source}"), assistant(source[:80].rstrip())],
+        "repeating": [
+            user(f"Repeat this file exactly:\n\n```python\n{source}\n```"),
+            assistant(f"```python\n{beginning}"),
+        ],
         "editing": [user(rename), assistant(edited[:start].rstrip())],
         "prose": [user(f"Write a long essay about {TOPICS[index]}.")],
     }
