@@ -22,6 +22,18 @@ def totals_of(wire, *usages, model="glm-5"):
         return ledger.report().totals
 
 
+def test_a_new_server_leaves_history_alone_that_it_does_not_change(wire):
+    transcripts.write(reply(read=9000, model="glm-5"))
+    transcripts.report(wire.home)
+    with wire.writer.transaction() as db:
+        db.execute("CREATE TEMP TABLE marked (session)")
+        db.execute("CREATE TEMP TRIGGER note AFTER INSERT ON stale BEGIN INSERT INTO marked VALUES (new.session); END")
+    wire.kind = "compatible"
+    wire.send(request(0, model="glm-5"), usage=counts(9000), id="new")
+    with wire.writer.transaction() as db:
+        assert set(db.execute("SELECT session FROM marked")) == {("new",)}
+
+
 def test_once_a_server_has_reported_a_read_an_absent_one_is_zero(wire):
     usages = [
         {"input_tokens": 10_000},

@@ -23,7 +23,7 @@ _LATEST_TURNS = f"""SELECT * FROM (
     WHERE {CONVERSATION} AND {_OF_THE_MODEL} AND said_input > 0 AND (in_transcript OR request_class IS NOT 'auxiliary')
     ORDER BY started DESC LIMIT {_TURNS_LOOKED_AT}) ORDER BY started"""
 _MARK_STALE = """INSERT INTO stale (session, agent, since) SELECT DISTINCT session, agent, 0 FROM sums
-    WHERE model = :model AND (server IS :server OR server IS NULL) ON CONFLICT DO UPDATE SET since = 0"""
+    WHERE model = :model AND server IS :server ON CONFLICT DO UPDATE SET since = 0"""
 # Where a server has never reported a read, a zero is doubtful. Claude's own zeros are not.
 _CALLS_THAT_IT_CHANGES = {
     Meaning.CACHE_NOT_REPORTED: "NOT ifnull(said_creation, 0) AND NOT :by_claude",
@@ -71,7 +71,10 @@ def _learn(db: sqlite3.Connection, seen: _Seen, scope: dict[str, object]) -> Fig
     if learned.meaning is Meaning.ABSENT_READ_IS_ZERO and not learned.has_read_more_than_its_input:
         learned = learned._replace(has_read_its_last_input=reads_its_last_input(select(db, Said, _LATEST_TURNS, scope)))
     if learned != known:
+        in_transcripts = figures_of(db, None, seen.model).meaning
         values = (seen.server or "", seen.model, *learned)
         db.execute(f"INSERT OR REPLACE INTO figures (server, model, {_FLAGS}) VALUES (?, ?, ?, ?, ?)", values)
         db.execute(_MARK_STALE, scope)
+        if figures_of(db, None, seen.model).meaning is not in_transcripts:  # that may be years of history
+            db.execute(_MARK_STALE, {**scope, "server": None})
     return figures_of(db, seen.server, seen.model)
