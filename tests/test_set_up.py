@@ -1,14 +1,14 @@
 """The set-up waits for the package manager, and ends with words where that fails."""
 
 import os
-import sys
 from pathlib import Path
 
 import pytest
 
 from scripts import environment
+from tests.support.needs import linux_only
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux needs system packages")
+pytestmark = linux_only
 LOCKED = "E: Could not get lock /var/lib/dpkg/lock-frontend. It is held by process 7 (unattended-upgr)"
 
 
