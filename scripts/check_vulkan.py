@@ -18,7 +18,7 @@ PACKAGES = [
     ("glslc", "glslc", "shaderc"),
     ("spirv-headers", "spirv-headers-devel", "spirv-headers"),
 ]
-# Each path that state can take. The software driver is too slow for all of the engine's tests.
+# Forks, saved state, sharing and memory. The software driver is too slow for all of the engine's tests.
 TESTS = [
     "tests/engine/test_prefix_cache.py::test_a_next_turn_a_fork_and_a_rollback",
     "tests/engine/test_prefix_cache.py::test_evicted_branches_come_back_from_ram_or_disk",

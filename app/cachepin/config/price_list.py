@@ -49,7 +49,7 @@ class Overrides(msgspec.Struct):
     models: dict[str, Override] = {}
 
 
-# Models that genai-prices 0.4 lacks. Their read rates come from public reports.
+# Models that genai-prices 0.4.0 lacks. Their read rates come from public reports.
 BUILT_IN = {"claude-opus-5-6": Override(4, 20, read=0.2), "claude-sonnet-5-6": Override(2, 10, read=0.1)}
 
 

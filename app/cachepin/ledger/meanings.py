@@ -71,10 +71,11 @@ def _learn(db: sqlite3.Connection, seen: _Seen, scope: dict[str, object]) -> Fig
     if learned.meaning is Meaning.ABSENT_READ_IS_ZERO and not learned.has_read_more_than_its_input:
         learned = learned._replace(has_read_its_last_input=reads_its_last_input(select(db, Said, _LATEST_TURNS, scope)))
     if learned != known:
-        in_transcripts = figures_of(db, None, seen.model).meaning
+        meaning_before = figures_of(db, None, seen.model).meaning
         values = (seen.server or "", seen.model, *learned)
         db.execute(f"INSERT OR REPLACE INTO figures (server, model, {_FLAGS}) VALUES (?, ?, ?, ?, ?)", values)
         db.execute(_MARK_STALE, scope)
-        if figures_of(db, None, seen.model).meaning is not in_transcripts:  # that may be years of history
+        # Calls from transcripts name no server. They may be years of history, so only a new meaning marks them.
+        if figures_of(db, None, seen.model).meaning is not meaning_before:
             db.execute(_MARK_STALE, {**scope, "server": None})
     return figures_of(db, seen.server, seen.model)

@@ -43,9 +43,9 @@ def _now(context: ContextCost) -> str:
         size += f", down from {words.short_tokens(context.peak)}"
     if context.turn_usd is None:
         return f"{size}."
-    turn = words.dollars(context.turn_usd)
     if context.turn_usd < _CENT:
         return f"{size}. A turn costs less than a cent."
+    turn = words.dollars(context.turn_usd)
     return f"{size}. A turn costs about {turn}, {words.dollars(context.reading_usd)} of it to read that."
 
 
