@@ -68,7 +68,8 @@ def main() -> int:
     pytest = [WINDOWS_PYTHON / "python.exe", "-m", "pytest", "-p", "no:cacheprovider"]
     pytest += ["-o", f"testpaths={' '.join(QUICK_TESTS)}", *sys.argv[1:]]
     # Through pipes, since Python under Wine cannot use a file or a closed input as a standard stream.
-    script = 'set -o pipefail; true | wine "$@" 2>&1 | cat; code=$?; wineserver --kill; exit $code'
+    # Wine gives every process our error pipe, so `cat` ends only once the last of them has been killed.
+    script = 'set -o pipefail; { true | wine "$@"; code=$?; wineserver --kill; exit $code; } 2>&1 | cat'
     return subprocess.call([PYTHON, "scripts/isolated.py", "bash", "-c", script, "wine", *pytest], cwd=REPOSITORY)
 
 

@@ -9,7 +9,7 @@ from cachepin.ledger.writer import LedgerWriter
 from cachepin.simulator.hosting import hosted
 from scripts.isolated import isolated_environment
 from tests.support.needs import model_file
-from tests.support.processes import end_service, serving
+from tests.support.processes import end_services_under, serving
 from tests.support.wire import Wire
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
@@ -21,7 +21,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
-    """Keeps every test away from this machine's Claude Code, and ends the service that it leaves behind."""
+    """Keeps every test away from this machine's Claude Code, and ends the services that it leaves behind."""
     environment = isolated_environment(tmp_path, os.environ)
     for name in os.environ.keys() - environment.keys():
         monkeypatch.delenv(name)
@@ -29,9 +29,8 @@ def home(tmp_path, monkeypatch):
         monkeypatch.setenv(name, value)
     (project := tmp_path / "project").mkdir()
     monkeypatch.chdir(project)
-    home = Home.find()
-    yield home
-    end_service(home)
+    yield Home.find()
+    end_services_under(tmp_path)
 
 
 @pytest.fixture

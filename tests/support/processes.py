@@ -7,11 +7,13 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import httpx
 import psutil
 
-from cachepin.control.client import ServiceClient, last_address
+from cachepin.claude_code.hook import KEEPER_FLAG
+from cachepin.control.client import ServiceClient
 
 CACHEPIN = [sys.executable, "-m", "cachepin"]
 
@@ -43,19 +45,33 @@ def wait_until(condition, seconds=30):
     return result
 
 
-def end_service(home):
-    """The keeper goes first, or it would start the service again."""
-    address = last_address(home)
-    if address is None:
-        return
-    with suppress(OSError):
-        home.stopped_marker.touch()
-    for pid in filter(None, (address.keeper, address.pid)):
-        with suppress(psutil.Error):
+def services_under(folder):
+    """The keepers and services whose home is this folder, or lies in it. The keepers come first."""
+    found = []
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
-            if process.environ().get("CACHEPIN_HOME") == str(home.root) and process.pid != os.getpid():
+            command = process.cmdline()
+            is_a_service = KEEPER_FLAG in command or "serve" in command
+            if is_a_service and Path(process.environ().get("CACHEPIN_HOME", "")).is_relative_to(folder):
+                found.insert(0 if KEEPER_FLAG in command else len(found), process)
+    return found
+
+
+def end_services_under(folder):
+    """Also those that are still starting, or wait to take over."""
+    while processes := services_under(folder):
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
                 process.kill()
-                wait_until(lambda process=process: has_ended(process), 5)
+        wait_until(lambda: all(map(has_ended, processes)), 10)
+
+
+def end_service(home):
+    if home.service_address.exists():
+        with suppress(OSError):
+            home.stopped_marker.touch()
+    end_services_under(home.root)
 
 
 def has_ended(process):
