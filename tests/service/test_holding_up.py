@@ -10,6 +10,7 @@ import httpx
 import psutil
 import pytest
 
+from cachepin.claude_code import hook
 from cachepin.config.paths import claude_folder
 from cachepin.control import launch
 from cachepin.control.client import ServiceClient
@@ -90,8 +91,7 @@ def test_the_tray_brings_a_killed_service_back_with_its_ledger(home, stack, upst
 
 def test_an_older_service_is_replaced_once_its_streams_have_ended(home, serve, upstream, monkeypatch):
     proxy, go_on = serve(upstream.url), slow_stream(upstream)
-    monkeypatch.setattr(launch, "__version__", "999")
-    monkeypatch.setattr(launch, "HANDOVER_SECONDS", 2)
+    monkeypatch.setattr(hook, "__version__", "999")
     with proxy.stream("POST", "/v1/messages", json=body()) as response:
         assert launch.ensure_service(home).address.pid == proxy.process.pid
         go_on.set()

@@ -3,17 +3,24 @@
     hook.py --cachepin-hook HOME PORT IDENTITY
     hook.py --start-service HOME IDENTITY    (from the companion, which only needs the start)
 
-It starts the service if that is down, and tells it which process the session belongs to. Its output
-would enter the prompt, so it prints nothing unless it has to block the prompt.
+It starts the service if that is down, replaces an outdated one, and tells it which process the session
+belongs to. Its output would enter the prompt, so it prints nothing unless it has to block the prompt.
 
 Settings on users' machines name this file by its path, so it stays here. It is run without
 site-packages, and imports little while the service is up.
 """
 
 import _socket
+import hmac
 import json
 import os
 import sys
+import time
+
+if __name__ == "__main__":
+    sys.path.append(os.path.abspath(f"{__file__}/../../.."))  # noqa: PTH100 (pathlib is slow to import)
+
+from cachepin import __version__
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,6 +31,9 @@ if TYPE_CHECKING:
 MARK = "--cachepin-hook"
 START_FLAG = "--start-service"
 KEEPER_FLAG = "--keep-service"
+EXAMINE_FLAG = "--examine-service"
+ARGUMENTS = "CACHEPIN_ARGUMENTS"
+"""Holds the flags of `serve`, as JSON. Every user can read a command line, and a URL may hold a secret."""
 STOPPED_MARKER = "stopped"
 START_SECONDS = 20
 BLOCK_PROMPT = 2
@@ -31,6 +41,7 @@ BLOCK_PROMPT = 2
 # Who holds a port. An enum would add its import to every prompt.
 OURS = "ours"
 OUTDATED = "outdated"
+UNPROVEN = "unproven"
 FROZEN = "frozen"
 STRANGER = "stranger"
 NOBODY = "nobody"
@@ -46,12 +57,14 @@ _SYSTEM_VARIABLES = (
 _USERS_VARIABLES = (*NETWORK_VARIABLES, "PATH", "TZ", "TMPDIR", "LD_LIBRARY_PATH")
 _GPU_PREFIXES = ("CUDA_", "GGML_", "HIP_", "HSA_", "LLAMA_", "OMP_", "ROCR_", "VK_")
 _ANSWER_SECONDS = 3
+_EXAMINE_SECONDS = 12
 _LONGEST_REPLY = 4096
 
 
 def _ask(port: int, head: str, content: bytes = b"") -> bytes:
-    """Raises OSError."""
+    """Raises OSError. The time limit is on the whole reply, as the client lets a prompt pass a slow hook."""
     request = f"{head}\r\nHost: 127.0.0.1\r\nConnection: close\r\nContent-Length: {len(content)}\r\n\r\n"
+    deadline = time.monotonic() + _ANSWER_SECONDS
     connection = _socket.socket()
     connection.settimeout(_ANSWER_SECONDS)
     reply = b""
@@ -60,23 +73,67 @@ def _ask(port: int, head: str, content: bytes = b"") -> bytes:
         connection.sendall(request.encode() + content)
         while len(reply) < _LONGEST_REPLY and (chunk := connection.recv(_LONGEST_REPLY)):
             reply += chunk
+            if time.monotonic() > deadline:
+                raise TimeoutError
     finally:
         connection.close()
     return reply
 
 
-def who_holds(port: int, identity: str) -> str:
+def new_challenge() -> str:
+    return os.urandom(16).hex()
+
+
+def proof_of(token: str, challenge: str, port: int) -> str:
+    """With the port in it, a stranger gains nothing by passing the challenge on to our service on another port."""
+    return hmac.digest(token.encode(), f"{challenge} {port}".encode(), "sha256").hex()
+
+
+def is_outdated(version: str) -> bool:
+    return _numbers_in(version) < _numbers_in(__version__)
+
+
+def _numbers_in(version: str) -> list[int]:
+    return [int(part) for part in version.split(".") if part.isdecimal()]
+
+
+def who_holds(home: str, port: int, identity: str) -> str:
+    challenge = new_challenge()
     try:
-        reply = _ask(port, "GET /_cachepin/health HTTP/1.1")
+        reply = _ask(port, f"GET /_cachepin/health?challenge={challenge} HTTP/1.1")
+        health = dict(json.loads(reply.partition(b"\r\n\r\n")[2]))
     except ConnectionRefusedError:
         return NOBODY
     except TimeoutError:
         return FROZEN
-    except OSError:
+    except (OSError, ValueError, TypeError, RecursionError):
         return STRANGER
-    if identity.encode() not in reply:
-        return STRANGER
-    return OURS if b'"knows_launches"' in reply else OUTDATED
+    token = read_address(home).get("token")
+    if token and health.get("proof") == proof_of(str(token), challenge, port):
+        return OUTDATED if is_outdated(health["version"]) else OURS
+    return UNPROVEN if health.get("home") == identity else STRANGER
+
+
+def _examined_holder(home: str, port: int, identity: str) -> str:
+    """What is in doubt goes to the whole program, which can look at processes and replace an outdated service."""
+    holder = who_holds(home, port, identity)
+    if holder not in (OUTDATED, UNPROVEN):
+        return holder
+    import subprocess
+
+    try:
+        examination = subprocess.run(
+            [*own_command(), EXAMINE_FLAG, str(port)],
+            env=_service_environment(home, from_a_hook=True),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=_EXAMINE_SECONDS,
+            check=False,
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return FROZEN
+    return examination.stdout.strip() or STRANGER
 
 
 def read_address(home: str) -> "dict[str, Any]":
@@ -119,15 +176,16 @@ def spawn_service(home: str, arguments: "Sequence[str]", *, from_a_hook: bool = 
     flags = 0
     if sys.platform == "win32":
         flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+    environment = _service_environment(home, from_a_hook) | {ARGUMENTS: json.dumps(list(arguments))}
     Path(home).mkdir(mode=0o700, parents=True, exist_ok=True)
     with ExitStack() as stack:
         log = subprocess.DEVNULL
-        with suppress(OSError):  # on a full disk
+        with suppress(OSError):  # the folder may be full or read-only
             Path(home, STOPPED_MARKER).unlink(missing_ok=True)
             log = stack.enter_context(Path(home, "start.log").open("wb")).fileno()
         return subprocess.Popen(
-            [*own_command(), KEEPER_FLAG, *arguments],
-            env=_service_environment(home, from_a_hook),
+            [*own_command(), KEEPER_FLAG],
+            env=environment,
             cwd=home,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
@@ -137,19 +195,16 @@ def spawn_service(home: str, arguments: "Sequence[str]", *, from_a_hook: bool = 
         )
 
 
-def _start(home: str, port: int, identity: str, holder: str) -> str:
+def _start(home: str, port: int, identity: str, holder: str, deadline: float) -> str:
     """Gives who holds the port in the end."""
-    import time
-
-    arguments = ["--port", str(port)]
-    if holder == OUTDATED:
-        arguments = [*read_address(home).get("arguments", []), *arguments, "--replace"]
-    process = spawn_service(home, arguments, from_a_hook=True)
+    try:
+        process = spawn_service(home, ["--port", str(port)], from_a_hook=True)
+    except OSError:
+        return holder
     was_frozen = holder == FROZEN  # its keeper is about to replace it
-    deadline = time.monotonic() + START_SECONDS
     while time.monotonic() < deadline:
         has_failed = process.poll() is not None and not was_frozen
-        holder = who_holds(port, identity)
+        holder = _examined_holder(home, port, identity)
         if holder == OURS or has_failed:
             break
         time.sleep(0.03)
@@ -176,9 +231,10 @@ def _goes_elsewhere(port: int) -> bool:
 
 def main(home: str, port_text: str, identity: str) -> int:
     port = int(port_text)
-    holder = who_holds(port, identity)
+    deadline = time.monotonic() + START_SECONDS
+    holder = _examined_holder(home, port, identity)
     if holder != OURS:  # a service that is just ending looks like a stranger, so try in any case
-        holder = _start(home, port, identity, holder)
+        holder = _start(home, port, identity, holder, deadline)
     if holder == OURS:
         _report_launch(home, port)
         return 0
@@ -195,13 +251,16 @@ def main(home: str, port_text: str, identity: str) -> int:
 
 
 def start_for_the_companion(home: str, identity: str) -> int:
-    import time
+    def is_up() -> bool:
+        port = read_address(home).get("port")
+        return port is not None and _examined_holder(home, port, identity) == OURS
 
+    if is_up():
+        return 0
     process = spawn_service(home, [], from_a_hook=True)
     deadline = time.monotonic() + START_SECONDS
     while time.monotonic() < deadline and process.poll() is None:
-        port = read_address(home).get("port")
-        if port and who_holds(port, identity) == OURS:
+        if is_up():
             return 0
         time.sleep(0.03)
     return 1

@@ -10,20 +10,31 @@ from cachepin.config.paths import Home
 
 # Python exits with 2 for a missing script, which would block every prompt once cachepin is uninstalled.
 # So the settings hold these lines. They run the script, and without it block only a prompt that cannot go on.
+# Every user can read a hook's arguments, so the earlier URL, which may hold a secret, is taken from the settings.
 _STARTER = """\
 import os, sys
 del sys.argv[0]
-script, _, _, port, identity, recovery = sys.argv
+script, _, home, port, _, recovery, settings = sys.argv
 if os.path.exists(script):
     exec(open(script, "rb").read(), {"__name__": "__main__", "__file__": script})
-import http.client
-try:
-    service = http.client.HTTPConnection("127.0.0.1", int(port), timeout=3)
-    service.request("GET", "/_cachepin/health")
-    service.getresponse().read().index(identity.encode())
-except Exception:
-    print(recovery, file=sys.stderr)
-    sys.exit(2 if "/_cachepin/" in os.environ.get("ANTHROPIC_BASE_URL", "") else 1)
+import base64, contextlib, hmac, http.client, json, threading
+def prove():
+    with contextlib.suppress(Exception):
+        token = json.load(open(home + "/service.json", "rb"))["token"]
+        challenge = os.urandom(16).hex()
+        service = http.client.HTTPConnection("127.0.0.1", int(port))
+        service.request("GET", "/_cachepin/health?challenge=" + challenge)
+        proof = hmac.digest(token.encode(), (challenge + " " + port).encode(), "sha256").hex()
+        if proof.encode() in service.getresponse().read(4096):
+            os._exit(0)
+proving = threading.Thread(target=prove, daemon=True)
+proving.start()
+proving.join(3)
+with contextlib.suppress(Exception):
+    was = json.load(open(settings, "rb"))["env"]["ANTHROPIC_BASE_URL"].split("-was-", 1)[1]
+    recovery = recovery.replace("what it was", base64.urlsafe_b64decode(was + "==").decode())
+print(recovery, file=sys.stderr)
+sys.exit(2 if "/_cachepin/" in os.environ.get("ANTHROPIC_BASE_URL", "") else 1)
 """
 _WITHOUT_A_SHELL = "exec "
 """A command that starts with this is written as a program and its arguments, which the client runs directly."""
@@ -44,12 +55,13 @@ def hook_command(home: Home, port: int, settings_file: Path, url_before: str | N
     arguments = [hook.MARK, home.root.as_posix(), str(port), home.identity]
     if getattr(sys, "frozen", False):
         return shlex.join([python, *arguments])
-    mend_url = f"set ANTHROPIC_BASE_URL back to {url_before}" if url_before else "remove ANTHROPIC_BASE_URL"
+    mend_url = "set ANTHROPIC_BASE_URL back to what it was" if url_before else "remove ANTHROPIC_BASE_URL"
     recovery = (
         f"cachepin is no longer installed. Install it again and run `cachepin undo`. Or, in {settings_file}, "
         f"{mend_url}, remove the two hooks that name cachepin, and restart Claude Code."
     )
-    return shlex.join([python, "-I", "-S", "-c", _STARTER, Path(hook.__file__).as_posix(), *arguments, recovery])
+    script = Path(hook.__file__).as_posix()
+    return shlex.join([python, "-I", "-S", "-c", _STARTER, script, *arguments, recovery, settings_file.as_posix()])
 
 
 def without_a_shell(command: str) -> str:

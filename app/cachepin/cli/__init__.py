@@ -6,11 +6,15 @@ import os
 import sys
 from typing import NoReturn
 
-from cachepin.cli.helpers import run_if_helper
+from cachepin.cli.helpers import run_if_helper, take_hidden_arguments, upgrade_service
 from cachepin.errors import CachepinError
+
+_LEAVE_THE_SERVICE_ALONE = ("serve", "statusline")
+"""The modules of `serve` and `stop`, and of the status line, which must not wait."""
 
 
 def main() -> NoReturn:
+    take_hidden_arguments()
     run_if_helper()
     from cachepin.analysis.words import printable
     from cachepin.cli.arguments import build_parser
@@ -24,6 +28,8 @@ def main() -> NoReturn:
     module, function = arguments.handler.split(".")
     handler = getattr(importlib.import_module(f"cachepin.cli.{module}"), function)
     try:
+        if module not in _LEAVE_THE_SERVICE_ALONE:
+            upgrade_service(wait=True)
         code = handler(Home.find(), arguments)
         if sys.stdout:
             sys.stdout.flush()

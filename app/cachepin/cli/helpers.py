@@ -1,8 +1,26 @@
 """The program's own helper processes, which a bundle can only start through its one executable."""
 
+import json
+import os
 import sys
 
 from cachepin.claude_code import hook
+
+
+def take_hidden_arguments() -> None:
+    sys.argv += json.loads(os.environ.pop(hook.ARGUMENTS, "[]"))
+
+
+def upgrade_service(*, wait: bool) -> None:
+    """It costs one small file's reading while the service is current."""
+    from cachepin.config.paths import Home
+
+    home = Home.find()
+    address = hook.read_address(str(home.root))
+    if address and hook.is_outdated(str(address.get("release", ""))):
+        from cachepin.control.launch import replace_outdated_service
+
+        replace_outdated_service(home, wait=wait)
 
 
 def run_if_helper() -> None:
@@ -11,10 +29,17 @@ def run_if_helper() -> None:
         sys.exit(hook.main(*arguments))
     if role == hook.START_FLAG:
         sys.exit(hook.start_for_the_companion(*arguments))
+    if role == hook.EXAMINE_FLAG:
+        from cachepin.config.paths import Home
+        from cachepin.control.launch import examine_port
+
+        print(examine_port(Home.find(), int(*arguments)))
+        sys.exit()
     if role == "--look-up-rates":
         from cachepin.config.price_list import answer_a_look_up
 
         answer_a_look_up()
+        upgrade_service(wait=False)  # a service and companion of 0.2 run no other code of a later release
         sys.exit()
     if role == "--estimate-gain":
         from pathlib import Path

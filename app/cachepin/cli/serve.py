@@ -2,13 +2,12 @@
 
 import sys
 from argparse import Namespace
-from contextlib import suppress
 
 from cachepin.analysis.words import counted
 from cachepin.cli.output import say
 from cachepin.config.paths import Home
 from cachepin.control.client import ServiceClient
-from cachepin.control.launch import kill_service, silent_service, stop_service
+from cachepin.control.launch import kill_service, mark_stopped, silent_service, stop_service
 from cachepin.errors import CachepinError
 from cachepin.servers.server import LOCAL_MODEL, Answers, Server
 
@@ -60,8 +59,7 @@ def stop(home: Home, arguments: Namespace) -> None:
 def _stop_a_silent_one(home: Home, force: bool) -> None:
     pid = silent_service(home)
     if pid is None:
-        with suppress(OSError):
-            home.stopped_marker.touch()  # its keeper may be starting it again just now
+        mark_stopped(home)  # its keeper may be starting it again just now
         say("The service is not running.")
     elif force:
         kill_service(home, pid)

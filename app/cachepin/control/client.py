@@ -1,18 +1,24 @@
 """Talks to the running service. It uses http.client, which starts fast and knows no HTTP proxy."""
 
-from collections.abc import Mapping
-from contextlib import closing, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
+from cachepin.claude_code.hook import new_challenge, proof_of
 from cachepin.config.files import load_json
 from cachepin.config.paths import Home
-from cachepin.control.status import Address, Status, StopWhen
+from cachepin.control.status import Address, Health, Status, StopWhen
 from cachepin.errors import BAD_JSON, CachepinError
 
+if TYPE_CHECKING:
+    from http.client import HTTPConnection
+
 T = TypeVar("T")
+_HEALTH_SECONDS = 2
+_LONGEST_HEALTH = 4096
 
 
 class ServiceDownError(CachepinError):
@@ -20,15 +26,18 @@ class ServiceDownError(CachepinError):
         super().__init__("The cachepin service did not answer. `cachepin status` shows whether it is running.")
 
 
-class _Health(msgspec.Struct):
-    version: str
-    pid: int
-    home: str
-
-
 def last_address(home: Home) -> Address | None:
     with suppress(CachepinError, OSError):
         return load_json(home.service_address, Address, version=1)
+    return None
+
+
+def own_service_on(port: int, home: Home) -> Health | None:
+    """Known by its process alone, for a service that could not write its token."""
+    with suppress(ServiceDownError), _connected(port, _HEALTH_SECONDS) as connection:
+        health = _health(connection, new_challenge())
+        if health.home == home.identity and _is_service_on(port, health):
+            return health
     return None
 
 
@@ -44,11 +53,12 @@ class ServiceClient:
         if address is None:
             return None
         client = cls(address)
-        with suppress(CachepinError):
-            health = client.call("GET", "health", _Health, timeout=2)
+        with suppress(ServiceDownError), _connected(address.port, _HEALTH_SECONDS) as connection:
+            health = client._proven_health(connection)
             client.version = health.version
-            if health.pid == address.pid and health.home == home.identity:
-                return client
+            # A service that cannot write the file keeps the token of the one before it.
+            client.address = msgspec.structs.replace(address, pid=health.pid)
+            return client
         return None
 
     def status(self, after: int | None = None) -> Status:
@@ -81,16 +91,50 @@ class ServiceClient:
         self.call("POST", f"stop?when={when}", Status)
 
     def call(self, method: str, route: str, kind: type[T], body: object = None, timeout: float = 45) -> T:
-        import http.client  # only once there is a service to ask: it brings in ssl and email
+        with _connected(self.address.port, timeout) as connection:
+            self._proven_health(connection)  # the port may have changed hands since the last call
+            content = None if body is None else msgspec.json.encode(body)
+            connection.request(
+                method, f"/_cachepin/{route}", content, {"authorization": f"Bearer {self.address.token}"}
+            )
+            response = connection.getresponse()
+            if response.status != 200:
+                raise CachepinError(msgspec.json.decode(response.read())["error"]["message"])
+            return msgspec.json.decode(response.read(), type=kind)
 
-        headers = {} if route == "health" else {"authorization": f"Bearer {self.address.token}"}
-        try:
-            with closing(http.client.HTTPConnection("127.0.0.1", self.address.port, timeout=timeout)) as connection:
-                content = None if body is None else msgspec.json.encode(body)
-                connection.request(method, f"/_cachepin/{route}", content, headers)
-                response = connection.getresponse()
-                if response.status != 200 and route != "health":  # which also answers while a model loads
-                    raise CachepinError(msgspec.json.decode(response.read())["error"]["message"])
-                return msgspec.json.decode(response.read(), type=kind)
-        except (OSError, http.client.HTTPException, LookupError, TypeError, *BAD_JSON):
-            raise ServiceDownError from None
+    def _proven_health(self, connection: "HTTPConnection") -> Health:
+        address = self.address
+        challenge = new_challenge()
+        health = _health(connection, challenge)
+        if health.proof is None:
+            is_ours = health.pid == address.pid and _is_service_on(address.port, health)
+        else:
+            is_ours = health.proof == proof_of(address.token, challenge, address.port)
+        if not is_ours:
+            raise ServiceDownError
+        return health
+
+
+@contextmanager
+def _connected(port: int, timeout: float) -> Iterator["HTTPConnection"]:
+    import http.client  # only once there is a service to ask: it brings in ssl and email
+
+    try:
+        with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=timeout)) as connection:
+            connection.connect()
+            connection.auto_open = False  # a second connection could reach another program
+            yield connection
+    except (OSError, http.client.HTTPException, LookupError, TypeError, *BAD_JSON):
+        raise ServiceDownError from None
+
+
+def _health(connection: "HTTPConnection", challenge: str) -> Health:
+    """Whatever its status: it is 503 while a model loads."""
+    connection.request("GET", f"/_cachepin/health?challenge={challenge}")
+    return msgspec.json.decode(connection.getresponse().read(_LONGEST_HEALTH), type=Health)
+
+
+def _is_service_on(port: int, health: Health) -> bool:
+    from cachepin.control.processes import is_service_on
+
+    return is_service_on(port, health.pid)

@@ -3,6 +3,7 @@
 The hook runs only before a prompt, and there may be no tray, so in mid-turn nothing else would.
 """
 
+import json
 import os
 import signal
 import subprocess
@@ -35,8 +36,8 @@ def keep_service(arguments: Sequence[str]) -> int:
     starts: deque[float] = deque(maxlen=_MOST_STARTS)
     while True:
         starts.append(time.monotonic())
-        command = [*hook.own_command(), "serve", *arguments]
-        service = subprocess.Popen(command, env={**os.environ, KEEPER: str(os.getpid())}, creationflags=flags)
+        environment = {**os.environ, KEEPER: str(os.getpid()), hook.ARGUMENTS: json.dumps(arguments)}
+        service = subprocess.Popen([*hook.own_command(), "serve"], env=environment, creationflags=flags)
         code = _wait_for(service, home)
         port = _port_if_ours(home)
         is_crash_loop = len(starts) == _MOST_STARTS and time.monotonic() - starts[0] < _CRASH_LOOP_SECONDS
@@ -63,7 +64,7 @@ def _end_if_frozen(service: "subprocess.Popen[bytes]", home: Path, ended: thread
     silent_checks = 0
     while not ended.wait(_CHECK_SECONDS):
         port = _port_if_ours(home)
-        is_silent = port is not None and hook.who_holds(port, "") == hook.FROZEN
+        is_silent = port is not None and hook.who_holds(str(home), port, "") == hook.FROZEN
         silent_checks = silent_checks + 1 if is_silent else 0
         if silent_checks == _SILENT_CHECKS:
             service.kill()

@@ -6,41 +6,31 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from cachepin import __version__
-from cachepin.claude_code.hook import spawn_service
+from cachepin.claude_code import hook
 from cachepin.config.configuration import change_configuration, load_configuration
 from cachepin.config.paths import Home
-from cachepin.control.client import ServiceClient, last_address
+from cachepin.control.client import ServiceClient, ServiceDownError, last_address, own_service_on
 from cachepin.control.status import StopWhen
 from cachepin.errors import CachepinError
-from cachepin.messages.versions import version_numbers
 
 START_SECONDS = 20
 STOP_SECONDS = 40
 """The local model may be writing its cache."""
-HANDOVER_SECONDS = 5
-
-
-def is_outdated(service: ServiceClient) -> bool:
-    return version_numbers(service.version) < version_numbers(__version__)
+HANDOVER_SECONDS = 10
 
 
 def ensure_service(home: Home, arguments: Sequence[str] = ()) -> ServiceClient:
     """The running service. An older release is replaced once its streams have ended."""
+    replace_outdated_service(home)
     running = ServiceClient.find(home)
-    if running and not is_outdated(running):
+    if running:
         return running
     home.create()
-    if running:
-        arguments = [*running.address.arguments, "--port", str(running.address.port), "--replace"]
-    elif not arguments:
+    if not arguments:
         move_off_busy_port(home)
-    process = spawn_service(str(home.root), arguments)
-    deadline = time.monotonic() + (HANDOVER_SECONDS if running else START_SECONDS)
-    while time.monotonic() < deadline and process.poll() is None:
-        found = ServiceClient.find(home)
-        if found and (running is None or found.address.pid != running.address.pid):
-            return found
+    process = hook.spawn_service(str(home.root), arguments)
+    deadline = time.monotonic() + START_SECONDS
+    while time.monotonic() < deadline and process.poll() is None and not ServiceClient.find(home):
         time.sleep(0.03)
     found = ServiceClient.find(home)
     if found is None:
@@ -51,9 +41,35 @@ def ensure_service(home: Home, arguments: Sequence[str] = ()) -> ServiceClient:
 def ensure_current_service(home: Home) -> ServiceClient:
     """For giving out a route, which an older release would not know."""
     service = ensure_service(home)
-    if is_outdated(service):
+    if hook.is_outdated(service.version):
         raise CachepinError("The service is being upgraded, and waits for a reply to end. Try again in a moment.")
     return service
+
+
+def replace_outdated_service(home: Home, *, wait: bool = True) -> None:
+    """It waits only for an idle one. The successor of a busy one takes over by itself, after the last stream."""
+    older = ServiceClient.find(home)
+    if older is None or not hook.is_outdated(older.version):
+        return
+    is_busy = False
+    with suppress(ServiceDownError):  # it may be handing over already
+        is_busy = older.status().streams > 0
+    hook.spawn_service(str(home.root), [*older.address.arguments, "--port", str(older.address.port), "--replace"])
+    deadline = time.monotonic() + HANDOVER_SECONDS
+    while wait and not is_busy and time.monotonic() < deadline:
+        found = ServiceClient.find(home)
+        if found and found.address.pid != older.address.pid:
+            return
+        time.sleep(0.03)
+
+
+def examine_port(home: Home, port: int) -> str:
+    """Who holds it, for a hook that got no proof, or met an outdated service."""
+    replace_outdated_service(home)
+    health = own_service_on(port, home)
+    if health is None:
+        return hook.STRANGER
+    return hook.OURS if health.knows_launches else hook.OUTDATED
 
 
 def move_off_busy_port(home: Home) -> None:
@@ -74,47 +90,43 @@ def _last_words(home: Home) -> str:
     return f"See {home.log}."
 
 
-def _has_ended(home: Home, seconds: float) -> bool:
-    """A service holds its lock for as long as it lives."""
-    from filelock import FileLock, Timeout
-
-    try:
-        with FileLock(home.lock("service"), timeout=seconds):
-            return True
-    except Timeout:
-        return False
+def mark_stopped(home: Home) -> None:
+    with suppress(OSError):  # the folder may be full, read-only or gone
+        home.stopped_marker.touch()
 
 
 def stop_service(home: Home, service: ServiceClient) -> None:
-    home.stopped_marker.touch()
+    mark_stopped(home)
     service.stop(StopWhen.NOW)
-    if not _has_ended(home, STOP_SECONDS):
-        raise CachepinError(f"The service (process {service.address.pid}) has not ended yet.")
+    _await_end(service.address.pid)
 
 
 def silent_service(home: Home) -> int | None:
     """The process id of a service that lives, for a caller that has had no answer from it."""
-    import psutil
+    from cachepin.control.processes import is_service_since
 
     address = last_address(home)
-    if address is None or _has_ended(home, 0):
-        return None
-    with suppress(psutil.Error, OSError):
-        process = psutil.Process(address.pid)
-        # The id may have gone to another process since. The service wrote this file after it had started.
-        is_older_than_its_address = process.create_time() <= home.service_address.stat().st_mtime + 1
-        if is_older_than_its_address and "serve" in process.cmdline():
+    with suppress(OSError):  # the service wrote this file after it had started
+        if address and is_service_since(home.service_address.stat().st_mtime + 1, address.pid):
             return address.pid
+    with suppress(CachepinError, OSError):  # or it could not write the file
+        health = own_service_on(load_configuration(home).port, home)
+        return health.pid if health else None
     return None
 
 
 def kill_service(home: Home, pid: int) -> None:
-    import psutil
+    from cachepin.control.processes import kill
 
-    home.stopped_marker.touch()
-    with suppress(psutil.NoSuchProcess):
-        psutil.Process(pid).kill()
-    if not _has_ended(home, STOP_SECONDS):
+    mark_stopped(home)
+    kill(pid)
+    _await_end(pid)
+
+
+def _await_end(pid: int) -> None:
+    from cachepin.control.processes import ends_within
+
+    if not ends_within(STOP_SECONDS, pid):
         raise CachepinError(f"The service (process {pid}) has not ended yet.")
 
 

@@ -21,7 +21,21 @@ class Address(msgspec.Struct, frozen=True):
     """The process that starts the service again if it dies; 0 for one in the foreground."""
     socket: str | None = None
     """For the companion, whose requests to a port would go through a company's proxy."""
+    release: str = ""
+    """Empty before 0.3."""
     version: int = 1
+
+
+class Health(msgspec.Struct, frozen=True):
+    """What the service tells to any program."""
+
+    version: str
+    pid: int
+    home: str
+    knows_launches: bool = False
+    """False in release 0.1, which may send a key to the wrong server."""
+    proof: str | None = None
+    """The answer to a challenge. Releases before 0.3 give none."""
 
 
 class StopWhen(StrEnum):

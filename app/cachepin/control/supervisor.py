@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 
 from cachepin.config.paths import Home
 from cachepin.control.client import ServiceClient, ServiceDownError, last_address
@@ -24,7 +25,8 @@ class Supervisor:
         self._starting = threading.Lock()
 
     def start(self) -> None:
-        self._home.stopped_marker.unlink(missing_ok=True)
+        with suppress(OSError):  # the folder may be read-only
+            self._home.stopped_marker.unlink()
         threading.Thread(target=self._run, name="supervisor", daemon=True).start()
 
     def end(self) -> None:

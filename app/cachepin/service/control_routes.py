@@ -14,6 +14,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from cachepin import __version__
+from cachepin.claude_code.hook import proof_of
 from cachepin.control.status import StopWhen
 from cachepin.errors import BAD_JSON, CachepinError
 from cachepin.messages.api_error import ApiError
@@ -36,8 +37,11 @@ class _ReportedLaunch(msgspec.Struct):
 def control_app(service: Service, shutdown: Shutdown, token: str) -> Starlette:
     identity = service.home.identity
 
-    async def health(_: Request) -> Response:
+    async def health(request: Request) -> Response:
         about = {"name": "cachepin", "version": __version__, "pid": os.getpid(), "home": identity}
+        if "challenge" in request.query_params:
+            port = request.scope["server"][1] if request.client else 0
+            about["proof"] = proof_of(token, request.query_params["challenge"], port)
         return JSONResponse({**about, "knows_launches": True}, 200 if service.ready else 503)
 
     async def status(request: Request) -> object:

@@ -3,34 +3,42 @@
 import asyncio
 import socket
 import sys
+import time
 from contextlib import suppress
 
 import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from cachepin.config import routes
+from cachepin.control.status import StopWhen
 from cachepin.engine.transport import EngineTransport
 from cachepin.errors import CachepinError
 from cachepin.proxy.connections import Connections
-from cachepin.proxy.guard import LoopbackOnly
+from cachepin.proxy.guard import LoopbackOnly, OwnUserOnly
 from cachepin.proxy.relay import Relay
 from cachepin.service.control_routes import control_app
 from cachepin.service.logs import log
+from cachepin.service.presence import Presence
+from cachepin.service.resources import return_memory
 from cachepin.service.service import Service
 from cachepin.service.shutdown import Shutdown
 
-GRACE_SECONDS = 3
+_GRACE_SECONDS = 3
+_WATCH_SECONDS = 2
+_REST_SECONDS = 5
 _KEEP_ALIVE_SECONDS = 900
 """Far above the client's own, so that it never reuses a connection that we are closing."""
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, service: Service, token: str) -> None:
+    def __init__(self, service: Service, presence: Presence) -> None:
         self.failure: BaseException | None = None
         self._service = service
+        self._presence = presence
         self._connections = Connections(EngineTransport(service.engine))
         self._shutdown = Shutdown(service, self._end)
-        app = _dispatch(control_app(service, self._shutdown, token), Relay(service, self._connections))
+        relay = OwnUserOnly(Relay(service, self._connections))
+        app = _dispatch(control_app(service, self._shutdown, presence.token), relay)
         config = uvicorn.Config(
             LoopbackOnly(app),
             loop="cachepin.service.windows_loop:new_loop" if sys.platform == "win32" else "auto",
@@ -42,7 +50,7 @@ class _Server(uvicorn.Server):
             date_header=False,
             proxy_headers=False,
             timeout_keep_alive=_KEEP_ALIVE_SECONDS,
-            timeout_graceful_shutdown=GRACE_SECONDS,
+            timeout_graceful_shutdown=_GRACE_SECONDS,
         )
         super().__init__(config)
 
@@ -53,6 +61,25 @@ class _Server(uvicorn.Server):
         await super().startup(sockets)
         log.info("cachepin is serving on http://127.0.0.1:%d", self._service.port)
         self._tending = asyncio.create_task(self._tend_engine())
+        self._watches = [asyncio.create_task(self._watch_folder()), asyncio.create_task(self._return_memory_at_rest())]
+
+    async def _watch_folder(self) -> None:
+        while True:
+            await asyncio.sleep(_WATCH_SECONDS)
+            with suppress(OSError):
+                if self._presence.is_folder_gone:  # no command could find us any more
+                    self._shutdown.stop(StopWhen.IDLE)
+                    return
+                self._presence.publish()
+
+    async def _return_memory_at_rest(self) -> None:
+        returned_at = time.time()
+        while True:
+            await asyncio.sleep(_REST_SECONDS)
+            is_resting = not self._service.streams and time.time() - self._service.last_used > _REST_SECONDS
+            if is_resting and returned_at < self._service.last_used + 3 * _REST_SECONDS:
+                return_memory()
+                returned_at = time.time()
 
     async def _tend_engine(self) -> None:
         try:
@@ -63,6 +90,8 @@ class _Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._shutdown.has_begun = True
+        for watch in self._watches:
+            watch.cancel()
         self._service.feed.changed()  # lets the long polls go
         await super().shutdown(sockets)
         await self._connections.close()
@@ -72,8 +101,8 @@ class _Server(uvicorn.Server):
         await asyncio.to_thread(self._service.close)
 
 
-def run_http_server(service: Service, listeners: list[socket.socket], token: str) -> None:
-    server = _Server(service, token)
+def run_http_server(service: Service, listeners: list[socket.socket], presence: Presence) -> None:
+    server = _Server(service, presence)
     with suppress(KeyboardInterrupt):
         server.run(sockets=listeners)
     if server.failure:

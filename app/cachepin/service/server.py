@@ -2,35 +2,31 @@
 
 import errno
 import os
-import secrets
 import socket
 import sys
 import tempfile
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
+from cachepin import __version__
 from cachepin.claude_code.changes import tidy_up
 from cachepin.claude_code.undo_record import load_record
-from cachepin.config.files import save_json
 from cachepin.config.paths import Home
-from cachepin.control.client import ServiceClient
 from cachepin.control.keeper import KEEPER
-from cachepin.control.status import Address, StopWhen
+from cachepin.control.status import Address
 from cachepin.errors import CachepinError
 from cachepin.servers.server import Server
-from cachepin.service.http_server import GRACE_SECONDS, run_http_server
+from cachepin.service.http_server import run_http_server
 from cachepin.service.logs import start_logging
 from cachepin.service.options import LiveOptions
+from cachepin.service.presence import Presence, new_token, only_service, was_stopped_while_starting
+from cachepin.service.resources import allow_many_streams
 from cachepin.service.service import Service
 from cachepin.service.status_feed import StatusFeed
 
-_LONGEST_STREAM_SECONDS = 3600
 _LONGEST_SOCKET_PATH = 96
 
 
@@ -46,11 +42,12 @@ class ServeOptions:
 def serve(home: Home, wanted: ServeOptions) -> None:
     home.create()
     start_logging(home)
+    allow_many_streams()
     feed = StatusFeed()
     options = LiveOptions(home, wanted.flags, feed)
     with ExitStack() as stack:
-        stack.enter_context(_only_service(home, wanted.replace))
-        if KEEPER in os.environ and home.stopped_marker.exists():
+        stack.enter_context(only_service(home, wanted.replace))
+        if KEEPER in os.environ and was_stopped_while_starting(home):
             raise CachepinError("`cachepin stop` was run while the service was starting.")
         listener = stack.enter_context(_listen(options.current.port if wanted.port is None else wanted.port))
         _, port = listener.getsockname()
@@ -58,7 +55,7 @@ def serve(home: Home, wanted: ServeOptions) -> None:
         with suppress(CachepinError):  # Claude Code may have been given another port than today's
             for given in load_record(home).ports - {port}:
                 listeners.append(stack.enter_context(_listen(given)))
-        with suppress(CachepinError):
+        with suppress(CachepinError, OSError):
             tidy_up(home)
         socket_path = None
         with suppress(OSError):  # the companion then uses the port
@@ -67,45 +64,10 @@ def serve(home: Home, wanted: ServeOptions) -> None:
                 listeners.append(private)
                 socket_path = private.getsockname()
         keeper = int(os.environ.get(KEEPER, 0))
-        address = Address(os.getpid(), port, secrets.token_urlsafe(32), wanted.arguments, keeper, socket_path)
-        try:
-            save_json(home.service_address, address)
-            home.stopped_marker.unlink(missing_ok=True)
-        except OSError as error:  # a full disk must not keep requests from going through
-            feed.fault("address", f"The tray and the commands cannot reach the service: {error}.")
+        address = Address(os.getpid(), port, new_token(), wanted.arguments, keeper, socket_path, __version__)
+        presence = Presence(home, address, feed)
         service = stack.enter_context(closing(Service(home, port, wanted.upstream, options, feed)))
-        run_http_server(service, listeners, address.token)
-
-
-@contextmanager
-def _only_service(home: Home, replace: bool) -> Iterator[None]:
-    lock = FileLock(home.lock("service"))
-    _take_lock(lock, home, replace)
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-def _take_lock(lock: FileLock, home: Home, replace: bool) -> None:
-    """The lock may be held by a service that is just ending, or by one that is just starting, which then wins."""
-    older = ServiceClient.find(home) if replace else None
-    patience = GRACE_SECONDS + 2
-    if older:
-        older.stop(StopWhen.IDLE)
-        patience = _LONGEST_STREAM_SECONDS
-    deadline = time.monotonic() + patience
-    while time.monotonic() < deadline:
-        with suppress(Timeout):
-            lock.acquire(timeout=0.1, poll_interval=0.02)
-            return
-        running = ServiceClient.find(home)
-        if running and (older is None or older.address.pid != running.address.pid):
-            raise CachepinError(
-                f"cachepin is already serving on port {running.address.port} (process {running.address.pid}). "
-                "End it with `cachepin stop`, or give this one its own CACHEPIN_HOME and port."
-            )
-    raise CachepinError(f"Another cachepin service is using {home.root}. End it with `cachepin stop --force`.")
+        run_http_server(service, listeners, presence)
 
 
 def _listen(port: int) -> socket.socket:
