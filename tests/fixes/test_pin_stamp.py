@@ -23,7 +23,11 @@ def padded(length, field):
         (f"{HEAD}cc_version=2.1.358.cf7; cc_entrypoint=cli;", f"{HEAD}cc_version=2.1.358.fff; cc_entrypoint=cli;"),
         (f"{HEAD}cc_version=2.1.170; cch=12;", f"{HEAD}cc_version=2.1.170; cch=ff;"),
         (f"{HEAD}cc_version=2.1.170.ab.cd", f"{HEAD}cc_version=2.1.170.ff.cd"),
-        (f"{HEAD}cch={'a' * 16}; cc_prev_req=r1;", f"{HEAD}cch={'f' * 16}; cc_prev_req=r1;"),
+        (f"{HEAD}cch={'a' * 16}; cc_prev_req=r1;", f"{HEAD}cch={'f' * 16};"),
+        (f"{STAMP} cc_turn=2; cc_is_subagent=true; cc_last=9\nRules", f"{PINNED} cc_is_subagent=true;\nRules"),
+        (f"{HEAD}cc_novel={'n' * 400}; cch=123; team=a;", f"{HEAD[:-1]} cch=fff; team=a;"),
+        (f"{STAMP} Set cc_flag=1;", f"{PINNED} Set cc_flag=1;"),
+        (f"{STAMP} cc_flag=1 is the rule", f"{PINNED} cc_flag=1 is the rule"),
         (f"{HEAD}cch={'a' * 17};", None),
         (f"{HEAD}xcch=123;", None),
         (padded(160, "cch=123"), padded(160, "cch=fff")),
@@ -36,6 +40,12 @@ def test_on_and_off(form, given, expected):
     request = body(system=form(given))
     assert fixed(request) == request
     assert fixed(request, "pin_stamp") == body(system=form(expected or given))
+
+
+def test_fields_that_come_and_go_far_into_the_stamp_leave_one_stamp():
+    more = ["cc_turn_index=9;", f"cc_prev_req=req_{'7' * 90}; cc_prompt_id={'p' * 60}; cc_turn_index=10;"]
+    requests = [body(system=[text(f"{STAMP} {fields}"), text("Rules")]) for fields in more]
+    assert [fixed(request, "pin_stamp") for request in requests] == [body(system=[text(PINNED), text("Rules")])] * 2
 
 
 @pytest.mark.parametrize("fields", [{}, {"system": None}, {"system": []}, {"system": [text("Rules"), text(STAMP)]}])

@@ -124,10 +124,10 @@ def test_hold_retries_once_with_the_clients_own_header_and_holds_that(serve, ups
 
 def test_changed_betas_and_unpinned_stamp_fields_are_reported(proxy):
     for betas in ("a,b", "a,c"):
-        request = body(system=f"{STAMP} cc_prev_req={betas[-1]};")
+        request = body(system=f"{STAMP} trace={betas[-1]}; cc_prev_req={betas[-1]};")
         proxy.post("/v1/messages", json=request, headers=session() | {"anthropic-beta": betas})
     notices = " ".join(proxy.control.catch_up([claude_folder()]).notices)
-    assert "+c -b" in notices and "cc_prev_req" in notices
+    assert "+c -b" in notices and "varies in trace, which" in notices
 
 
 @pytest.mark.parametrize("state", ["off", "on"])

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 from cachepin.fixes.beta_tokens import tokens_of
 from cachepin.fixes.conversations import Conversation, ConversationMemory
-
-_PINNED = ("cch", "cc_version")
+from cachepin.fixes.pin_stamp import is_pinned
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,6 @@ class DriftWatch:
             return Drift()
         changes = [f"+{token}" for token in sorted(new.betas - old.betas)]
         changes += [f"-{token}" for token in sorted(old.betas - new.betas)]
-        unpinned = [name for name in new.stamp | old.stamp if name not in _PINNED]
+        unpinned = [name for name in new.stamp | old.stamp if not is_pinned(name)]
         varied = tuple(name for name in unpinned if new.stamp.get(name) != old.stamp.get(name))
         return Drift(" ".join(changes) or None, varied)

@@ -6,19 +6,35 @@ from cachepin.messages.json_spans import Splice, fields, items
 from cachepin.messages.stamp import field_matches
 
 WINDOW = 160
-"""Characters. Text further on may be the user's own, whatever it looks like."""
+"""Characters of the stamp as it is sent. Text further on may be the user's own, whatever it looks like."""
 LONGEST_CCH = 16
+_LONGEST_STAMP = 4096
+_STEADY_FIELDS = ("cc_version", "cc_entrypoint", "cc_is_subagent")
+
+
+def is_pinned(name: str) -> bool:
+    return name in ("cch", "cc_version") or _is_left_out(name)
+
+
+def _is_left_out(name: str) -> bool:
+    """The client's other fields name the request or the turn. They come and go, so no value would pin them."""
+    return name.startswith("cc_") and name not in _STEADY_FIELDS
 
 
 def pin_stamp(body: RequestBody) -> Iterator[Splice]:
     start = _system_text_start(body)
     if start is None:
         return
-    # One character past the window shows whether a value ends inside it. Latin-1 keeps offsets in bytes.
-    head = body.raw[start : start + WINDOW + 1].decode("latin-1")
+    head = body.raw[start : start + _LONGEST_STAMP].decode("latin-1")  # which keeps offsets in bytes
+    left_out = 0
     for field in field_matches(head):
         name, value = field.groups()
-        if field.end(2) > WINDOW or not value.isascii():
+        is_whole = head.startswith((";", '"', "\\n"), field.end(2))
+        if _is_left_out(name) and is_whole:
+            left_out += len(field[0])
+            yield Splice(start + field.start(), start + field.end(), b"")
+            continue
+        if field.end(2) - left_out > WINDOW or field.end(2) == len(head) or not value.isascii():
             return
         parts = value.split(".")
         if name == "cch" and len(value) <= LONGEST_CCH:
