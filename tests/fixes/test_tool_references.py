@@ -17,4 +17,5 @@ def test_lookalikes_stay():
 
 def test_with_a_system_message_in_the_same_result():
     request = body(user(result([REFERENCE])), system("s"))
-    assert fixed(request, "tool_references", "system_in_place") == body(user(result([SPELLED, text("\n\ns")])))
+    reminder = text("\n\n<system-reminder>\ns\n</system-reminder>")
+    assert fixed(request, "tool_references", "system_in_place") == body(user(result([SPELLED, reminder])))

@@ -1,7 +1,7 @@
 """Servers move a mid-conversation system message to the front, or refuse it.
 
-Its text joins the user message before it. A user message of its own would make chat templates
-drop earlier thinking, and the cache with it.
+Its text joins the user message before it, marked as a reminder. A user message of its own would make
+chat templates drop earlier thinking, and the cache with it.
 """
 
 import json
@@ -14,6 +14,7 @@ from cachepin.fixes.fix import Fix
 from cachepin.messages.body import RequestBody
 from cachepin.messages.content import as_blocks
 from cachepin.messages.json_spans import Span, Splice, fields, items
+from cachepin.messages.reminders import as_reminder
 
 GAP = "\n\n"
 _TOOL_CHANGES = {"tool_addition": "Tool added", "tool_removal": "Tool removed"}
@@ -49,7 +50,7 @@ def _runs(indices: list[int]) -> list[tuple[int, int]]:
 def _text_and_marker(messages: list[Any]) -> tuple[str, Any]:
     blocks = [block for message in messages for block in as_blocks(message.get("content"))]
     markers = [block["cache_control"] for block in blocks if block.get("cache_control")]
-    texts = [text for text in map(_block_text, blocks) if text.strip()]
+    texts = [as_reminder(text) for text in map(_block_text, blocks) if text.strip()]
     last_marker = markers[-1] if markers else None
     return GAP.join(texts), last_marker
 
