@@ -1,9 +1,12 @@
 """Figures as people read them. An unknown one is never shown as zero."""
 
 import math
+import re
 
 NOT_REPORTED = "not reported"
 _HALF_A_CENT = 0.005
+# Controls, line breaks, marks that reorder the text around them, and lone surrogates.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def tokens(count: int | None) -> str:
@@ -56,6 +59,4 @@ def duration(seconds: float) -> str:
 
 def printable(text: str) -> str:
     """Text from users or models, without the control characters that a terminal would obey."""
-    if text.isprintable():
-        return text
-    return "".join(character if character.isprintable() else "\ufffd" for character in text)
+    return _UNPRINTABLE.sub("\ufffd", text)
