@@ -97,11 +97,12 @@ def peak_megabytes(pid):
         return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) / 1024
 
 
-def test_a_200_that_holds_only_an_error_is_a_failed_call(proxy, upstream):
-    upstream.answer = lambda request: request.reply(event("error", error={"type": "overloaded_error"}))
+@pytest.mark.parametrize("start", [b"", event("message_start", message=message())])
+def test_a_200_that_ends_in_an_error_is_a_failed_call(proxy, upstream, start):
+    upstream.answer = lambda request: request.reply(start + event("error", error={"type": "overloaded_error"}))
     assert b"overloaded_error" in proxy.post("/v1/messages", json=body()).content
     totals = cachepin_json("report")["totals"]
-    assert (totals["requests"], totals["failed_requests"]) == (0, 1)
+    assert (totals["requests"], totals["failed_requests"], totals["cost_usd"]) == (0, 1, 0)
 
 
 @pytest.mark.parametrize("encoding", ["", "gzip"])

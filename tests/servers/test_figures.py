@@ -60,6 +60,17 @@ def test_cached_tokens_inside_the_input_are_counted_once(wire, inside):
     assert (totals.input_tokens, totals.cache_read_tokens, totals.rebuilds) == (13_000, 33_000, 0)
 
 
+def test_so_are_they_where_the_input_is_an_estimate_a_little_below_them(home):
+    sizes = [10_000, 10_000, 12_000, 13_000, 14_000]
+    rows = [
+        reply(turn * 10, read, size - read, model="glm-5", usage={"input_tokens": size - 2})
+        for turn, (size, read) in enumerate(zip(sizes, [0, *sizes[:-1]], strict=True))
+    ]
+    transcripts.write(*chained(*rows))
+    totals = transcripts.report(home).totals
+    assert (totals.measured_prompt_tokens, totals.rebuilds) == (sum(sizes), 0)
+
+
 def stream(*events):
     return b"".join(b"data: %s\n\n" % encode(event) for event in events)
 

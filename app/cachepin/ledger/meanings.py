@@ -13,7 +13,10 @@ from cachepin.servers.figures import Figures, Meaning, Said, reads_its_last_inpu
 _FLAGS = ", ".join(Figures._fields)
 _NEW_CALLS = f"{CONVERSATION} AND started >= :since AND said_prompt > 0"
 _OF_THE_MODEL = "model = :model AND server IS :server"
-_SEEN = f"""SELECT server, model, max(said_read > 0) AS reads, max(said_read > said_input) AS reads_more,
+_CLEARLY_MORE = 1.01
+"""A server may estimate the input as a stream opens, and count what was cached exactly."""
+_SEEN = f"""SELECT server, model, max(said_read > 0) AS reads,
+    max(said_read > said_input * {_CLEARLY_MORE}) AS reads_more,
     min(ifnull(said_read + ifnull(said_creation, 0) > 0, FALSE) AND meaning = 0) AS is_plain,
     max(kind) AS kind, max(stated) AS stated
     FROM calls WHERE {_NEW_CALLS} GROUP BY server, model"""

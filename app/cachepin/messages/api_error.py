@@ -9,9 +9,15 @@ _TYPES = {
     404: "not_found_error",
     409: "conflict_error",
     413: "request_too_large",
+    429: "rate_limit_error",
     504: "timeout_error",
     529: "overloaded_error",
 }
+
+
+def status_of(error_type: object) -> int:
+    """What the API would have answered, had the error come before the stream began."""
+    return next((status for status, name in _TYPES.items() if name == error_type), 500)
 
 
 class ApiError(Exception):

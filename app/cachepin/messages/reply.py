@@ -7,12 +7,13 @@ from typing import Any
 import msgspec
 
 from cachepin.errors import BAD_JSON
-from cachepin.messages.usage import ReportedUsage, Usage
+from cachepin.messages.api_error import status_of
+from cachepin.messages.usage import Refusal, ReportedUsage, Usage
 from cachepin.messages.verdict import verdict_in
 
 _EVENT_END = re.compile(rb"\r\n\r\n|\n\n|\r\r")
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
-_EVENTS_THAT_WE_READ = re.compile(rb'"(?:message_start|message_delta|content_block_start|error)"')
+_EVENTS_THAT_WE_READ = re.compile(rb'"(?:message_start|message_delta|message_stop|content_block_start|error)"')
 # A server may keep a stream alive with empty text.
 _CONTENT = re.compile(rb'"(?:text|thinking|partial_json|data)"\s*:\s*"[^"]|"type"\s*:\s*"\w*tool_use"')
 
@@ -25,8 +26,9 @@ class Reply(msgspec.Struct, frozen=True):
     tools: tuple[str, ...] = ()
     """Those that it calls."""
     verdict: str | None = None
-    failed: bool = False
-    """It holds an error, and no message."""
+    error_status: int | None = None
+    """Of the error that it ends in. Such a call is not billed, and has no usage."""
+    unfinished: bool = False
 
 
 class _Message(msgspec.Struct):
@@ -37,6 +39,8 @@ class _Message(msgspec.Struct):
     model: str | None = None
     usage: ReportedUsage | None = None
     stop_reason: str | None = None
+    stop_details: Any = None
+    error: Any = None
     diagnostics: Any = None
     content: Any = None
     content_block: Any = None
@@ -44,10 +48,9 @@ class _Message(msgspec.Struct):
     delta: "_Message | None" = None
 
     @property
-    def tools(self) -> list[str]:
+    def blocks(self) -> list[dict[str, Any]]:
         blocks = self.content if isinstance(self.content, list) else [self.content_block]
-        calls = [block for block in blocks if isinstance(block, dict) and block.get("type") == "tool_use"]
-        return [str(call.get("name")) for call in calls]
+        return [block for block in blocks if isinstance(block, dict)]
 
 
 _message_decoder = msgspec.json.Decoder(_Message)
@@ -58,28 +61,56 @@ def read_reply(content: bytes) -> Reply:
     message_id = None
     model = None
     stop_reason = None
+    refusal = None
     verdict = None
-    tools = []
-    has_an_error = False
+    blocks = []
+    has_ended = False
     usage = ReportedUsage()
-    for document in _documents(content):
-        try:
-            event = _message_decoder.decode(document)
-        except BAD_JSON:
-            continue
+    for event in _events(content):
+        if event.type == "error" and not stop_reason:
+            return Reply(message_id, model, error_status=status_of(_field(event.error, "type")))
         message = event.message or event
+        ending = event.delta or message
         message_id = message.id or message_id
         model = message.model or model
-        stop_reason = (event.delta or message).stop_reason or stop_reason
+        stop_reason = ending.stop_reason or stop_reason
         verdict = verdict_in(message.diagnostics) or verdict
-        tools += message.tools
-        has_an_error = has_an_error or event.type == "error"
+        blocks += message.blocks
+        has_ended = has_ended or event.type in (None, "message", "message_stop")
         if message.usage:
             usage.update(message.usage)
-    failed = has_an_error and not usage.prompt and first_content_at(content) is None
-    if failed:
-        return Reply(failed=True)
-    return Reply(message_id, model, usage.as_usage(), stop_reason, tuple(tools), verdict)
+        if ending.stop_reason == "refusal":
+            refusal = _refusal(ending.stop_details)
+            if message.usage and message.usage.output_tokens == 0:  # a real zero, after the start's token or two
+                usage.output_tokens = 0
+    handovers = [block for block in blocks if block.get("type") == "fallback"]
+    last_model = _field(handovers[-1].get("to"), "model") if handovers else None
+    return Reply(
+        id=message_id,
+        model=usage.fallback_model or last_model or model,
+        usage=usage.as_usage(refusal, [_refusal(block.get("trigger")) for block in handovers]),
+        stop_reason=stop_reason,
+        tools=tuple(str(block.get("name")) for block in blocks if block.get("type") == "tool_use"),
+        verdict=verdict,
+        unfinished=not (has_ended or stop_reason),
+    )
+
+
+def _field(holder: Any, name: str) -> str | None:
+    value = holder.get(name) if isinstance(holder, dict) else None
+    return value if isinstance(value, str) else None
+
+
+def _refusal(details: Any) -> Refusal:
+    return Refusal(_field(details, "category"))
+
+
+def _events(content: bytes) -> Iterator[_Message]:
+    for document in _documents(content):
+        try:
+            yield _message_decoder.decode(document)
+        except BAD_JSON:
+            continue
 
 
 def first_content_at(content: bytes) -> int | None:

@@ -12,7 +12,7 @@ from cachepin.fixes import pin_stamp
 from cachepin.fixes.conversations import conversation_of
 from cachepin.fixes.drift import Drift, DriftWatch
 from cachepin.messages.body import RequestBody
-from cachepin.messages.caller import MAIN, Caller, identify
+from cachepin.messages.caller import MAIN, Caller, account_of, identify
 from cachepin.messages.content import split_system
 from cachepin.messages.exchange import NO_SESSION, PAID_KEY, SUBSCRIPTION, Exchange, PlanUse
 from cachepin.messages.fingerprint import Fingerprint, beta_set, fingerprint, stamp_hash
@@ -23,8 +23,6 @@ from cachepin.proxy.decompression import decompressed
 from cachepin.proxy.headers import by_name, is_subscription
 
 _LONGEST_NAME = 200
-_FAILED_IN_THE_STREAM = 500
-"""The status that is kept for a 200 that holds only an error."""
 
 
 class Observer:
@@ -36,11 +34,13 @@ class Observer:
         """A request that cannot be read still counts, with what its headers and its reply tell."""
         caller = identify(capture.headers, None)
         asked = ""
+        account = None
         drift = Drift()
         prefix = None
         with suppress(*BAD_JSON):
             body = RequestBody(capture.body)
             caller = identify(capture.headers, body)
+            account = account_of(body)
             asked = body.model[:_LONGEST_NAME]
             drift = self._see_drift(capture, caller, body)
             prefix = _fingerprint(capture, body)
@@ -63,11 +63,13 @@ class Observer:
             parent=caller.parent,
             agent_name=caller.agent_type,
             request_class=caller.request_class,
+            account=account,
             client=caller.client,
             started=capture.started,
             duration=capture.duration,
             first_token=first_token,
-            status=_FAILED_IN_THE_STREAM if reply.failed else capture.status,
+            status=reply.error_status or capture.status,
+            unfinished=reply.unfinished,
             message_id=reply.id,
             request_id=reply_headers.get("request-id"),
             waiting=waiting_after(reply.stop_reason, reply.tools),
