@@ -1,17 +1,16 @@
-# A rebuild's cause can be revised, which lowers a counter. increase() would take that for a reset, so these use delta().
 groups:
   - name: cachepin
     rules:
       - alert: CachepinRebuildsAreDear
         expr: |
-          sum without (cause) (delta(cachepin_lost_usd_total[1h]))
-            > 0.25 * sum without (part) (delta(cachepin_cost_usd_total[1h]))
-          and sum without (part) (delta(cachepin_cost_usd_total[1h])) > 1
+          sum without (cause) (increase(cachepin_lost_usd_total[1h]))
+            > 0.25 * sum without (part) (increase(cachepin_cost_usd_total[1h]))
+          and sum without (part) (increase(cachepin_cost_usd_total[1h])) > 1
         for: 15m
         annotations:
           summary: A quarter or more of the last hour's cost on {{ $labels.machine }} went to rebuilds.
       - alert: CachepinStampBreaksTheCache
-        expr: delta(cachepin_rebuilds_total{cause="stamp"}[1h]) > 5
+        expr: increase(cachepin_rebuilds_total{cause="stamp"}[1h]) > 5
         annotations:
           summary: The billing stamp keeps breaking the cache on {{ $labels.machine }}. Run `cachepin fix` there.
       - alert: CachepinPlanLimitIsNear

@@ -3,21 +3,28 @@
 import json
 import subprocess
 import time
+from collections import Counter
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import httpx
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from prometheus_client.parser import text_string_to_metric_families
 
 from cachepin.actions.transfer import import_history
 from cachepin.config.paths import Home
+from cachepin.ledger.counters import Counters
+from cachepin.ledger.metrics import metrics_page
+from cachepin.ledger.reader import read_ledger
 from scripts.isolated import REPOSITORY
 from tests.ledger.test_transfer import send, work
 from tests.support.bodies import body, session
 from tests.support.needs import tool
 from tests.support.processes import cachepin_json, free_port, running, wait_until
 from tests.support.raw_server import USAGE, RawServer, event, message
-from tests.support.transcripts import turns, write
+from tests.support.transcripts import report, turns, write
 
 MONITORING = REPOSITORY / "packaging" / "monitoring"
 TOKENS = {"read": "cache_read", "creation": "cache_creation", "input": "input", "output": "output"}
@@ -90,6 +97,43 @@ def test_imported_history_is_left_to_its_own_machine(home, serve):
     write(name="s.jsonl")
     assert import_history(home, send(other, home)).known_calls > 0
     assert "\ncachepin_requests_total 0.0\n" in serve("http://127.0.0.1:9").get("/_cachepin/metrics").text
+
+
+def scrape(home):
+    """As a service that has just started."""
+    report(home)
+    with read_ledger(home) as ledger:
+        page = metrics_page(ledger, Counters(home.root / "metrics.json")).decode()
+    sums = Counter()
+    for family in text_string_to_metric_families(page):
+        for sample in family.samples:
+            sums[sample.name] += sample.value
+    return sums
+
+
+def test_a_lowered_price_lowers_the_gauge_and_the_counter_goes_on(home):
+    rows = list(turns([20, 900, 20]))
+    write(*rows[:2])
+    before = scrape(home)
+    home.prices.write_text('{"models": {"claude-sonnet-4-6": {"input": 1, "output": 1}}}')
+    lowered = scrape(home)
+    assert lowered["cachepin_report_cost_usd"] == pytest.approx(report(home).totals.cost_usd)
+    assert lowered["cachepin_report_cost_usd"] < lowered["cachepin_cost_usd_total"] == before["cachepin_cost_usd_total"]
+    assert lowered["cachepin_report_lost_usd"] < lowered["cachepin_lost_usd_total"] == before["cachepin_lost_usd_total"]
+    write(rows[2], mode="ab")
+    rise = scrape(home) - lowered
+    assert rise["cachepin_cost_usd_total"] == pytest.approx(rise["cachepin_report_cost_usd"]) != 0
+
+
+@given(st.lists(st.fixed_dictionaries(dict.fromkeys("abc", st.integers(0, 9))), max_size=8))
+def test_no_count_falls_and_what_moves_to_another_label_counts_once(history):
+    counters = Counters(Path("never-saved.json"))
+    counts = earlier = dict.fromkeys("abc", 0)
+    for sums in history:
+        later = counters.follow("rebuilds", sums)
+        assert all(later[label] >= counts[label] for label in sums)
+        assert sum(later.values()) - sum(counts.values()) == max(0, sum(sums.values()) - sum(earlier.values()))
+        counts, earlier = later, sums
 
 
 @pytest.mark.parametrize(("lost", "alerts"), [(0.5, 1), (0.1, 0)])

@@ -6,6 +6,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from cachepin.errors import CachepinError
+from cachepin.ledger.counters import Counters
 from cachepin.ledger.reader import read_ledger
 from cachepin.messages.api_error import ApiError
 from cachepin.proxy.guard import error_response
@@ -17,6 +18,7 @@ _TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
 class Metrics:
     def __init__(self, service: Service) -> None:
         self._service = service
+        self._counters = Counters(service.home.root / "metrics.json")
         self._turn = asyncio.Lock()
         """The route needs no token, so it may take one thread at most."""
 
@@ -35,4 +37,4 @@ class Metrics:
         if not service.follower.has_caught_up:  # or old history would look like a burst of use
             service.follower.catch_up()
         with read_ledger(service.home) as ledger:
-            return metrics_page(ledger)
+            return metrics_page(ledger, self._counters)
