@@ -26,7 +26,7 @@ NOTHING_ELSE = {"input_tokens": 0, "output_tokens": 0}
         ({"model": "global.anthropic.claude-haiku-4-5-20251001-v1:0"}, {}, 1.25),
         ({"model": "claude-haiku-5-5"}, {}, 0.125),
         ({"model": "claude-haiku-5-5", "creation": 150_000}, {}, 0.625),
-        ({"model": "claude-mythos-5"}, {}, None),
+        ({"model": "claude-mythos-9"}, {}, None),
         ({"model": "claude-haiku-4-5"}, {"speed": "fast"}, None),
         ({"model": "qwen3-coder"}, {}, None),
     ],

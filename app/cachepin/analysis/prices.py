@@ -28,9 +28,10 @@ class Tariff(NamedTuple):
     us_only: bool
     by_claude: bool
     server: str | None
-    """Its host and port. None where only a transcript saw the call."""
+    """Its host and port. None where only a transcript saw the call, and the settings name no server for it."""
     half_hour: int = 0
     """Counted from 1970, since some providers' rates depend on the time of day. 0 where that cannot matter."""
+    unbilled: bool = False
 
 
 class Rates(msgspec.Struct, frozen=True, gc=False):

@@ -14,7 +14,7 @@ from cachepin.analysis.prices import HALF_HOUR, Rates, Tariff
 from cachepin.config.files import load_json, save_json
 from cachepin.config.paths import Home
 from cachepin.errors import CachepinError
-from cachepin.messages.models import Maker, claude_model, maker_of
+from cachepin.messages.models import Maker, claude_model, is_named_fast, maker_of
 from cachepin.servers.server import LOCAL_MODEL, Billing, recorded_server
 
 VERSION = 1
@@ -44,13 +44,21 @@ class Override(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_def
         return None if self.fast_factor is None else rates.times(self.fast_factor)
 
 
-class Overrides(msgspec.Struct):
+class Overrides(msgspec.Struct, forbid_unknown_fields=True):
     version: int = VERSION
     models: dict[str, Override] = {}
 
 
-# Models that genai-prices 0.4.0 lacks. Their read rates come from public reports.
-BUILT_IN = {"claude-opus-5-6": Override(4, 20, read=0.2), "claude-sonnet-5-6": Override(2, 10, read=0.1)}
+# Models that genai-prices 0.4.0 lacks. The read rates of the first two come from public reports.
+BUILT_IN = {
+    "claude-opus-5-6": Override(4, 20, read=0.2),
+    "claude-sonnet-5-6": Override(2, 10, read=0.1),
+    "claude-mythos-5": Override(10, 50),
+    "claude-mythos-5-1": Override(10, 50, read=0.25),
+}
+# Prices that it has only as they are today: the day on which each changed, and the rates until then.
+_EARLIER = {"claude-sonnet-5-5": ("2026-10-07", Override(2, 10, read=0.2))}
+_NOTHING = Rates(0, 0, 0, 0, 0)
 
 
 class _Remembered(msgspec.Struct):
@@ -98,7 +106,7 @@ class PriceList:
 
     def billing(self, tariff: Tariff) -> Billing:
         if tariff not in self._billing:
-            has_price = tariff.server != LOCAL_MODEL.address and self._override(tariff.model) is not None
+            has_price = tariff.server != LOCAL_MODEL.address and self._name_in_overrides(tariff.model) is not None
             server = recorded_server(tariff.server)
             self._billing[tariff] = server.billing(
                 tariff.model, by_claude=tariff.by_claude, user_gave_a_price=has_price
@@ -113,15 +121,19 @@ class PriceList:
             self._rates[tariff] = rates
         return self._rates[tariff]
 
-    def _override(self, model: str) -> Override | None:
-        return next((self._overrides[name] for name in _spellings(model) if name in self._overrides), None)
+    def _name_in_overrides(self, model: str) -> str | None:
+        return next((name for name in _spellings(model) if name in self._overrides), None)
 
     def _find_rates(self, tariff: Tariff) -> Rates | None:
         if self.billing(tariff) is Billing.FREE:
             return None
-        override = self._override(tariff.model)
-        if override:
-            return override.rates(tariff.fast)
+        if tariff.unbilled and tariff.by_claude:
+            return _NOTHING
+        if is_named_fast(tariff.model):
+            tariff = tariff._replace(fast=True)
+        name = self._name_in_overrides(tariff.model)
+        if name is not None:
+            return self._overrides[name].rates(tariff.fast and not is_named_fast(name))
         if tariff.by_claude:
             return self._rates_of_claude(tariff)
         # Another model's price depends on who serves it, and one of Claude's names there says nothing.
@@ -130,7 +142,11 @@ class PriceList:
         return self._listed(tariff.model, tariff.server, tariff)
 
     def _rates_of_claude(self, tariff: Tariff) -> Rates | None:
-        for name in _spellings(tariff.model):
+        names = _spellings(tariff.model)
+        for name, (changed, earlier) in _EARLIER.items():
+            if name in names and tariff.day < changed:
+                return earlier.rates(tariff.fast)
+        for name in names:
             rates = self._listed(name, "", tariff)
             if rates:
                 return rates

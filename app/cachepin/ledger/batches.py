@@ -5,7 +5,7 @@ import os
 import signal
 import threading
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,8 +14,10 @@ import msgspec
 
 from cachepin.errors import CachepinError
 from cachepin.ledger.store import Observations
-from cachepin.transcripts.transcript import Transcript
+from cachepin.transcripts.transcript import Reading, Transcript
 
+NameServers = Callable[[Reading, Path], None]
+"""Adds what the settings say of a transcript's calls. A worker process has to be able to import it."""
 _MOST_WORKERS = 3
 """More would only wait for the one process that writes the ledger."""
 _BATCHES_AHEAD = 4
@@ -37,6 +39,7 @@ class FileRow(msgspec.Struct):
 class Assignment:
     file: FileRow
     keep_bookmark: bool
+    name_servers: NameServers | None
 
 
 @dataclass
@@ -62,6 +65,8 @@ def _read_file(assignment: Assignment, observations: Observations) -> FileRow:
     file = assignment.file
     transcript = Transcript(Path(file.path), file.bookmark)
     for reading in transcript.read():
+        if assignment.name_servers:
+            assignment.name_servers(reading, transcript.path)
         observations.add_reading(reading)
     bookmark = transcript.bookmark() if assignment.keep_bookmark else None
     return FileRow(file.path, file.size, file.modified, transcript.damaged, bookmark)

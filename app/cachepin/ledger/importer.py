@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from cachepin.ledger.batches import Assignment, Batch, FileRow, read_batch, read_in_workers
+from cachepin.ledger.batches import Assignment, Batch, FileRow, NameServers, read_batch, read_in_workers
 from cachepin.ledger.columns import insert_into, values_of
 from cachepin.ledger.derive import derive, derive_all
 from cachepin.ledger.writer import LedgerWriter
@@ -22,8 +22,9 @@ _STORE_FILE = insert_into("files", FileRow).replace("INSERT", "INSERT OR REPLACE
 
 
 class Importer:
-    def __init__(self, writer: LedgerWriter) -> None:
+    def __init__(self, writer: LedgerWriter, name_servers: NameServers | None = None) -> None:
         self._writer = writer
+        self._name_servers = name_servers
         self._unreadable: dict[str, str] = {}
 
     @property
@@ -88,7 +89,8 @@ class Importer:
             for path, state in files.items():
                 (bookmark,) = db.execute("SELECT max(bookmark) FROM files WHERE path = ?", (path,)).fetchone()
                 is_live = followed or time.time() - state.modified / 1e9 < _LIVE_SECONDS
-                assignments.append(Assignment(FileRow(path, state.size, state.modified, 0, bookmark), is_live))
+                file = FileRow(path, state.size, state.modified, 0, bookmark)
+                assignments.append(Assignment(file, is_live, self._name_servers))
         return assignments
 
 

@@ -77,9 +77,15 @@ _OTHER_FAMILIES = (
     "nemotron|granite|smollm|grok|hermes|olmo|mimo"
 )
 # Fine-tunes are often named after the Claude that taught them, but also give their base, size or file type.
-_SIGN_OF_ANOTHER = re.compile(
-    rf"(?<![a-z])({_OTHER_FAMILIES})|distill|gguf|(?<![a-z\d])(\d{{1,3}}(\.\d)?b|i?q\d_[a-z\d])(?![a-z\d])"
+_SIGN_OF_A_FILE = re.compile(r"distill|gguf|(?<![a-z\d])(\d{1,3}(\.\d)?b|i?q\d_[a-z\d])(?![a-z\d])")
+_SIGN_OF_ANOTHER = re.compile(rf"^another-model-|(?<![a-z])({_OTHER_FAMILIES})|{_SIGN_OF_A_FILE.pattern}")
+# Their weights are not published, so no server of the user's own runs them.
+_CLOSED_MODEL = re.compile(
+    r"(?:^|[/,:.])(?:(?:chat)?gpt-?(?:[3-9]|audio|realtime)(?!all)|o[134](?:$|-)|codex-|gemini-|grok-(?:[3-9]|code)|"
+    r"qwen[\w.-]*-(?:plus|max|flash|turbo)(?:$|-latest|-preview|-\d{4})|deepseek-(?:chat|reasoner)$|kimi-for-coding)"
 )
+_PASSED_ON = re.compile(r"^openrouter[/,]|[:-]cloud$")
+_FAST = re.compile(r"[-:_]fast(?![a-z])", re.IGNORECASE)
 _VERSION = r"(?<!\d)(?P<major>\d)(?:[-._ ]?(?P<minor>\d))?(?!\d)"
 _FAMILY_THEN_VERSION = re.compile(rf"(?P<family>{_FAMILIES})[-._ ]?{_VERSION}")
 _VERSION_THEN_FAMILY = re.compile(rf"{_VERSION}[-._ ]?(?P<family>{_FAMILIES})")
@@ -96,6 +102,19 @@ def maker_of(name: str) -> Maker:
     if _SIGN_OF_CLAUDE.search(name):
         return Maker.ANTHROPIC
     return Maker.UNKNOWN
+
+
+def is_sold_as_a_service(name: str) -> bool:
+    """Whether its name shows that a local server only passes its calls on."""
+    name = name.lower()
+    if _PASSED_ON.search(name):
+        return True
+    return bool(_CLOSED_MODEL.search(name)) and not _SIGN_OF_A_FILE.search(name)
+
+
+def is_named_fast(name: str) -> bool:
+    """A gateway may offer Claude's fast mode as a model, and then leave the speed out of the usage."""
+    return maker_of(name) is Maker.ANTHROPIC and bool(_FAST.search(name))
 
 
 def claude_model(name: str) -> ClaudeModel | None:

@@ -11,10 +11,9 @@ import msgspec
 
 from cachepin.errors import CachepinError
 from cachepin.messages.exchange import PAID_KEY
-from cachepin.messages.models import Maker, maker_of
+from cachepin.messages.models import Maker, is_sold_as_a_service, maker_of
 from cachepin.servers.addresses import ANTHROPIC_URL, check_url, is_anthropic_url, is_local, is_loopback, tidy_url
 
-_OLLAMA_CLOUD_ENDINGS = (":cloud", "-cloud")
 _WORDS_FOR_A_SUBSCRIPTION = ("subscri", "oauth", "claudeai", "login")
 
 
@@ -102,7 +101,8 @@ class Server(msgspec.Struct, frozen=True):
 
     def billing(self, model: str, *, by_claude: bool, user_gave_a_price: bool) -> Billing:
         """A server on the user's own network is free, unless it only passes calls on to a paid one."""
-        if user_gave_a_price or by_claude or model.endswith(_OLLAMA_CLOUD_ENDINGS):
+        passes_it_on = is_sold_as_a_service(model) and self.address != LOCAL_MODEL.address
+        if user_gave_a_price or by_claude or passes_it_on:
             return Billing.BY_THE_TOKEN
         if self is not UNSEEN and is_local(self.host):
             return Billing.FREE
