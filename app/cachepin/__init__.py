@@ -3,4 +3,4 @@
 What it offers is its command line and routes (docs/commands.md). Every module here is internal.
 """
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
