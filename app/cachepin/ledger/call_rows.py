@@ -15,7 +15,7 @@ _MOST_TOOL_NAMES = 3
 _NO_LINK = Link()
 USAGE_COLUMNS = (
     *("said_input", "said_read", "said_creation", "said_prompt", "creation_1h", "output"),
-    *("fast", "us_only", "web_searches", "later_reads"),
+    *("fast", "us_only", "web_searches", "later_reads", "later_writes", "unbilled"),
 )
 
 
@@ -48,6 +48,9 @@ class CallRow(msgspec.Struct, array_like=True, gc=False):
     us_only: int
     web_searches: int
     later_reads: int
+    later_writes: int
+    unbilled: int
+    unfinished: int
     extra: int
 
 
@@ -66,6 +69,7 @@ class WireRow(_SentRow, gc=False):
 
 class CompanionRow(_SentRow, gc=False):
     refresh: int = 0
+    companion_id: str | None = None
     by_companion: int = 1
 
 
@@ -77,6 +81,7 @@ class TranscriptRow(CallRow, gc=False):
     written: float = 0
     follows: str = ""
     follows_written: float = 0
+    named_server: str = ""
     in_transcript: int = 1
 
 
@@ -112,6 +117,9 @@ def _row(kind: type[R], call: Exchange, parts: NewParts, *, extra: bool) -> R:
         us_only=int(usage.us_only or is_regional(call.requested_model or call.model, call.server)),
         web_searches=usage.web_searches,
         later_reads=usage.later_reads,
+        later_writes=usage.later_writes,
+        unbilled=int(usage.unbilled),
+        unfinished=int(call.unfinished),
         extra=int(extra),
     )
 
@@ -131,7 +139,8 @@ def wire_row(call: Exchange, parts: NewParts, *, extra: bool = False) -> WireRow
 
 
 def companion_row(call: Exchange, parts: NewParts) -> CompanionRow:
-    return replace(_row(CompanionRow, call, parts, extra=False), **_sent_columns(call), refresh=int(call.refresh))
+    row = _row(CompanionRow, call, parts, extra=False)
+    return replace(row, **_sent_columns(call), refresh=int(call.refresh), companion_id=call.companion_id)
 
 
 def transcript_row(call: Exchange, parts: NewParts, *, extra: bool = False) -> TranscriptRow:
@@ -141,6 +150,7 @@ def transcript_row(call: Exchange, parts: NewParts, *, extra: bool = False) -> T
     row.copied = int(call.copied)
     row.effort = call.effort or ""
     row.added = call.added
+    row.named_server = call.named_server
     row.written = (call.link or _NO_LINK).written
     row.follows = follows.message_id or follows.row or ""
     row.follows_written = follows.written

@@ -25,7 +25,8 @@ _CALLS = f"""WITH spaced AS (
     ), with_breaks AS (
         SELECT *, max(idle) OVER (PARTITION BY session, agent ORDER BY started) AS longest_gap_before FROM spaced
     )
-    SELECT with_breaks.*, input, read, creation, creation_1h, waiting, kept_warm, {TARIFF},
+    SELECT with_breaks.*, input, read - later_reads AS read, creation - later_writes AS creation, creation_1h,
+        waiting, kept_warm, {TARIFF},
         cause, detail, location, certain, lost_tokens,
         (SELECT min(time) FROM session_ends WHERE session = calls.session AND time >= calls.started) AS ended
     FROM with_breaks CROSS JOIN calls USING (id) LEFT JOIN rebuilds USING (id)

@@ -166,7 +166,65 @@ ALTER TABLE rebuilds ADD COLUMN detail TEXT;
 DELETE FROM files;  -- so that the transcripts that still exist fill the new columns
 """
 
-STEPS = (_VERSION_1, _VERSION_2, _VERSION_3)
+_VERSION_4 = """
+ALTER TABLE calls ADD COLUMN later_writes INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE calls ADD COLUMN unbilled INTEGER NOT NULL DEFAULT 0;  -- a refusal that costs nothing
+ALTER TABLE calls ADD COLUMN unfinished INTEGER NOT NULL DEFAULT 0;  -- its reply's end was not seen
+ALTER TABLE calls ADD COLUMN named_server TEXT;  -- what the settings named at its first import
+ALTER TABLE calls ADD COLUMN in_total INTEGER NOT NULL DEFAULT 0;  -- derived: a running total has what it lacks
+ALTER TABLE calls ADD COLUMN companion_id TEXT;
+CREATE UNIQUE INDEX calls_by_companion_id ON calls (companion_id) WHERE companion_id NOT NULL;
+CREATE TABLE choices (  -- what /model, /effort and /fast chose
+    session TEXT, setting TEXT, value TEXT, time REAL, PRIMARY KEY (session, setting, time)
+) WITHOUT ROWID;
+CREATE TABLE running_totals (
+    session TEXT, written REAL, model TEXT, began REAL, seconds REAL,
+    input INTEGER, read INTEGER, creation INTEGER, creation_1h INTEGER, output INTEGER, web_searches INTEGER,
+    next_run REAL, PRIMARY KEY (session, written, model)
+) WITHOUT ROWID;
+CREATE INDEX running_totals_by_start ON running_totals (began);
+
+ALTER TABLE sums ADD COLUMN unbilled INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sums ADD COLUMN named_server TEXT;
+ALTER TABLE sums ADD COLUMN unfinished INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sums ADD COLUMN unlisted INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sums ADD COLUMN reconciled INTEGER NOT NULL DEFAULT 0;
+
+ALTER TABLE plan_use RENAME TO plan_use_of_anyone;
+CREATE TABLE plan_use (
+    minute INTEGER, session TEXT, account TEXT,
+    five_hour REAL, seven_day REAL, five_hour_reset REAL, seven_day_reset REAL, UNIQUE (session, minute)
+);
+CREATE INDEX plan_use_by_time ON plan_use (minute);
+INSERT INTO plan_use SELECT minute, '', NULL, five_hour, seven_day, five_hour_reset, seven_day_reset
+    FROM plan_use_of_anyone;
+DROP TABLE plan_use_of_anyone;
+
+-- A report that the companion sent twice was stored twice. The first copy may have been merged with another
+-- source's row since, and one from the wire has kept its own time.
+CREATE TEMP TABLE copies AS SELECT id, session, agent FROM calls AS copy
+    WHERE by_companion AND NOT on_wire AND NOT in_transcript AND EXISTS (
+        SELECT 1 FROM calls AS kept WHERE kept.session = copy.session AND kept.agent IN (copy.agent, 'main')
+        AND kept.started BETWEEN copy.started - 2 AND copy.started + 2
+        AND kept.by_companion AND kept.refresh = copy.refresh AND (kept.status < 300) = (copy.status < 300)
+        AND ifnull(kept.request_id = copy.request_id, TRUE)
+        AND CASE
+            WHEN kept.on_wire THEN ifnull(kept.said_prompt = copy.said_prompt, TRUE)
+            WHEN kept.in_transcript THEN kept.started = copy.started
+            ELSE kept.id < copy.id AND (kept.agent, kept.started, kept.duration, kept.model, kept.said_prompt)
+                IS (copy.agent, copy.started, copy.duration, copy.model, copy.said_prompt)
+        END
+    );
+INSERT OR REPLACE INTO stale (session, agent, since) SELECT DISTINCT session, agent, 0 FROM copies;
+DELETE FROM rebuilds WHERE id IN (SELECT id FROM copies);
+DELETE FROM lookouts WHERE id IN (SELECT id FROM copies);
+DELETE FROM calls WHERE id IN (SELECT id FROM copies);
+DROP TABLE copies;
+
+DELETE FROM files;  -- so that the transcripts that still exist give their running totals
+"""
+
+STEPS = (_VERSION_1, _VERSION_2, _VERSION_3, _VERSION_4)
 VERSION = len(STEPS)
 
 

@@ -34,6 +34,8 @@ _MERGE = """UPDATE calls SET
     agent = iif(own.refresh, own.agent, calls.agent),
     request_class = ifnull(calls.request_class, own.request_class),
     waiting = ifnull(calls.waiting, own.waiting),
+    output = iif(calls.unfinished AND own.output > ifnull(calls.output, 0), own.output, calls.output),
+    unfinished = calls.unfinished AND (own.unfinished OR own.output IS NULL),
     started = iif(calls.on_wire, calls.started, own.started),
     day = iif(calls.on_wire, calls.day, own.day),
     first_token = ifnull(calls.first_token, own.first_token),
@@ -49,13 +51,13 @@ _MARK_STALE = """INSERT INTO stale (session, agent, since)
 
 class _Alone(msgspec.Struct):
     id: int
-    started: float
+    companion_id: str | None
 
 
 def merge_twins(db: sqlite3.Connection, session: str | None) -> None:
     """For the stale conversations, of one session or of all. Steps go first: their figures tell them apart."""
     of_session = "" if session is None else "AND session = :session"
-    query = f"""SELECT id, started FROM calls INDEXED BY calls_of_the_companion_alone
+    query = f"""SELECT id, companion_id FROM calls INDEXED BY calls_of_the_companion_alone
         WHERE {_ALONE} AND session IN (SELECT session FROM stale) {of_session}
         AND started >= (SELECT min(since) FROM stale WHERE stale.session = calls.session) - {_SAME_USAGE_SECONDS}
         ORDER BY said_prompt IS NULL, started"""
@@ -67,3 +69,4 @@ def merge_twins(db: sqlite3.Connection, session: str | None) -> None:
             db.execute(_MERGE, pair)
             db.execute("DELETE FROM rebuilds WHERE id = :id", pair)
             db.execute("DELETE FROM calls WHERE id = :id", pair)
+            db.execute("UPDATE calls SET companion_id = ? WHERE id = ?", (alone.companion_id, pair["twin"]))

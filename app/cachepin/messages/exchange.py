@@ -91,6 +91,8 @@ class Exchange(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     client: str | None = None
     server: str | None = None
     """Its host and port."""
+    named_server: str = ""
+    """Where only a transcript saw it: the server that the settings name for it, if that decides its price."""
     answers: str | None = None
     """Who was taken to answer there."""
     stated: bool = False
@@ -98,6 +100,8 @@ class Exchange(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     beta_change: str | None = None
     prefix: Fingerprint | None = None
     credential: str | None = None
+    account: str | None = None
+    """A hash of a login's account."""
     plan_use: PlanUse | None = None
     compacted: bool = False
     """The transcript shows a compaction just before it."""
@@ -106,6 +110,10 @@ class Exchange(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     """What its agent waited for after the reply."""
     refresh: bool = False
     """Sent by keep-warm."""
+    companion_id: str | None = None
+    """What the companion calls it. A report may arrive twice."""
+    unfinished: bool = False
+    """Its reply's end was not seen, so its output is a lower bound."""
     copied: bool = False
     """Seen in the history that a fork took over."""
     link: Link | None = None
