@@ -40,7 +40,7 @@ def _lines(home: Home, status: Status | str) -> list[str]:
         return [printable(status)]
     try:
         with read_ledger(home) as ledger:
-            table = table_lines(HEADERS, table_rows(ledger.report(time.time() - 3600), latest=4))
+            table = table_lines(HEADERS, table_rows(ledger.report_up_to_now(time.time() - 3600), latest=4))
     except CachepinError as error:
         table = [str(error)]
     return [f"Serving on port {status.port}", *map(printable, status.faults), "", *table]

@@ -15,6 +15,7 @@ from cachepin.config.paths import Home
 from cachepin.ledger.export import group_rows, report_rows, write_csv
 from cachepin.ledger.limits import read_limits
 from cachepin.ledger.live import is_subscriber
+from cachepin.ledger.plan_use import read_account_uses
 
 HEADERS = ("Session", ">Requests", ">Read", ">Created", ">Uncached", ">Output", ">Hit ratio", ">Spent", ">Lost")
 # With these, the bare report fits 24 lines of 80 characters.
@@ -27,12 +28,14 @@ def report(home: Home, arguments: Namespace) -> None:
     with current_ledger(home, arguments.source) as ledger:
         found = ledger.report(arguments.since, arguments.until)
         use = ledger.plan_use()
+        accounts = read_account_uses(ledger.db)
         subscriber = is_subscriber(ledger)
         damaged = sum(ledger.damaged_files().values())
         limits = read_limits(ledger, configuration_or_defaults(home)) if is_for_people else []
     groups = found.groups(arguments.by) if arguments.by else None
     if arguments.json:
         values = found.as_json() | {"plan_use": use, "subscription": subscriber, "damaged_lines": damaged}
+        values["accounts"] = [{"account": one.account, "plan_use": one.use} for one in accounts]
         if groups is not None:
             values["groups"] = [{"key": one.key, "totals": one.totals.as_json()} for one in groups]
         print_json(values)

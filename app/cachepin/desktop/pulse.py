@@ -37,10 +37,10 @@ class Pulse:
 def read_pulse(home: Home) -> Pulse:
     now = time.time()
     with read_ledger(home, prices=LightPrices(home)) as ledger:
-        last_hour = ledger.report(now - ONE_HOUR)
+        last_hour = ledger.report_up_to_now(now - ONE_HOUR)
         return Pulse(
             last_hour=last_hour.totals,
-            today=ledger.report(start_of_day(now)).totals,
+            today=ledger.report_up_to_now(start_of_day(now)).totals,
             subscriber=is_subscriber(ledger),
             limits=[*plan_limits(ledger), *(use.limit for use in budgets(ledger, configuration_or_defaults(home)))],
             rebuilds=last_hour.rebuilds,

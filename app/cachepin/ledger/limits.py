@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
+from cachepin.analysis.groups import folder_name
 from cachepin.analysis.limits import Limit, Taker, takers
 from cachepin.analysis.report import SessionReport
 from cachepin.config.configuration import Configuration
+from cachepin.ledger.plan_use import AccountUse, read_account_uses
 from cachepin.ledger.reader import LedgerReader
 from cachepin.servers.server import Billing
 
@@ -21,21 +23,27 @@ class LimitUse(NamedTuple):
 
 
 def plan_limits(ledger: LedgerReader) -> Iterator[Limit]:
-    use = ledger.plan_use()
-    if use is None:
-        return
+    return (limit for limit, _ in _limits_of_each_account(ledger))
+
+
+def _limits_of_each_account(ledger: LedgerReader) -> Iterator[tuple[Limit, AccountUse]]:
     now = time.time()
-    if use.five_hour is not None:
-        yield Limit("5-hour limit", use.five_hour, now, _FIVE_HOURS, use.five_hour_reset)
-    if use.seven_day is not None:
-        yield Limit("Weekly limit", use.seven_day, now, _WEEK, use.seven_day_reset)
+    accounts = read_account_uses(ledger.db)
+    for one in accounts:
+        use = one.use
+        whose = f" of {folder_name(one.account)}" if len(accounts) > 1 else ""
+        if use.five_hour is not None:
+            yield Limit(f"5-hour limit{whose}", use.five_hour, now, _FIVE_HOURS, use.five_hour_reset), one
+        if use.seven_day is not None:
+            yield Limit(f"Weekly limit{whose}", use.seven_day, now, _WEEK, use.seven_day_reset), one
 
 
 def read_limits(ledger: LedgerReader, options: Configuration) -> list[LimitUse]:
     found = []
-    for limit in plan_limits(ledger):
+    for limit, account in _limits_of_each_account(ledger):
         sessions = _sessions_since(ledger, limit.start, but_not=Billing.BY_THE_TOKEN)
-        found.append(LimitUse(limit, takers(limit, sessions)))
+        own_sessions = [session for session in sessions if session.id not in account.others_sessions]
+        found.append(LimitUse(limit, takers(limit, own_sessions)))
     return [*found, *budgets(ledger, options)]
 
 
@@ -59,4 +67,4 @@ def _budget(ledger: LedgerReader, name: str, usd: float, first_day: date, day_af
 
 
 def _sessions_since(ledger: LedgerReader, start: float, *, but_not: Billing) -> list[SessionReport]:
-    return [session for session in ledger.report(start).sessions if session.billing is not but_not]
+    return [session for session in ledger.report_up_to_now(start).sessions if session.billing is not but_not]

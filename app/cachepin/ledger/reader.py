@@ -4,7 +4,7 @@ import sqlite3
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -19,7 +19,9 @@ from cachepin.config.price_list import NoPrices, PriceList
 from cachepin.errors import CachepinError
 from cachepin.ledger import schema
 from cachepin.ledger.columns import select
-from cachepin.ledger.days import day_of
+from cachepin.ledger.days import day_of, the_present
+from cachepin.ledger.journal import connect_for_reading
+from cachepin.ledger.plan_use import read_account_uses
 from cachepin.ledger.slices import read_names, slice_up
 from cachepin.ledger.sources import source_labels
 from cachepin.ledger.sums import read_sums
@@ -97,16 +99,17 @@ def read_ledger(home: Home, *, priced: bool = True, prices: Prices | None = None
             yield LedgerReader(db, prices)
     except sqlite3.Error as error:
         if schema.is_damage(error):
-            home.damage_marker.touch()
-            raise CachepinError(f"The ledger {home.ledger} is damaged. Try again, and it is set aside.") from None
+            with suppress(OSError):
+                home.damage_marker.touch()
+            advice = "Try again: all that can be read is then carried into a new one."
+            raise CachepinError(f"The ledger {home.ledger} is damaged. {advice}") from None
         raise CachepinError(f"The ledger {home.ledger} cannot be read: {error}.") from None
 
 
 def _connect(path: Path) -> sqlite3.Connection:
     """Only a writer migrates the file. Until one has, a migrated copy in memory stands in."""
-    address = f"{path.as_uri()}?mode=ro" if path.exists() else ":memory:"
     with ExitStack() as stack:
-        stored = stack.enter_context(closing(sqlite3.connect(address, uri=True, isolation_level=None)))
+        stored = stack.enter_context(closing(connect_for_reading(path)))
         if schema.version_of(stored, path) == schema.VERSION:
             stack.pop_all()
             return stored
@@ -126,6 +129,9 @@ class LedgerReader:
         rebuilds = self.rebuilds(since, until, session=session, losses_only=True)
         names = read_names(self.db, {one.session for one in sums})
         return build_report(slice_up(sums, rebuilds, names, source_labels(self.db), self.prices), names)
+
+    def report_up_to_now(self, since: float) -> Report:
+        return self.report(since, the_present())
 
     def keep_to(self, sessions: Iterable[str]) -> None:
         """From here on, all that is asked about a period covers these sessions only. It can be called once."""
@@ -201,20 +207,18 @@ class LedgerReader:
         return next(select(self.db, Source, query, (call,)))
 
     def plan_use(self) -> PlanUse | None:
-        """The latest that was seen, less any window that has been reset since."""
-        (minute,) = self.db.execute("SELECT max(minute) FROM plan_use").fetchone()
-        if minute is None:
-            return None
-        use = next(select(self.db, PlanUse, "SELECT * FROM plan_use WHERE minute = ?", (minute,)))
-        return use.as_of(minute * 60, time.time())
+        """Of our own account or, where that has none, of the fullest."""
+        return next((one.use for one in read_account_uses(self.db)), None)
 
     def todays_rates(self) -> dict[str, Rates | None]:
         """Of each model that was used, for a short prompt at the usual speed."""
         rates: dict[str, Rates | None] = {}
-        for used in select(self.db, PricedRow, "SELECT * FROM sums GROUP BY model, server, kind ORDER BY model"):
+        query = "SELECT * FROM sums GROUP BY model, server, named_server, kind ORDER BY model"
+        for used in select(self.db, PricedRow, query):
             now = time.time()
             half_hour = int(now // HALF_HOUR) if used.half_hour else 0
-            tariff = used.tariff._replace(day=day_of(now), half_hour=half_hour, tier=0, fast=False, us_only=False)
+            today = used.tariff._replace(day=day_of(now), half_hour=half_hour)
+            tariff = today._replace(tier=0, fast=False, us_only=False, unbilled=False)
             rates[used.model] = rates.get(used.model) or self.prices.rates(tariff)
         return rates
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 import msgspec
+import xxhash
 
 from cachepin.messages.body import RequestBody
 
@@ -11,6 +12,7 @@ MAIN = "main"
 AUXILIARY = "auxiliary"
 """The class of a request that is no turn of its conversation."""
 _SESSION_IN_USER_ID = re.compile(r'(?:"session_id"\s*:\s*"|_session_)([\w-]+)')
+_ACCOUNT_IN_USER_ID = re.compile(r'(?:"account_uuid"\s*:\s*"|_account_)([A-Za-z\d-]+)')
 _CLIENT_VERSION = re.compile(r"claude-cli/(\d+\.\d+\.\d+)")
 _LONGEST_NAME = 200
 
@@ -30,7 +32,7 @@ def identify(headers: Mapping[str, str], body: RequestBody | None) -> Caller:
 
     version = _CLIENT_VERSION.search(headers.get("user-agent", ""))
     return Caller(
-        session=hint("session-id") or _session_in_metadata(body),
+        session=hint("session-id") or _in_user_id(_SESSION_IN_USER_ID, body),
         agent=hint("agent-id"),
         parent=hint("parent-agent-id"),
         agent_type=hint("agent-type"),
@@ -39,9 +41,15 @@ def identify(headers: Mapping[str, str], body: RequestBody | None) -> Caller:
     )
 
 
-def _session_in_metadata(body: RequestBody | None) -> str | None:
+def account_of(body: RequestBody | None) -> str | None:
+    """Enough to tell one person's accounts apart, and too little to name one."""
+    account = _in_user_id(_ACCOUNT_IN_USER_ID, body)
+    return account and xxhash.xxh32_hexdigest(account.encode())
+
+
+def _in_user_id(pattern: re.Pattern[str], body: RequestBody | None) -> str | None:
     metadata = body.get("metadata") if body else None
     if not isinstance(metadata, dict):
         return None
-    match = _SESSION_IN_USER_ID.search(str(metadata.get("user_id")))
+    match = pattern.search(str(metadata.get("user_id")))
     return match[1][:_LONGEST_NAME] if match else None
