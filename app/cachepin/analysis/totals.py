@@ -34,7 +34,7 @@ class Paid(NamedTuple):
     resent_usd: float = 0
 
 
-_INTERNAL = ("measured_prompt_tokens", *Paid._fields)
+_INTERNAL = ("measured_prompt_tokens", "unreconciled_requests", *Paid._fields)
 
 
 class Totals(msgspec.Struct, gc=False):
@@ -47,6 +47,10 @@ class Totals(msgspec.Struct, gc=False):
     local_requests: int = 0
     """Answered by a local server. They cost time, and count as unpriced."""
     transcript_only_requests: int = 0
+    unreconciled_requests: int = 0
+    """Those of them whose run has left no total of the client's own."""
+    unfinished_requests: int = 0
+    """Their reply's end was not seen."""
     input_tokens: int | None = None
     cache_read_tokens: int | None = None
     cache_creation_tokens: int | None = None
@@ -54,6 +58,8 @@ class Totals(msgspec.Struct, gc=False):
     measured_prompt_tokens: int = 0
     """Read, creation and input together, of the calls that reported their reads."""
     cost_usd: float | None = None
+    unlisted_usd: float = 0
+    """The part of the cost that the client's own total shows beyond the requests that we know."""
     saved_usd: float | None = None
     rebuilds: int = 0
     """Those that lost something."""
@@ -133,16 +139,20 @@ class Totals(msgspec.Struct, gc=False):
         """What the figures leave out."""
         paid_but_unpriced = self.unpriced_requests - self.local_requests
         counts = {
-            "known only from transcripts, which lack side requests such as titles": self.transcript_only_requests,
+            "known only from transcripts, which lack side requests such as titles": self.unreconciled_requests,
+            "without the end of the reply, so output and cost are lower bounds": self.unfinished_requests,
             "without a price or usage, and left out of the dollars (see `cachepin prices`)": paid_but_unpriced,
             "without cache figures, and left out of the hit ratio": self.unreported_requests,
             "refused or given up, and in no other figure": self.failed_requests,
         }
         caveats = []
         for text, count in counts.items():
-            if count:
+            if count > 0:
                 verb = "is" if count == 1 else "are"
                 caveats.append(f"{words.counted(count, 'request')} {verb} {text}.")
+        if self.unlisted_usd:
+            amount = words.dollars(self.unlisted_usd)
+            caveats.append(f"{amount} is from Claude Code's own totals: titles, suggestions and compactions.")
         return caveats
 
     @property
@@ -155,6 +165,6 @@ class Totals(msgspec.Struct, gc=False):
             del values[name]
         if self.rebuilds and self.unpriced_rebuilds == self.rebuilds:
             values["lost_usd"] = None
-        if not self.requests:  # nothing was used, which is not the same as nothing being known
+        if not self.requests and self.all_tokens is None:  # nothing was used, which is not the same as not knowing
             values |= {name: 0 for name in values if name.endswith(("_tokens", "_usd"))}
         return values

@@ -15,6 +15,7 @@ from cachepin.ledger.meanings import learn_meanings
 from cachepin.ledger.owners import settle_owners
 from cachepin.ledger.sums import CONVERSATION, sum_up
 from cachepin.ledger.twins import merge_twins
+from cachepin.ledger.unlisted import reconcile
 from cachepin.messages.caller import AUXILIARY
 
 # The side requests that the companion names would only be mistaken for turns.
@@ -59,6 +60,8 @@ def derive(db: sqlite3.Connection, *, most: int = -1, session: str | None = None
         _diagnose(db, whole, lookups)
         sum_up(db, whole.session, whole.agent, whole.since)
         db.execute("DELETE FROM stale WHERE session = ? AND agent = ?", conversation)
+    for changed in {session for session, _ in conversations}:
+        reconcile(db, changed)
     return bool(conversations)
 
 

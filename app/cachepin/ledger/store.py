@@ -3,16 +3,17 @@
 import sqlite3
 from dataclasses import dataclass
 
-import msgspec
-
 from cachepin.config.repositories import repository_of
-from cachepin.ledger import lookouts
+from cachepin.ledger import lookouts, unlisted
 from cachepin.ledger.call_rows import CompanionRow, WireRow, companion_row, extras_of, transcript_row, wire_row
 from cachepin.ledger.columns import insert_into, values_of
 from cachepin.ledger.merging import store_transcript_calls, store_wire_calls
 from cachepin.ledger.parts import NewParts
+from cachepin.ledger.plan_use import PlanReading, store_plan_readings
 from cachepin.messages.caller import MAIN
+from cachepin.messages.choices import Choice
 from cachepin.messages.exchange import AgentFacts, Compaction, Exchange, PlanUse, SessionFacts
+from cachepin.messages.running_total import RunningTotal
 from cachepin.transcripts.transcript import Reading
 
 _STORE_SESSION = f"""{insert_into("sessions", SessionFacts)} ON CONFLICT DO UPDATE SET
@@ -26,8 +27,8 @@ _STORE_AGENT = f"""{insert_into("agents", AgentFacts)} ON CONFLICT DO UPDATE SET
     name = ifnull(excluded.name, name),
     parent = iif(ifnull(parent, '{MAIN}') = '{MAIN}', ifnull(excluded.parent, parent), parent)"""
 _STORE_COMPACTION = f"{insert_into('compactions', Compaction)} ON CONFLICT DO NOTHING"
-_STORE_PLAN_USE = """INSERT OR REPLACE INTO plan_use (minute, five_hour, seven_day, five_hour_reset, seven_day_reset)
-    VALUES (:minute, :five_hour, :seven_day, :five_hour_reset, :seven_day_reset)"""
+_STORE_CHOICE = f"{insert_into('choices', Choice)} ON CONFLICT DO NOTHING"
+_STORE_COMPANION_CALL = f"{insert_into('calls', CompanionRow)} ON CONFLICT DO NOTHING"
 _STORE_REPLY = "INSERT OR REPLACE INTO replies (server, asked, answered) VALUES (?, ?, ?)"
 _STORE_RESUME_POINT = "INSERT OR REPLACE INTO resume_points (row, message_id, written) VALUES (?, ?, ?)"
 _MARK_STALE = """INSERT INTO stale (session, agent, since) VALUES (?, ?, ?)
@@ -54,7 +55,9 @@ class Observations:
         self._session_ends: list[tuple[str, float]] = []
         self._compactions: list[Compaction] = []
         self._resume_points: list[tuple[str, str, float]] = []
-        self._plan_use: list[dict[str, object]] = []
+        self._choices: list[Choice] = []
+        self._running_totals: list[RunningTotal] = []
+        self._plan_use: list[PlanReading] = []
         self._replies: list[tuple[str | None, str, str]] = []
         self._parts = NewParts()
         self._spans: dict[tuple[str, str], _Span] = {}
@@ -66,7 +69,7 @@ class Observations:
         if call.agent != MAIN:
             self.agents.append(AgentFacts(call.session, call.agent, call.agent_name, call.parent))
         if call.plan_use:
-            self.add_plan_use(call.plan_use, call.started)
+            self._plan_use.append(PlanReading(call.plan_use, call.started, call.session, call.account))
         self._note_reply(call)
         self._note_start(call)
 
@@ -92,10 +95,12 @@ class Observations:
             self.sessions.append(facts)
         self.agents += reading.agents
         self._compactions += reading.compactions
+        self._choices += reading.choices
+        self._running_totals += reading.running_totals
         self._resume_points += [(row, link.message_id or "", link.written) for row, link in reading.resume_points]
 
-    def add_plan_use(self, use: PlanUse, seen: float) -> None:
-        self._plan_use.append({"minute": seen // 60, **msgspec.structs.asdict(use)})
+    def add_plan_use(self, use: PlanUse, seen: float, session: str | None = None) -> None:
+        self._plan_use.append(PlanReading(use, seen, session or ""))
 
     def add_session_end(self, session: str, moment: float) -> None:
         self._session_ends.append((session, moment))
@@ -123,14 +128,17 @@ class Observations:
     def store(self, db: sqlite3.Connection) -> None:
         store_wire_calls(db, self._wire_calls)
         store_transcript_calls(db, self._transcript_calls)
-        db.executemany(insert_into("calls", CompanionRow), map(values_of, self._companion_calls))
+        db.executemany(_STORE_COMPANION_CALL, map(values_of, self._companion_calls))
         db.executemany("INSERT OR IGNORE INTO session_ends (session, time) VALUES (?, ?)", self._session_ends)
         self._parts.store(db)
         db.executemany(_STORE_SESSION, map(values_of, self.sessions))
         db.executemany(_STORE_AGENT, map(values_of, self.agents))
         db.executemany(_STORE_COMPACTION, map(values_of, self._compactions))
         db.executemany(_STORE_RESUME_POINT, self._resume_points)
-        db.executemany(_STORE_PLAN_USE, self._plan_use)
+        db.executemany(_STORE_CHOICE, map(values_of, self._choices))
+        store_plan_readings(db, self._plan_use)
+        for total in self._running_totals:
+            unlisted.store_running_total(db, total)
         db.executemany(_STORE_REPLY, self._replies)
         # New rows are marked here, in bulk. A trigger marks those that move.
         db.executemany(_MARK_STALE, [(*conversation, span.first) for conversation, span in self._spans.items()])

@@ -19,27 +19,32 @@ class Sum(PricedRow, gc=False):
     source: str | None
     first: float
     last: float
-    requests: int
-    failed: int
-    unreported: int
-    """Answered without a count of cache reads."""
-    uncounted: int
-    """Answered without a count of input."""
-    transcript_only: int
     input: int | None
     read: int | None
     creation: int | None
     creation_1h: int
     output: int | None
     web_searches: int
-    extras: int
-    """Other models' work within requests."""
     measured: int
-    refresh: int
+    requests: int = 0
+    failed: int = 0
+    unreported: int = 0
+    """Answered without a count of cache reads."""
+    uncounted: int = 0
+    """Answered without a count of input."""
+    unfinished: int = 0
+    transcript_only: int = 0
+    extras: int = 0
+    """Other models' work within requests."""
+    refresh: int = 0
     """Whether these calls are refreshes."""
-    avoided: int
-    kept_warm: int
-    kept_warm_1h: int
+    avoided: int = 0
+    kept_warm: int = 0
+    kept_warm_1h: int = 0
+    unlisted: int = 0
+    """Whether this is no calls' sum, but a part of what the client's own total shows beyond them."""
+    reconciled: int = 0
+    """For such a part, the requests beside it that only a transcript holds."""
 
     def totals(self, prices: Prices) -> Totals:
         tariff = self.tariff
@@ -50,6 +55,8 @@ class Sum(PricedRow, gc=False):
             unpriced_requests=self.requests + self.extras,
             local_requests=self.requests if prices.billing(tariff) is Billing.FREE else 0,
             transcript_only_requests=self.transcript_only,
+            unreconciled_requests=self.transcript_only - self.reconciled,
+            unfinished_requests=self.unfinished,
             input_tokens=self.input,
             cache_read_tokens=self.read,
             cache_creation_tokens=self.creation,
@@ -59,7 +66,8 @@ class Sum(PricedRow, gc=False):
             refreshes=self.requests if self.refresh else 0,
             avoided_rebuilds=self.avoided,
         )
-        rates = prices.rates(tariff) if self.requests + self.extras > self.uncounted else None
+        has_counts = self.unlisted or self.requests + self.extras > self.uncounted
+        rates = prices.rates(tariff) if has_counts else None
         if rates is None:
             return totals
         creation = self.creation or 0
@@ -71,6 +79,7 @@ class Sum(PricedRow, gc=False):
         totals.other_usd = self.web_searches * WEB_SEARCH_USD if tariff.by_claude else 0
         totals.cost_usd = totals.input_usd + totals.read_usd + totals.write_usd + totals.output_usd + totals.other_usd
         totals.refresh_usd = totals.cost_usd if self.refresh else 0
+        totals.unlisted_usd = totals.cost_usd if self.unlisted else 0
         totals.avoided_usd = rates.lost(self.kept_warm, self.kept_warm, self.kept_warm_1h)
         if self.read is not None:
             # With no cache there would be no refreshes at all.
@@ -90,8 +99,11 @@ def _summing(condition: str, day: str = "day") -> str:
         sum(extra) AS extras,
         sum(web_searches) AS web_searches,
         sum(status >= 300) AS failed,
-        sum(status < 300 AND NOT extra AND read IS NULL) AS unreported,
-        sum(status < 300 AND input IS NULL) AS uncounted,
+        sum(status < 300 AND NOT extra AND read IS NULL AND NOT in_total) AS unreported,
+        sum(status < 300 AND input IS NULL AND NOT in_total) AS uncounted,
+        sum(status < 300 AND NOT extra AND unfinished AND NOT in_total) AS unfinished,
+        0 AS unlisted,
+        0 AS reconciled,
         sum(NOT on_wire AND NOT by_companion AND NOT extra) AS transcript_only,
         sum(input) AS input,
         sum(read) AS read,
@@ -100,7 +112,8 @@ def _summing(condition: str, day: str = "day") -> str:
         sum(output) AS output,
         ifnull(sum(read + ifnull(creation, 0) + ifnull(input, 0)), 0) AS measured
     FROM calls WHERE {CONVERSATION} AND {condition}
-    GROUP BY model, {day}, half_hour, tier, fast, us_only, server, kind, stated, refresh, source"""
+    GROUP BY model, {day}, half_hour, tier, fast, us_only, server, kind, stated, refresh, source, unbilled,
+        named_server"""
 
 
 _COLUMNS = ", ".join(Sum.__struct_fields__)
@@ -116,8 +129,9 @@ _START_OF_CHANGED_DAYS = f"""SELECT min(:since, ifnull(min(first), :since)) FROM
 def sum_up(db: sqlite3.Connection, session: str, agent: str, since: float) -> None:
     conversation = {"session": session, "agent": agent}
     (start,) = db.execute(_START_OF_CHANGED_DAYS, {**conversation, "since": since}).fetchone()
-    db.execute(f"DELETE FROM sums WHERE {CONVERSATION} AND last >= :start", {**conversation, "start": start})
-    db.execute(_SUM_UP, {**conversation, "start": start})
+    changed = {**conversation, "start": start}
+    db.execute(f"DELETE FROM sums WHERE {CONVERSATION} AND last >= :start AND NOT unlisted", changed)
+    db.execute(_SUM_UP, changed)
 
 
 def read_sums(db: sqlite3.Connection, since: float, until: float, session: str | None) -> list[Sum]:
@@ -127,9 +141,11 @@ def read_sums(db: sqlite3.Connection, since: float, until: float, session: str |
     stored = list(select(db, Sum, f"SELECT * FROM sums WHERE last >= :since AND first < :until {of_session}", period))
     cut = set()
     for one in stored:
-        if one.first < since or one.last >= until or not day_of(one.first) == day_of(one.last) == one.day:
+        if one.unlisted:
+            one.day = day_of(one.first)
+        elif one.first < since or one.last >= until or not day_of(one.first) == day_of(one.last) == one.day:
             cut.add((one.session, one.agent))
-    sums = [one for one in stored if (one.session, one.agent) not in cut]
+    sums = [one for one in stored if one.unlisted or (one.session, one.agent) not in cut]
     within = _summing("started >= :since AND started < :until", _DAY_IN_THIS_TIME_ZONE)
     for cut_session, agent in cut:
         sums += select(db, Sum, within, {**period, "session": cut_session, "agent": agent})
