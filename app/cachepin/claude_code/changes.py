@@ -7,7 +7,7 @@ at any step leaves files that undo can restore.
 import copy
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
@@ -24,10 +24,16 @@ from cachepin.errors import CachepinError
 @contextmanager
 def locked_record(home: Home) -> Iterator[UndoRecord]:
     try:
-        with FileLock(home.lock("undo")):
+        with ExitStack() as stack:
+            with suppress(OSError):  # where no lock can be made, no fix can save its record either
+                stack.enter_context(FileLock(home.lock("undo")))
             yield load_record(home)
     except OSError as error:
-        raise CachepinError(f"Claude Code's settings cannot be changed: {error}.") from None
+        raise CachepinError(f"Claude Code's settings cannot be changed. {describe(error)}") from None
+
+
+def describe(error: OSError) -> str:
+    return f"{error.strerror}: {error.filename}." if error.filename else f"{error}."
 
 
 def apply_edits(home: Home, edits: Sequence[Edit]) -> None:
@@ -35,12 +41,17 @@ def apply_edits(home: Home, edits: Sequence[Edit]) -> None:
         paths = list(dict.fromkeys(edit.path for edit in edits))
         for path in paths:  # so that a broken file stops the fix before any has changed
             parse_settings(path, read_bytes(path))
-        is_a_fix = any(edit.key != status_line.KEY for edit in edits)
-        if is_a_fix or (edits and record.fixed_at is None):
+        is_the_first_fix = any(edit.key != status_line.KEY for edit in edits) and not _has_a_fix(record)
+        if is_the_first_fix or (edits and record.fixed_at is None):
             record.fixed_at = time.time()
         for path in paths:
             edit_file(home, record, path, [edit for edit in edits if edit.path == path])
         _remove_stray_copies(home, record)
+
+
+def _has_a_fix(record: UndoRecord) -> bool:
+    keys = [noted.key for changed in record.files.values() for noted in changed.keys]
+    return bool(record.companions) or any(key != status_line.KEY for key in keys)
 
 
 def edit_file(home: Home, record: UndoRecord, path: Path, edits: Sequence[Edit]) -> None:
@@ -62,7 +73,8 @@ def edit_file(home: Home, record: UndoRecord, path: Path, edits: Sequence[Edit])
     except OSError:
         if read_bytes(path) == text_before:  # or `status` would take our values for ones that another program undid
             record.files = files_before
-            save_record(home, record)
+            with suppress(OSError):
+                save_record(home, record)
         raise
     last_values = {edit.key: edit.value for edit in edits}
     taken_back = [key for key, value in last_values.items() if value is None]

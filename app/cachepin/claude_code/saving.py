@@ -6,15 +6,19 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from io import FileIO
 from pathlib import Path
 
 from cachepin.claude_code.settings_file import parse_settings, read_bytes
+from cachepin.config.disks import FULL, naming_the_disk
 from cachepin.config.files import DRAFT_SUFFIX, write_atomically
 from cachepin.config.paths import claude_folder
 from cachepin.config.sharing import delete_file, patiently
 from cachepin.errors import CachepinError
 
 _ATTEMPTS = 50
+_NO_PLACE_FOR_A_DRAFT = (errno.EXDEV, errno.EROFS, errno.EBUSY, *FULL)
+"""The file lies on another disk, or is mounted by itself, or the draft's disk takes nothing more."""
 
 
 def update_file(path: Path, change: Callable[[bytes | None], bytes | None]) -> None:
@@ -50,18 +54,42 @@ def _save(target: Path, content: bytes | None, overtaken: Callable[[], bool]) ->
             return write_atomically(target, content, like=status, unless=overtaken, draft_folder=claude_folder())
         except OSError as error:
             is_held_open = sys.platform == "win32" and isinstance(error, PermissionError)
-            if error.errno != errno.EXDEV and not is_held_open:
+            if error.errno not in _NO_PLACE_FOR_A_DRAFT and not is_held_open:
                 raise
     _overwrite(target, content)
     return True
 
 
 def _overwrite(target: Path, content: bytes) -> None:
-    """For a file with hard links, with no safe place for a draft, or held open. It is valid JSON at every moment."""
-    with patiently(lambda: target.open("r+b", buffering=0)) as file:
-        file.write(content.ljust(target.stat().st_size))
+    """For a file with hard links, with no safe place for a draft, or held open.
+
+    It first grows by white space, which leaves it valid JSON. So a full disk shows before any setting is touched.
+    """
+    with naming_the_disk(target), patiently(lambda: target.open("r+b", buffering=0)) as file:
+        before = file.readall()
+        try:
+            _write_through(file, b" " * (len(content) - len(before)))
+        except OSError:
+            file.truncate(len(before))
+            raise
+        file.seek(0)
+        try:
+            _write_through(file, content.ljust(len(before)))
+        except OSError:  # a file system that copies on write needs room even for this
+            touched = before[: file.tell()]
+            file.truncate(len(before))
+            file.seek(0)
+            _write_through(file, touched)
+            raise
         file.truncate(len(content))
         os.fsync(file.fileno())
+
+
+def _write_through(file: FileIO, content: bytes) -> None:
+    """A disk that fills up takes a part without complaint, and a network's disk complains only when it is flushed."""
+    while content:
+        content = content[file.write(content) :]
+    os.fsync(file.fileno())
 
 
 def _may_hold_a_copy(folder: Path) -> bool:

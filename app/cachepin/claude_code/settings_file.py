@@ -19,6 +19,8 @@ _WRITE_PERMISSIONS = 0o222
 
 class Level(Enum):
     MANAGED = auto()
+    COMMAND_LINE = auto()
+    """Given to one launch with `--settings`."""
     GIT_ROOT = auto()
     """The local settings of the repository that the project lies in."""
     LOCAL = auto()

@@ -12,10 +12,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cachepin.claude_code import companion, status_line, variables
-from cachepin.claude_code.changes import companion_folders, edit_file, locked_record
+from cachepin.claude_code.changes import companion_folders, describe, edit_file, locked_record
 from cachepin.claude_code.edits import (
     Edit,
     holds_our_value,
+    with_edit,
     without_empty_containers,
     without_hooks,
     without_key,
@@ -27,7 +28,14 @@ from cachepin.claude_code.routes_in_settings import URL_KEY, url_before_us
 from cachepin.claude_code.saving import backup_path, remove_stray_copies, update_file
 from cachepin.claude_code.settings import LOCAL_FILE, Settings
 from cachepin.claude_code.settings_file import HOOK_EVENTS, Level, SettingsFile, read_bytes
-from cachepin.claude_code.undo_record import ChangedFile, ChangedKey, Container, Key, UndoRecord, save_record
+from cachepin.claude_code.undo_record import (
+    ChangedFile,
+    ChangedKey,
+    Container,
+    Key,
+    UndoRecord,
+    save_record_if_possible,
+)
 from cachepin.config import routes
 from cachepin.config.claude_folders import other_folders_to_fix
 from cachepin.config.paths import Home
@@ -79,12 +87,14 @@ def undo_everything(home: Home, projects: Iterable[Path] = (), *, wait: float = 
             try:
                 _restore_file(home, record, path)
                 undone.restored.append(path)
-            except (CachepinError, OSError) as error:
+            except CachepinError as error:
                 faults.append(f"{path} could not be restored: {error} Then run `cachepin undo` again.")
+            except OSError as error:
+                faults.append(f"{path} could not be restored. {describe(error)} Then run `cachepin undo` again.")
         companions = [*companion_folders(record), *map(companion.companion_folder, folders)]
         undone.restored += [folder for folder in companions if companion.remove(folder)]
         record.companions = []
-        save_record(home, record)
+        save_record_if_possible(home, record)
     if faults:
         raise CachepinError(" ".join(faults))
     return undone
@@ -187,7 +197,8 @@ def _note_route(home: Home, record: UndoRecord, path: Path, undone: Undone) -> N
     """The route in the file decides what comes back, since a switcher may have put another of ours there."""
     file = SettingsFile.of_ours(path)
     if file.fault:
-        raise CachepinError(file.fault)
+        backup = f" The file as it was before the fix is {backup_path(path)}." if backup_path(path).exists() else ""
+        raise CachepinError(file.fault + backup)
     url = file.env.get(variables.BASE_URL, "")
     route_url = routes.parse_route_url(url)
     if route_url is None:
@@ -201,7 +212,8 @@ def _note_route(home: Home, record: UndoRecord, path: Path, undone: Undone) -> N
     if noted.value_before != before:
         noted.before = None if before is None else json.dumps(before, ensure_ascii=False)
     noted.ours = [url]
-    routes.mark_undone(home, route_url.name)
+    with suppress(OSError):  # running sessions then keep their fixes until they end
+        routes.mark_undone(home, route_url.name)
     if before is None:
         undone.leaves_sessions_routed = True
 
@@ -215,9 +227,20 @@ def _hand_back_variables(home: Home, record: UndoRecord, path: Path, keys: list[
     added = [noted for noted in keys if noted.is_variable and noted.before is None and holds_our_value(text, noted)]
     if any(noted.key == URL_KEY for noted in added):  # its sessions stay on our route, and need what goes with it
         added = [noted for noted in added if noted.name not in (variables.BASE_URL, *variables.SET_WITH_A_ROUTE)]
-    if added:
-        edit_file(home, record, path, [Edit(path, noted.key, noted.effective_before) for noted in added])
-    return bool(added)
+    if not added:
+        return False
+
+    def handed_back(text: bytes | None) -> bytes | None:
+        for noted in added:
+            text = with_edit(text, Edit(path, noted.key, noted.effective_before), record.files[str(path)])
+        save_record_if_possible(home, record)
+        return text
+
+    try:
+        update_file(path, handed_back)
+    except OSError:  # this may need room, which taking the variables out does not
+        return False
+    return True
 
 
 def _restore_file(home: Home, record: UndoRecord, path: Path) -> None:
@@ -240,4 +263,4 @@ def _restore_file(home: Home, record: UndoRecord, path: Path) -> None:
         with suppress(OSError):
             path.parent.rmdir()
     del record.files[str(path)]
-    save_record(home, record)
+    save_record_if_possible(home, record)

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
+import xxhash
 
 from cachepin.config.files import load_json, save_json
 from cachepin.config.paths import Home, claude_folder
@@ -71,6 +72,8 @@ class UndoRecord(msgspec.Struct):
     """The folders that one was installed in."""
     moved: dict[str, ChangedFile] = {}
     """Of projects that undo could not find. A later undo in such a project still knows what to take back."""
+    instead_of: str | None = None
+    """In the copy: a hash of the record in our own folder that is out of date, and could not be replaced."""
 
     @property
     def is_empty(self) -> bool:
@@ -88,16 +91,34 @@ def _copy_of_record(home: Home) -> Path:
 
 
 def load_record(home: Home) -> UndoRecord:
-    for path in (home.undo_record, _copy_of_record(home)):
-        try:
-            record = load_json(path, UndoRecord, version=VERSION)
-        except NewerFormatError:
-            raise
-        except (CachepinError, OSError):
-            continue  # as good as lost
-        if record is not None:
-            return record
-    return UndoRecord()
+    own = _read(home.undo_record)
+    copy = _read(_copy_of_record(home))
+    if copy is not None and (own is None or copy.instead_of == _hash_of(own)):
+        return msgspec.structs.replace(copy, instead_of=None)
+    return own or UndoRecord()
+
+
+def _read(path: Path) -> UndoRecord | None:
+    try:
+        return load_json(path, UndoRecord, version=VERSION)
+    except NewerFormatError:
+        raise
+    except (CachepinError, OSError):
+        return None  # as good as lost
+
+
+def _hash_of(record: UndoRecord | None) -> str:
+    return xxhash.xxh3_64_hexdigest(msgspec.json.encode(record))
+
+
+def save_record_if_possible(home: Home, record: UndoRecord) -> None:
+    """For undo, which must work while our folder is full or read-only."""
+    try:
+        save_record(home, record)
+    except OSError:
+        outdated = _hash_of(_read(home.undo_record))
+        with suppress(OSError):
+            save_json(_copy_of_record(home), msgspec.structs.replace(record, instead_of=outdated))
 
 
 def save_record(home: Home, record: UndoRecord) -> None:

@@ -59,6 +59,14 @@ class Home:
         return self.root / "keep-warm.json"
 
     @property
+    def spending(self) -> Path:
+        return self.root / "spending.json"
+
+    @property
+    def export_key(self) -> Path:
+        return self.root / "export-key.json"
+
+    @property
     def recordings(self) -> Path:
         return self.root / "recordings"
 
