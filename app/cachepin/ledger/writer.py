@@ -4,23 +4,24 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import closing, contextmanager
 
 from filelock import FileLock, Timeout
 
+from cachepin.analysis.words import counted
+from cachepin.config.files import DRAFT_SUFFIX
 from cachepin.config.paths import Home
 from cachepin.errors import CachepinError
-from cachepin.ledger import schema
+from cachepin.ledger import journal, schema
 from cachepin.ledger.derive import follow_the_rules
+from cachepin.ledger.salvage import salvage
 from cachepin.ledger.tariffs import by_claude
 
-_JOURNAL_SUFFIXES = ("-wal", "-shm")
 _LONGEST_WAIT_FOR_SQLITE = 5
 
 
 class NewLedgerError(CachepinError):
-    """The ledger was damaged or deleted, and the next write starts a new one."""
+    """The ledger was damaged or deleted, and the next write goes to a new one."""
 
 
 class LedgerWriter:
@@ -64,7 +65,7 @@ class LedgerWriter:
         # A reader may meet damage that no write touches. Checking everything is too slow to do unasked.
         if self._home.damage_marker.exists():
             self._home.damage_marker.unlink(missing_ok=True)
-            if self._connection.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+            if self._connection.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
                 self._disconnect()
                 raise self._set_aside()
         return self._connection
@@ -74,8 +75,8 @@ class LedgerWriter:
 
     def _open(self) -> sqlite3.Connection:
         if not self._path.exists():
-            for suffix in _JOURNAL_SUFFIXES:  # those of a deleted ledger would damage the new one
-                _beside(self._path, suffix).unlink(missing_ok=True)
+            for suffix in journal.SUFFIXES:  # those of a deleted ledger would damage the new one
+                journal.beside(self._path, suffix).unlink(missing_ok=True)
             self._path.touch(mode=0o600)
         self._inode = self._path.stat().st_ino
         timeout = min(self._patience, _LONGEST_WAIT_FOR_SQLITE)
@@ -89,23 +90,35 @@ class LedgerWriter:
 
     def _prepare(self, connection: sqlite3.Connection) -> None:
         schema.version_of(connection, self._path)  # a newer ledger is refused before anything is written
-        connection.execute("PRAGMA journal_mode = WAL")
-        connection.execute("PRAGMA synchronous = NORMAL")
-        connection.execute("PRAGMA wal_autocheckpoint = 4000")
-        connection.execute("PRAGMA journal_size_limit = 8000000")
-        connection.create_function("by_claude", 4, by_claude, deterministic=True)
+        journal.choose_journal(connection, self._path)
+        _add_functions(connection)
         schema.migrate(connection, self._path)
         with connection:
             connection.execute("BEGIN")
             follow_the_rules(connection)
 
     def _set_aside(self) -> NewLedgerError:
+        """The damaged ledger stays in place until the new one is whole, so a kill or a full disk loses nothing."""
         aside = self._path.with_name(f"ledger-damaged-{time.time_ns()}.sqlite")
-        for suffix in (*_JOURNAL_SUFFIXES, ""):
-            if _beside(self._path, suffix).exists():
-                _beside(self._path, suffix).rename(_beside(aside, suffix))
+        draft = journal.beside(self._path, DRAFT_SUFFIX)
+        draft.unlink(missing_ok=True)
+        draft.touch(mode=0o600)
+        try:
+            with closing(sqlite3.connect(draft, isolation_level=None)) as new:
+                new.execute("PRAGMA journal_mode = MEMORY")
+                _add_functions(new)
+                calls = salvage(self._path, new)
+            for suffix in (*journal.SUFFIXES, ""):
+                if journal.beside(self._path, suffix).exists():
+                    journal.beside(self._path, suffix).rename(journal.beside(aside, suffix))
+            draft.rename(self._path)
+        finally:
+            draft.unlink(missing_ok=True)
         self.fresh_starts += 1
-        return NewLedgerError(f"The ledger was damaged. It is kept as {aside}, and a new one was started.")
+        return NewLedgerError(
+            f"The ledger was damaged. A new one holds the {counted(calls, 'call')} that could be read, "
+            f"and the old one is kept as {aside}."
+        )
 
     def _disconnect(self) -> None:
         if self._connection is not None:
@@ -117,5 +130,5 @@ class LedgerWriter:
             self._disconnect()
 
 
-def _beside(path: Path, suffix: str) -> Path:
-    return path.with_name(path.name + suffix)
+def _add_functions(connection: sqlite3.Connection) -> None:
+    connection.create_function("by_claude", 4, by_claude, deterministic=True)
