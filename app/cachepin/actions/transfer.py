@@ -1,10 +1,11 @@
 """Exports this installation's history, and imports another's."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
+from cachepin.config.export_key import export_key
 from cachepin.config.paths import Home
 from cachepin.control.client import ServiceClient
 from cachepin.errors import CachepinError
@@ -13,17 +14,15 @@ from cachepin.ledger.reader import read_ledger
 from cachepin.ledger.transfer.anonymous import Anonymiser
 from cachepin.ledger.transfer.file import damaged, read_history, write_history
 from cachepin.ledger.transfer.incoming import Imported, Merger
+from cachepin.ledger.transfer.keyed import KeyedHashes
 from cachepin.ledger.transfer.outgoing import all_records
 from cachepin.ledger.transfer.records import Call, Record
 from cachepin.ledger.writer import LedgerWriter
 
 
-def export_history(home: Home, path: Path, *, with_names: bool) -> int:
-    """Returns the number of calls."""
-    if not path.parent.is_dir() or path.is_dir():
-        raise CachepinError(f"{path} cannot be written. Name a file in a folder that exists.")
-    if path.resolve() == home.ledger.resolve():
-        raise CachepinError(f"{path} is the ledger itself. Name another file.")
+def export_history(home: Home, path: Path, *, with_names: bool, sessions: Container[str] | None = None) -> int:
+    """Of all sessions, unless some are named. Returns the number of calls."""
+    hashes = KeyedHashes(export_key(home))
     counts = Counter[type]()
 
     def counted(records: Iterable[Record]) -> Iterator[Record]:
@@ -33,10 +32,11 @@ def export_history(home: Home, path: Path, *, with_names: bool) -> int:
 
     with read_ledger(home, priced=False) as ledger:
         if with_names:
-            records = all_records(ledger.db, lambda prefix: prefix)
+            records = all_records(ledger.db, hashes.fingerprint, sessions)
         else:
-            anonymiser = Anonymiser(salt=home.identity)
-            records = map(anonymiser.record, all_records(ledger.db, anonymiser.fingerprint))
+            anonymiser = Anonymiser(hashes.of_name)
+            records = all_records(ledger.db, lambda one: anonymiser.fingerprint(hashes.fingerprint(one)), sessions)
+            records = map(anonymiser.record, records)
         write_history(path, counted(records))
     return counts[Call]
 

@@ -1,7 +1,10 @@
-"""Merges records into the ledger, inside a transaction of the writer. The result does not depend on their order."""
+"""Merges records into the ledger, inside a transaction of the writer. The figures do not depend on their order."""
 
+import json
 import sqlite3
+from collections import defaultdict
 from dataclasses import dataclass
+from urllib.parse import urlsplit
 
 import msgspec
 
@@ -12,8 +15,11 @@ from cachepin.ledger.merging import id_of_a_repeat
 from cachepin.ledger.parts import StoredParts, key_of
 from cachepin.ledger.sources import own_source
 from cachepin.ledger.transfer.outgoing import FACT_TABLES
-from cachepin.ledger.transfer.records import Agent, Call, Part, Record, Session, Source
+from cachepin.ledger.transfer.records import HIDDEN_AGENT, Agent, Call, Part, Record, Session, Source, Total
+from cachepin.ledger.unlisted import store_running_total
+from cachepin.messages.caller import MAIN
 from cachepin.messages.exchange import NO_SESSION
+from cachepin.messages.running_total import RunningTotal
 from cachepin.servers.server import recorded_server
 
 _SAME_CALL_SECONDS = 3600
@@ -33,6 +39,7 @@ class _Known(msgspec.Struct, gc=False):
     source: str | None
     message_id: str | None
     request_id: str | None
+    companion_id: str | None
     session: str
     agent: str
     started: float
@@ -48,8 +55,10 @@ class _Known(msgspec.Struct, gc=False):
 
 
 _KNOWN = f"SELECT {', '.join(_Known.__struct_fields__)} FROM calls"
-_CANDIDATES = f"""{_KNOWN} WHERE message_id IN (?, ?, ?)
-    UNION ALL {_KNOWN} WHERE session = ? AND agent = ? AND started = ?"""
+_CANDIDATES = f"""{_KNOWN} WHERE companion_id = ?
+    UNION ALL {_KNOWN} WHERE message_id IN (?, ?, ?)
+    UNION ALL {_KNOWN} WHERE session = ? AND agent = ? AND started = ?
+    UNION ALL {_KNOWN} WHERE id IN (SELECT value FROM json_each(?))"""
 
 
 @dataclass
@@ -68,28 +77,55 @@ class Merger:
         self._source: Source | None = None
         self._is_later_word = False
         self._last_marked = ("", "")
+        self._new_run: tuple[str, float] | None = None
+        self._session: str | None = None
+        self._ids_by_start: dict[float, list[int]] = {}
+        """Of that session's calls, as they were before this source's."""
+        self._agent_names: dict[tuple[str, str], str] = {}
+        """A file without names gives an agent another id. By session and id: the id that the agent has here."""
         self._first = float("inf")
         self._last = 0.0
+
+    @property
+    def _is_our_own(self) -> bool:
+        return self._source is not None and self._source.id == self._own_source
 
     def take(self, record: Record) -> None:
         """Raises ValueError for one that makes no sense."""
         match record:
             case Source():
                 self._begin(record)
+            case Part() if self._is_our_own:
+                pass
             case Part():
                 query = "INSERT OR IGNORE INTO parts (id, content) VALUES (?, ?)"
                 self._db.execute(query, (key_of(record.content), record.content))
+            case Total():
+                self._merge_total(record)
             case Call():
                 self._merge(record)
             case _:
                 self._db.execute(_storing(type(record)), values_of(record))
 
     def finish(self) -> None:
+        for (session, old), new in self._agent_names.items():
+            self._rename_agent(session, old, new)
         lookouts.tell_of_calls(self._db, self._first, self._last)
         lookouts.tell_of_resume_points(self._db)
 
+    def _rename_agent(self, session: str, old: str, new: str) -> None:
+        names = {"session": session, "old": old, "new": new}
+        self._db.execute("UPDATE calls SET agent = :new WHERE session = :session AND agent = :old", names)
+        self._db.execute("UPDATE agents SET parent = :new WHERE session = :session AND parent = :old", names)
+        for table in ("agents", "compactions"):
+            self._db.execute(
+                f"UPDATE OR IGNORE {table} SET agent = :new WHERE session = :session AND agent = :old", names
+            )
+            self._db.execute(f"DELETE FROM {table} WHERE session = :session AND agent = :old", names)
+
     def _begin(self, source: Source) -> None:
         self._source = source
+        self._session = None
         self.imported.sources += 1
         self._is_later_word = False
         if source.id != self._own_source:
@@ -98,17 +134,34 @@ class Merger:
             self._is_later_word = source.exported > exported
             self._db.execute(_STORE_SOURCE, values_of(source))
 
+    def _merge_total(self, total: Total) -> None:
+        """All of a run's totals come from one place, since a file without names calls their models otherwise."""
+        run = (total.session, total.written)
+        of_the_run = "session = ? AND written = ?"
+        self._db.execute(f"DELETE FROM running_totals WHERE {of_the_run} AND seconds < ?", (*run, total.seconds))
+        known = list(select(self._db, RunningTotal, f"SELECT * FROM running_totals WHERE {of_the_run}", run))
+        if not known or run == self._new_run:
+            self._new_run = run
+            store_running_total(self._db, RunningTotal(*values_of(total)))
+            return
+        for one in known:
+            if one.next_run is None and total.next_run is not None:
+                store_running_total(self._db, msgspec.structs.replace(one, next_run=total.next_run))
+
     def _merge(self, call: Call) -> None:
         if self._source is None:
             raise ValueError("a call has no source")
-        source = None if self._source.id == self._own_source else self._source.id
+        source = None if self._is_our_own else self._source.id
+        if self._is_our_own:
+            call.prefix = None  # its keyed hashes would differ from the plain ones of every call around it
         self._check(call)
         nameless = f"{NO_SESSION}-{self._source.id[:8]}"  # or every machine's would make up one conversation
         if call.session in (NO_SESSION, nameless):
             call.session = nameless if source else NO_SESSION
 
         ids = _ids_of(call)
-        candidates = list(select(self._db, _Known, _CANDIDATES, (*ids, call.session, call.agent, call.started)))
+        wanted = (call.companion_id, *ids, call.session, call.agent, call.started, json.dumps(self._begun_with(call)))
+        candidates = list(select(self._db, _Known, _CANDIDATES, wanted))
         known = next((one for one in candidates if _is_the_same(one, call, ids)), None)
         taken = {one.message_id for one in candidates}
         free_id = next((one for one in ids if one not in taken), None)
@@ -119,15 +172,36 @@ class Merger:
             self._mark_stale(call)
             return
         self.imported.known_calls += 1
+        self._match_agents(call, known)
         if self._outranks(call, source, known):
             call.message_id = known.message_id or free_id
+            call.companion_id = call.companion_id or known.companion_id
             self._db.execute(_REPLACE, (*values_of(call), day_of(call.started), source, known.id))
             self._mark_stale(call)
 
+    def _begun_with(self, call: Call) -> list[int]:
+        """The calls of its session that began at the same moment, under whichever agent's id."""
+        if call.session != self._session:
+            self._session = call.session
+            self._ids_by_start = defaultdict(list)
+            for number, started in self._db.execute("SELECT id, started FROM calls WHERE session = ?", (call.session,)):
+                self._ids_by_start[started].append(number)
+        return self._ids_by_start.get(call.started, [])
+
+    def _match_agents(self, call: Call, known: _Known) -> None:
+        """An agent's real id outranks a hidden one."""
+        if known.session != call.session or not _may_be_one_agent(known.agent, call.agent):
+            return
+        if HIDDEN_AGENT.fullmatch(call.agent):
+            self._agent_names[call.session, call.agent] = known.agent
+            call.agent = known.agent
+        else:
+            self._agent_names[call.session, known.agent] = call.agent
+
     def _check(self, call: Call) -> None:
         """Reports would otherwise fail on it later."""
-        if call.server is not None:
-            recorded_server(call.server).listens_here_on(0)
+        for address in filter(None, (call.server, call.named_server)):
+            _ = urlsplit(recorded_server(address).url).port
         if call.prefix is not None:
             try:
                 msgspec.convert(self._parts.load(call.prefix).parameters, dict[str, str])
@@ -135,12 +209,12 @@ class Merger:
                 raise ValueError("a part of a call's fingerprint is missing") from None
 
     def _outranks(self, call: Call, source: str | None, known: _Known) -> bool:
-        """Whoever saw most of a call keeps it. Among equals that is this installation, or the one with the least id."""
+        """Whoever saw most of a call keeps it, and among equals the first. Our own export tells us nothing new."""
+        if source is None:
+            return False
         if source == known.source:
             return self._is_later_word
-        if _seen(call) != _seen(known):
-            return _seen(call) > _seen(known)
-        return (source or "") < (known.source or "")
+        return _seen(call) > _seen(known)
 
     def _mark_stale(self, call: Call) -> None:
         self._first = min(self._first, call.started)
@@ -168,11 +242,14 @@ def _ids_of(call: Call) -> tuple[str | None, ...]:
 
 
 def _is_the_same(known: _Known, call: Call, ids: tuple[str | None, ...]) -> bool:
+    if call.companion_id is not None and known.companion_id is not None:
+        return call.companion_id == known.companion_id
     has_its_figures = known.said_prompt == call.said_prompt
     if known.message_id is None or call.message_id is None:
-        place = (known.session, known.agent, known.started, known.status, known.extra, known.refresh)
-        is_in_its_place = place == (call.session, call.agent, call.started, call.status, call.extra, call.refresh)
-        return is_in_its_place and has_its_figures
+        place = (known.session, known.started, known.status, known.extra, known.refresh)
+        is_in_its_place = place == (call.session, call.started, call.status, call.extra, call.refresh)
+        has_its_agent = known.agent == call.agent or _may_be_one_agent(known.agent, call.agent)
+        return is_in_its_place and has_its_agent and has_its_figures
     if known.message_id not in ids:
         return False
     if known.written and known.written == call.written:
@@ -184,6 +261,11 @@ def _is_the_same(known: _Known, call: Call, ids: tuple[str | None, ...]) -> bool
     if known.written and call.written:
         return call.message_id.startswith("msg_") and has_its_figures and known.message_id == call.message_id
     return has_its_figures and known.session == call.session and abs(known.started - call.started) < _SAME_CALL_SECONDS
+
+
+def _may_be_one_agent(one: str, other: str) -> bool:
+    """Of two ids that differ."""
+    return one != other and MAIN not in (one, other) and any(map(HIDDEN_AGENT.fullmatch, (one, other)))
 
 
 def _seen(call: Call | _Known) -> tuple[int, ...]:

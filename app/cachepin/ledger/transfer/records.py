@@ -1,5 +1,6 @@
 """The lines of a history file. They come from elsewhere, so every value has its bounds."""
 
+import re
 from typing import Annotated, Literal
 
 import msgspec
@@ -8,11 +9,14 @@ from cachepin.messages.waiting import Waiting
 from cachepin.servers.server import Answers
 
 Text = Annotated[str, msgspec.Meta(max_length=4096)]
+Address = Annotated[str, msgspec.Meta(max_length=300)]
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**40)]
 Flag = Literal[0, 1]
 Seconds = Annotated[float, msgspec.Meta(ge=-(10**10), le=10**10)]
 Time = Annotated[float, msgspec.Meta(ge=0, le=2**34)]
 SourceId = Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{32}$")]
+HIDDEN_AGENT = re.compile("[0-9a-f]{12}-hidden")
+"""An agent's id in a file without names."""
 
 
 class Record(msgspec.Struct, tag=str.lower, omit_defaults=True, gc=False):
@@ -62,6 +66,23 @@ class ResumePoint(Record):
     written: Seconds
 
 
+class Total(Record):
+    """Its fields are those of a RunningTotal."""
+
+    session: Text
+    written: Time
+    model: Text
+    began: Time
+    seconds: Seconds
+    input: Count
+    read: Count
+    creation: Count
+    creation_1h: Count | None
+    output: Count
+    web_searches: Count
+    next_run: Time | None = None
+
+
 class Part(Record):
     """Hashes that the fingerprints of later calls refer to."""
 
@@ -87,7 +108,7 @@ class Call(Record):
     first_token: Seconds | None = None
     client: Text | None = None
     kind: Answers | None = None
-    server: Annotated[str, msgspec.Meta(max_length=300)] | None = None
+    server: Address | None = None
     stated: Flag = 0
     beta_change: Text | None = None
     compacted: Flag = 0
@@ -114,10 +135,15 @@ class Call(Record):
     follows: Text = ""
     follows_written: Seconds = 0
     prefix: bytes | None = None
+    later_writes: Count = 0
+    unbilled: Flag = 0
+    unfinished: Flag = 0
+    named_server: Address | None = None
+    companion_id: Text | None = None
 
 
 class End(Record):
     checksum: Text
 
 
-AnyRecord = Source | Session | Agent | SessionEnd | Compaction | ResumePoint | Part | Call | End
+AnyRecord = Source | Session | Agent | SessionEnd | Compaction | ResumePoint | Total | Part | Call | End
