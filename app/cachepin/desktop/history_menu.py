@@ -11,11 +11,14 @@ from cachepin.desktop.controller import Controller
 from cachepin.desktop.dialogs import tell
 
 _TITLE = "History of other machines"
+ChosenSessions = Callable[[], frozenset[str] | None]
+"""Gives those that an export is to be kept to, if any."""
 
 
 class HistoryMenu(QMenu):
-    def __init__(self, controller: Controller) -> None:
+    def __init__(self, controller: Controller, chosen_sessions: ChosenSessions = lambda: None) -> None:
         super().__init__(_TITLE)
+        self._chosen_sessions = chosen_sessions
         self._controller = controller
         self.addAction("Import…", lambda: self._import())
         self.addAction("Export…", lambda: self._export(with_names=True))
@@ -24,9 +27,12 @@ class HistoryMenu(QMenu):
     def _export(self, *, with_names: bool) -> None:
         from cachepin.actions.transfer import export_history  # the tray would otherwise hold it all day
 
+        sessions = self._chosen_sessions()
+        of_which = "" if sessions is None else " of the chosen sessions"
+
         def work(path: Path) -> str:
-            calls = export_history(self._controller.home, path, with_names=with_names)
-            return f"Exported {counted(calls, 'call')} to {path}. It holds no prompt text."
+            calls = export_history(self._controller.home, path, with_names=with_names, sessions=sessions)
+            return f"Exported {counted(calls, 'call')}{of_which} to {path}. It holds no prompt text."
 
         chosen, _ = QFileDialog.getSaveFileName(None, "Export history", "cachepin-history.jsonl.gz")
         self._run(work, chosen)

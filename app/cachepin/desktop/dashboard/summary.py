@@ -10,12 +10,12 @@ from cachepin.analysis.cost_parts import Measure
 from cachepin.analysis.groups import Group, Grouping
 from cachepin.analysis.health import LiveCache
 from cachepin.analysis.rebuilds import CauseTotals, totals_by_cause
-from cachepin.analysis.report import Report, SessionReport
+from cachepin.analysis.report import Report, SessionReport, build_report
 from cachepin.analysis.totals import Totals
 from cachepin.claude_code.undo_record import load_record
 from cachepin.config.configuration import configuration_or_defaults
 from cachepin.config.paths import Home
-from cachepin.desktop.dashboard.query import Query, focused, select_sessions
+from cachepin.desktop.dashboard.query import Filter, Query, focused, select_sessions
 from cachepin.ledger.habits import read_before_and_after
 from cachepin.ledger.limits import LimitUse, read_limits
 from cachepin.ledger.live import is_subscriber, latest_session, live_caches
@@ -57,6 +57,8 @@ class Summary:
     """The first of the sessions that match the query."""
     matching: int
     """How many match in all."""
+    chosen: frozenset[str]
+    """Their ids."""
     caches: dict[tuple[str, str], LiveCache]
     """By session and agent."""
     limits: list[ShownLimit]
@@ -65,6 +67,19 @@ class Summary:
     before_and_after: BeforeAndAfter | None
     damaged_lines: int
     has_history: bool
+
+    @property
+    def chosen_report(self) -> Report:
+        """Of the sessions that match, and of those only the part that is in focus."""
+        focus = self.query.focus
+        report = self.report.within(focus.by, focus.key) if focus.by else self.report
+        return build_report([one for one in report.slices if one.session in self.chosen], report.names)
+
+    @property
+    def is_narrowed(self) -> bool:
+        """By more than its period."""
+        query = self.query
+        return bool(query.source or query.focus.label or query.search.strip()) or query.only is not Filter.ALL
 
     @property
     def measured(self) -> str:
@@ -100,6 +115,7 @@ def load_summary(home: Home, query: Query) -> Summary:
                 ListedSession(one.report, session_title(one.report), one.figure) for one in sessions[:MOST_SESSIONS]
             ],
             matching=len(sessions),
+            chosen=frozenset(one.report.id for one in sessions),
             caches={(cache.session, cache.agent): cache for cache in caches},
             limits=[ShownLimit(use, session_title(use.takers[0].session) if use.takers else "") for use in limits],
             subscriber=is_subscriber(ledger) or ledger.plan_use() is not None,

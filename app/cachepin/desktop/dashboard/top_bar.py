@@ -9,7 +9,7 @@ from cachepin.analysis.health import Health
 from cachepin.desktop.actions import Actions
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.dashboard.export import Export
-from cachepin.desktop.history_menu import HistoryMenu
+from cachepin.desktop.history_menu import ChosenSessions, HistoryMenu
 from cachepin.desktop.icons import health_icon
 from cachepin.desktop.layouts import Stretch, column, holding, row
 from cachepin.desktop.tray_menu import QUICK_SWITCHES
@@ -22,7 +22,7 @@ _DEMO = "Simulated traffic to a simulated local server. Switch off the pin, and 
 class TopBar(QWidget):
     export_chosen = Signal(Export)
 
-    def __init__(self, controller: Controller, actions: Actions) -> None:
+    def __init__(self, controller: Controller, actions: Actions, chosen_sessions: ChosenSessions) -> None:
         super().__init__()
         self._controller = controller
         self._actions = actions
@@ -37,7 +37,7 @@ class TopBar(QWidget):
         self.exports = QMenu(self)
         for kind in Export:
             self.exports.addAction(kind.label, partial(self._choose_export, kind))
-        self._history_menu = HistoryMenu(controller)
+        self._history_menu = HistoryMenu(controller, chosen_sessions)
         self.exports.addMenu(self._history_menu)
         export = QPushButton("Export")
         export.setMenu(self.exports)

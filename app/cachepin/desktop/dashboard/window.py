@@ -47,7 +47,7 @@ class Dashboard(QWidget):
         self.summary: Summary | None = None
         self._refresh = Refresher(controller.jobs, self._load, self._show_summary, self._show_load_failure)
 
-        self.top_bar = TopBar(controller, actions)
+        self.top_bar = TopBar(controller, actions, self._sessions_to_export)
         self.problems = Prose(role="warning")
         self.period = PeriodChoice(self._query.period)
         self.source = named(QComboBox(), "Source")
@@ -120,7 +120,10 @@ class Dashboard(QWidget):
 
     def _export(self, kind: Export) -> None:
         if self.summary:
-            export(kind, self, self.summary.report)
+            export(kind, self, self.summary.chosen_report)
+
+    def _sessions_to_export(self) -> frozenset[str] | None:
+        return self.summary.chosen if self.summary and self.summary.is_narrowed else None
 
     def _open_rebuild(self, rebuild: Rebuild) -> None:
         self.bring_up(Page.SESSIONS)
