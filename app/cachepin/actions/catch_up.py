@@ -5,10 +5,13 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 
+from cachepin.claude_code.named_servers import name_servers
+from cachepin.claude_code.retention import delete_old_prompt_text
 from cachepin.config.claude_folders import folders_to_read
 from cachepin.config.paths import Home
 from cachepin.control.client import ServiceClient, ServiceDownError
 from cachepin.errors import CachepinError, NewerFormatError
+from cachepin.ledger.backlog import store_backlog
 from cachepin.ledger.importer import Importer, Progress
 from cachepin.ledger.writer import LedgerWriter, NewLedgerError
 
@@ -16,6 +19,7 @@ Warn = Callable[[str], object]
 
 
 def catch_up(home: Home, progress: Progress = lambda share: None, warn: Warn = lambda text: None) -> None:
+    delete_old_prompt_text(home)  # the service, which does this too, may not have run for weeks
     service = ServiceClient.find(home)
     if service:
         with suppress(ServiceDownError):
@@ -34,7 +38,9 @@ def catch_up(home: Home, progress: Progress = lambda share: None, warn: Warn = l
 
 def _import_here(home: Home, progress: Progress, warn: Warn) -> None:
     with closing(LedgerWriter(home)) as writer:
-        importer = Importer(writer)
+        if loss := store_backlog(home, writer):
+            warn(loss)
+        importer = Importer(writer, name_servers)
         importer.import_all(folders_to_read(home), progress)
     if importer.warning:
         warn(importer.warning)

@@ -4,16 +4,19 @@ from contextlib import suppress
 from pathlib import Path
 
 from cachepin.claude_code.projects import projects_known_to_the_client
+from cachepin.claude_code.retention import delete_engine_cache
 from cachepin.claude_code.undo import Undone, undo_everything
 from cachepin.config.claude_folders import folders_to_read
 from cachepin.config.configuration import load_configuration
 from cachepin.config.paths import Home
+from cachepin.config.routes import forget_paths
 from cachepin.control.client import ServiceClient
 from cachepin.control.launch import change_options, ensure_service
 from cachepin.control.status import StopWhen
 from cachepin.errors import CachepinError
 from cachepin.ledger.habits import all_projects
 from cachepin.ledger.reader import read_ledger
+from cachepin.login import login_item
 
 
 def undo_fixes(home: Home, project: Path | None = None) -> Undone:
@@ -26,7 +29,12 @@ def undo_fixes(home: Home, project: Path | None = None) -> Undone:
             change_options(home, {"keep_warm": False})
         home.known_servers.unlink(missing_ok=True)
         home.paused_refreshes.unlink(missing_ok=True)
+    delete_engine_cache(home)
     undone = undo_everything(home, dict.fromkeys([*projects, *projects_known_to_the_client()]))
+    if home.engine_cache.exists():
+        undone.notes.append(f"{home.engine_cache} holds prompts, and could not be deleted.")
+    if login_item().is_on():
+        undone.notes.append("cachepin still starts at login. To end that, run `cachepin autostart off`.")
     with suppress(CachepinError):
         service = ServiceClient.find(home)
         if undone.leaves_sessions_routed and (service or _is_a_client_running(home)):
@@ -34,6 +42,10 @@ def undo_fixes(home: Home, project: Path | None = None) -> Undone:
         if service and undone.restored:
             service.stop(StopWhen.DRAINED)
             service.announce()
+    try:
+        forget_paths(home)
+    except OSError:
+        undone.notes.append(f"{home.routes} still holds your servers' whole URLs, and could not be changed.")
     return undone
 
 

@@ -5,6 +5,8 @@ model's identity and the key. So neither a damaged file nor one from another mod
 is ever used, although llama.cpp would load it without complaint.
 """
 
+import os
+import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -39,8 +41,17 @@ class Disk:
         self._on_eviction = on_eviction
         self._sizes: OrderedDict[Path, int] = OrderedDict()
         """Every model's files, in the order of their last use."""
+        self._last_uses: dict[str, int] = {}
+        """By key, in nanoseconds. They become the files' times, by which prompts that are too old are deleted."""
 
-        stats = {path: path.stat() for path in root.glob("*/*.kv")}
+        with suppress(OSError):
+            # One at a time, because `mkdir` gives its mode only to the last folder.
+            root.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._folder.mkdir(mode=0o700, exist_ok=True)
+        stats = {}
+        for path in root.glob("*/*.kv"):
+            with suppress(FileNotFoundError):
+                stats[path] = path.stat()
         for path in sorted(stats, key=lambda path: stats[path].st_mtime_ns):
             self._count(path, stats[path].st_size)
         self._make_room({})
@@ -67,17 +78,15 @@ class Disk:
         return state
 
     def write(self, key: str, label: bytes, state: State) -> bool:
-        """Whether the state is on disk afterwards."""
-        if key in self:
+        """Whether the state is on disk afterwards. Once the user has had the folder deleted, nothing is."""
+        if key in self and self._path(key).exists():
             return True
+        self._delete(self._path(key))
         size = _HEADER_BYTES + len(label) + len(state)
         if size > self.budget or not self._make_room({key: size}):
             return False
         path = self._path(key)
         try:
-            # One at a time, because `mkdir` gives its mode only to the last folder.
-            self._folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._folder.mkdir(mode=0o700, exist_ok=True)
             path.touch(mode=0o600)
             with path.open("wb") as file:
                 file.write(self._checksum(key, label, state))
@@ -88,9 +97,11 @@ class Disk:
             self._delete(path)
             return False
         self._count(path, size)
+        self._date(path)
         return True
 
     def mark_used(self, key: str) -> None:
+        self._last_uses[key] = time.time_ns()
         path = self._path(key)
         if path in self._sizes:
             self._sizes.move_to_end(path)
@@ -101,8 +112,16 @@ class Disk:
     def record_order_of_use(self) -> None:
         """The next run takes the order from the files' times."""
         for path in self._own_files():
-            if path.exists():
-                path.touch()
+            self._date(path)
+
+    def forget_use(self, key: str) -> None:
+        self._last_uses.pop(key, None)
+
+    def _date(self, path: Path) -> None:
+        used = self._last_uses.get(path.stem)
+        if used is not None:
+            with suppress(OSError):
+                os.utime(path, ns=(used, used))
 
     def _path(self, key: str) -> Path:
         return self._folder / f"{key}.kv"

@@ -40,6 +40,7 @@ class Store:
     def put(self, key: str, label: bytes, state: State) -> None:
         self._ram[key] = _Entry(label, state)
         self.ram_bytes += len(state)
+        self._disk.mark_used(key)
         while self.ram_bytes > self._ram_budget:
             self._make_room()
 
@@ -73,9 +74,6 @@ class Store:
             if room <= 0 or time.monotonic() >= deadline:
                 break
             self._disk.write(key, entry.label, entry.state)
-        # Writing the newest first made it look like the oldest.
-        for key in self._ram:
-            self._disk.mark_used(key)
         self._disk.record_order_of_use()
 
     def _make_room(self) -> None:
@@ -92,4 +90,5 @@ class Store:
 
     def _lose(self, key: str) -> None:
         self.worth.forget(key)
+        self._disk.forget_use(key)
         self.on_loss(key)
