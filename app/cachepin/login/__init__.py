@@ -3,11 +3,9 @@
 import os
 import sys
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Protocol
 
-# These are often set in a shell's profile, which a program that starts at login never reads.
-_VARIABLES_TO_CARRY = ("CACHEPIN_HOME", "CLAUDE_CONFIG_DIR")
+from cachepin.config.paths import Home, claude_folder
 
 
 class LoginItem(Protocol):
@@ -34,9 +32,8 @@ def start_at_login(on: bool, command: Sequence[str]) -> None:
 
 
 def _carried_variables() -> dict[str, str]:
-    variables = {}
-    for name in _VARIABLES_TO_CARRY:
-        folder = os.environ.get(name)
-        if folder:
-            variables[name] = str(Path(folder).absolute())
+    """What decides these folders is often set in a shell's profile, which a login never reads."""
+    variables = {"CACHEPIN_HOME": str(Home.find().root)}
+    if os.environ.get("CLAUDE_CONFIG_DIR"):
+        variables["CLAUDE_CONFIG_DIR"] = str(claude_folder())
     return variables

@@ -8,6 +8,9 @@ import platformdirs
 
 from cachepin.config.files import write_atomically
 
+# A desktop's own settings keep the entry, and add one of these lines.
+_SWITCHED_OFF = re.compile(rb"^\s*(Hidden\s*=\s*true|X-[\w-]*Autostart-enabled\s*=\s*false)\s*$", re.MULTILINE | re.I)
+
 
 def _entry() -> Path:
     return platformdirs.user_config_path() / "autostart" / "cachepin.desktop"
@@ -22,7 +25,7 @@ def _quoted(argument: str) -> str:
 
 
 def is_on() -> bool:
-    return _entry().exists()
+    return _entry().is_file() and not _SWITCHED_OFF.search(_entry().read_bytes())
 
 
 def add(command: Sequence[str], variables: Mapping[str, str]) -> None:
