@@ -1,24 +1,27 @@
 """`config`, `clear` and `autostart`."""
 
 import json
+import re
 from argparse import Namespace
 
 from cachepin.actions.clear import clear_prompt_text
 from cachepin.claude_code.hook import own_command
 from cachepin.cli.output import print_json, print_table, say
-from cachepin.config.configuration import load_configuration
+from cachepin.config.configuration import Configuration, load_configuration
+from cachepin.config.option_words import SUBSCRIPTION_TERMS
 from cachepin.config.paths import Home
 from cachepin.control.launch import change_options
 from cachepin.login import login_item, start_at_login
 
-_SWITCH_WORDS = {"on": True, "off": False}
+_SWITCH_WORDS = {"on": True, "off": False, "yes": True, "no": False, "true": True, "false": False}
+_GROUPED_DIGITS = re.compile(r"\d{1,3}(,\d{3})+(\.\d+)?")
+_THOUSANDS_OF_TOKENS = re.compile(r"(\d+)[kK]")
 
 
 def config(home: Home, arguments: Namespace) -> None:
     name = arguments.name and arguments.name.replace("-", "_")
     if arguments.value is not None:
-        value = _SWITCH_WORDS.get(arguments.value, arguments.value)
-        change_options(home, {name: value})
+        change_options(home, {name: _as_typed(name, arguments.value)})
     configuration = load_configuration(home)
     options = configuration.options()
     if name:
@@ -28,6 +31,21 @@ def config(home: Home, arguments: Namespace) -> None:
         print_json(options)
     else:
         print_table(("Option", "Value"), ((name, shown(value)) for name, value in options.items()))
+        if arguments.value is not None and options.get("keep_warm"):
+            say(SUBSCRIPTION_TERMS)
+
+
+def _as_typed(name: str, text: str) -> object:
+    """What a word means depends on the option: "off" is false only for a switch."""
+    default = Configuration().options().get(name)
+    if isinstance(default, bool):
+        return _SWITCH_WORDS.get(text.strip().lower(), text)
+    if not isinstance(default, int | float):
+        return text
+    number = text.strip().removeprefix("$") if name.endswith("_usd") else text.strip()
+    if name == "context" and (thousands := _THOUSANDS_OF_TOKENS.fullmatch(number)):
+        return int(thousands[1]) * 1024
+    return number.replace(",", "") if _GROUPED_DIGITS.fullmatch(number) else number
 
 
 def clear(home: Home, arguments: Namespace) -> None:
