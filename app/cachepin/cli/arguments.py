@@ -40,7 +40,8 @@ def last_moment(text: str) -> float:
     if text != "today" and not re.fullmatch(r"[\d-]+", text.strip()):
         return start
     with suppress(OverflowError, ValueError, OSError):
-        return (datetime.fromtimestamp(start) + timedelta(days=1)).timestamp()
+        next_day = date.fromtimestamp(start) + timedelta(days=1)  # where the clocks skip midnight, a day starts later
+        return datetime.combine(next_day, datetime.min.time()).timestamp()
     return math.inf
 
 
