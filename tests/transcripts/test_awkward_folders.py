@@ -3,10 +3,12 @@
 import errno
 import json
 import os
+import shutil
 import time
 import tracemalloc
 from contextlib import closing
 
+import pytest
 import watchfiles
 
 from cachepin.actions.catch_up import catch_up
@@ -73,6 +75,23 @@ def test_with_no_watches_left_the_folder_is_polled(home, monkeypatch):
         wait_until(lambda: counted() == 2)
 
 
+@pytest.mark.parametrize("put_away", [shutil.rmtree, lambda projects: projects.rename(projects.with_name("before"))])
+def test_a_folder_that_takes_the_place_of_projects_is_followed(home, put_away):
+    def counted():
+        with read_ledger(home) as ledger:
+            return ledger.report().totals.requests
+
+    def write_three_more():
+        for total in range(counted() + 1, counted() + 4):  # the last one can only be found by a watch
+            write(reply(), name=f"s{total}.jsonl")
+            wait_until(lambda total=total: counted() == total)
+
+    with closing(LedgerWriter(home)) as writer, closing(Follower(home, writer, StatusFeed())):
+        write_three_more()
+        put_away(claude_folder() / "projects")
+        write_three_more()
+
+
 def test_two_folders_with_alike_names_each_keep_their_place(home, monkeypatch):
     folders = [claude_folder(), claude_folder().with_name(".claude-work")]
     for folder in folders:
@@ -121,7 +140,7 @@ def test_the_work_of_a_session_that_always_rebuilds_grows_with_its_calls(home):
         models = ("claude-opus-4-7", "claude-sonnet-4-6")
         rows = (reply(n * 10, 0, 30_000, session=f"s{count}", model=models[n % 2]) for n in range(count))
         path = write(*rows, name=f"s{count}.jsonl")
-        batch = batches.read_batch([batches.Assignment(batches.FileRow(str(path), 0, 0), keep_bookmark=False)])
+        batch = batches.read_batch([batches.Assignment(batches.FileRow(str(path), 0, 0), False, None)])
         steps = []
         with closing(LedgerWriter(home)) as writer, writer.transaction() as db:
             batch.observations.store(db)

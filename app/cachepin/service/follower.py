@@ -3,16 +3,19 @@
 import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import watchfiles
 
+from cachepin.claude_code.named_servers import name_servers
 from cachepin.config.claude_folders import folders_to_read
 from cachepin.config.paths import Home
 from cachepin.errors import CachepinError
 from cachepin.ledger.importer import Importer
 from cachepin.ledger.writer import LedgerWriter, NewLedgerError
 from cachepin.service.status_feed import StatusFeed
+from cachepin.transcripts.folder import folder_to_watch, is_a_transcript
 
 RESCAN_SECONDS = 120
 """Network drives send no events, and a busy system drops some."""
@@ -21,6 +24,8 @@ POLL_SECONDS = 2
 _TICK_SECONDS = 1
 _RETRY_SECONDS = 5
 Changes = set[tuple[watchfiles.Change, str]]
+Folders = dict[Path, tuple[int, int]]
+"""With the device and inode of each. A watch stays with those, and not with the name."""
 
 
 class Follower:
@@ -30,7 +35,7 @@ class Follower:
         self._home = home
         self._writer = writer
         self._feed = feed
-        self._importer = Importer(writer)
+        self._importer = Importer(writer, name_servers)
         self._turn = threading.Lock()
         self._ended = threading.Event()
         self._next_scan = 0.0
@@ -81,9 +86,14 @@ class Follower:
         if time.monotonic() >= self._next_scan or self._fresh_starts_seen != self._writer.fresh_starts:
             self._scan()
 
-    def _project_folders(self) -> list[Path]:
-        candidates = [folder / "projects" for folder in folders_to_read(self._home)]
-        return [projects for projects in candidates if projects.is_dir()]
+    def _project_folders(self) -> Folders:
+        folders = {}
+        for projects in map(folder_to_watch, folders_to_read(self._home)):
+            with suppress(OSError):
+                if projects.is_dir():
+                    status = projects.stat()
+                    folders[projects] = (status.st_dev, status.st_ino)
+        return folders
 
     def _run(self) -> None:
         self._scan()
@@ -98,7 +108,7 @@ class Follower:
             except (OSError, RuntimeError):
                 self._poll()
 
-    def _follow(self, projects: list[Path]) -> None:
+    def _follow(self, projects: Folders) -> None:
         self._scan()
         self._next_scan = 0  # once more after the watch has begun, for what is written in between
         for changes in watchfiles.watch(
@@ -112,7 +122,11 @@ class Follower:
             ignore_permission_denied=True,
         ):
             self._take(changes)
-            if self._project_folders() != projects:
+            # A folder that is deleted and made again may well get its old inode, but not its watch.
+            was_removed = any(
+                change is watchfiles.Change.deleted and Path(path) in projects for change, path in changes
+            )
+            if was_removed or self._project_folders() != projects:
                 return
             self._scan_if_due()
 
@@ -130,5 +144,6 @@ class Follower:
                 files.add(path.replace(".meta.json", ".jsonl"))
             elif change is watchfiles.Change.added:  # a new folder may be filled before it is watched
                 files.update(map(str, Path(path).glob("**/*.jsonl")))
+        files = {file for file in files if is_a_transcript(Path(file))}
         if files:
             self._attempt(lambda: self._importer.import_files(files))

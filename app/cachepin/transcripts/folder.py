@@ -3,8 +3,11 @@
 import os
 import stat
 from contextlib import suppress
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import NamedTuple
+
+from cachepin.messages import cowork
 
 
 class FileState(NamedTuple):
@@ -41,6 +44,21 @@ def state_of(path: str) -> FileState | None:
     return None
 
 
+def folder_to_watch(claude: Path) -> Path:
+    return claude if claude.name == cowork.SESSIONS_FOLDER else claude / "projects"
+
+
+def is_a_transcript(path: Path) -> bool:
+    """Of a .jsonl file in a watched folder. Cowork keeps other files there too, such as an audit of its messages."""
+    return cowork.SESSIONS_FOLDER not in path.parts or (".claude", "projects") in pairwise(path.parts)
+
+
+def _project_folders(claude: Path) -> list[Path]:
+    if claude.name != cowork.SESSIONS_FOLDER:
+        return [claude / "projects"]
+    return [projects for pattern in cowork.PROJECTS for projects in claude.glob(pattern)]
+
+
 def find_transcripts(claude: Path) -> Search:
     search = Search({}, {})
 
@@ -49,7 +67,8 @@ def find_transcripts(claude: Path) -> Search:
             search.unreadable[_shown(str(error.filename))] = error.strerror or str(error)
 
     walked = set()
-    for folder, inner, names in os.walk(claude / "projects", onerror=note, followlinks=True):
+    walks = (os.walk(projects, onerror=note, followlinks=True) for projects in _project_folders(claude))
+    for folder, inner, names in chain.from_iterable(walks):
         real_folder = os.path.realpath(folder)
         if real_folder in walked:
             inner.clear()
