@@ -38,14 +38,28 @@ def reply(
     usage=(),
     content=(),
     verdict=None,
+    stop="end_turn",
     **fields,
 ):
     counts = {"input_tokens": 3, "cache_read_input_tokens": read, "cache_creation_input_tokens": creation}
     counts |= {"output_tokens": 10, "cache_creation": {"ephemeral_1h_input_tokens": creation * hour}, **dict(usage)}
     message = {"id": id or f"msg_{next(_ids)}", "model": model, "content": list(content), "usage": counts}
+    message["stop_reason"] = stop
     if verdict:
         message["diagnostics"] = {"cache_miss_reason": {"type": verdict}}
     return row("assistant", at, message=message, **fields)
+
+
+def advised(at, read, creation, *, tail, **fields):
+    """A reply that asked an advisor. The server then wrote `tail` tokens more by itself, for five minutes."""
+
+    def step(read, creation, hour):
+        return {"type": "message", **reply(0, read, creation, hour=hour)["message"]["usage"]}
+
+    advice = {"type": "advisor_message", "model": "claude-opus-5", "input_tokens": read, "output_tokens": 200}
+    steps = [step(read, creation, True), advice, step(read + creation, tail, False)]
+    usage = {"input_tokens": 6, "cache_creation": {"ephemeral_1h_input_tokens": creation}, "iterations": steps}
+    return reply(at, 2 * read + creation, creation + tail, usage=usage, **fields)
 
 
 def turns(gaps, *, lifetime=300, size=40_000, **fields):
@@ -90,6 +104,18 @@ def chained(*rows, parent=None):
         one["parentUuid"] = parent
         parent = one["uuid"]
     return rows
+
+
+def command(name, output, at=0, **fields):
+    return [
+        prompt(f"<command-name>/{name}</command-name>\n<command-args></command-args>", at, **fields),
+        prompt(f"<local-command-stdout>{output}</local-command-stdout>", at, **fields),
+    ]
+
+
+def api_error(text, at=0, **fields):
+    content = [{"type": "text", "text": f"API Error: {text}"}]
+    return reply(at, 0, 0, model="<synthetic>", content=content, isApiErrorMessage=True, **fields)
 
 
 def attachment(kind, at=0, **fields):

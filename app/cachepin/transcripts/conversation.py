@@ -3,6 +3,7 @@
 import msgspec
 
 from cachepin.messages.exchange import Link
+from cachepin.messages.usage import Refusal, ReportedUsage
 from cachepin.transcripts.rows import Message, Row
 
 _LONGEST_CALL_SECONDS = 3600
@@ -19,7 +20,10 @@ class Reply(msgspec.Struct, gc=False):
     added: int
     prompt: int | None = None
     tools: list[str] = []
+    handovers: list[Refusal] = []
     verdict: str | None = None
+    has_ended: bool = False
+    """Whether a row gave its stop reason and its output."""
 
 
 class Conversation(msgspec.Struct, gc=False):
@@ -31,7 +35,12 @@ class Conversation(msgspec.Struct, gc=False):
     was_prompted: bool = False
     """By the user, and not by a tool's result."""
     compacted: bool = False
+    compacted_at: float = 0
     added: int = 0
+
+    def is_kept_reply(self, usage: ReportedUsage, written: float) -> bool:
+        """A compaction may write earlier replies again, with their old times and with zeros for their usage."""
+        return written < self.compacted_at and not usage.prompt
 
     def reply_that_goes_on(self, row: Row, message: Message, message_id: str) -> Reply | None:
         """None where the row begins another call. Some gateways give every reply the same id."""
@@ -52,11 +61,13 @@ class Conversation(msgspec.Struct, gc=False):
     def begin_reply(self, link: Link, follows: Link | None, request_id: str | None, sent: float | None) -> Reply:
         """`sent` is the time of its request, where the client recorded that."""
         written = link.written
-        asked = sent or self.asked or written
-        is_plausible = 0 <= written - asked < _LONGEST_CALL_SECONDS
+        asked = sent or max(self.asked or written, self.compacted_at)  # the rows that a compaction keeps are older
+        # A recorded time holds however long the reply took, as when the machine slept.
+        is_plausible = asked <= written and (sent is not None or written - asked < _LONGEST_CALL_SECONDS)
         self.reply = Reply(link, follows, asked if is_plausible else written, request_id, self.compacted, self.added)
         self.asked = None
         self.was_prompted = False
         self.compacted = False
+        self.compacted_at = 0
         self.added = 0
         return self.reply

@@ -8,7 +8,7 @@ import msgspec
 
 from cachepin.errors import BAD_JSON
 from cachepin.messages.body import without_lone_surrogates
-from cachepin.messages.usage import ReportedUsage
+from cachepin.messages.usage import Refusal, ReportedUsage
 
 _ABSENT = msgspec.Raw(b"null")
 _OTHER = str | int | float | bool | list[Any] | None
@@ -23,7 +23,10 @@ class ContentBlock(msgspec.Struct, gc=False):
     id: str | None = None
     name: str | None = None
     tool_use_id: str | None = None
+    text: Any = None
     input: _Input | _OTHER = None
+    trigger: Refusal | _OTHER = None
+    """Of a block that hands the reply over to another model."""
 
 
 class Message(msgspec.Struct, gc=False):
@@ -33,7 +36,16 @@ class Message(msgspec.Struct, gc=False):
     diagnostics: Any = None
     usage: ReportedUsage | None = None
     stop_reason: str | None = None
+    stop_details: Refusal | _OTHER = None
     content: list[ContentBlock | str | None] | str | None = None
+
+    @property
+    def refusal(self) -> Refusal | None:
+        return as_refusal(self.stop_details) if self.stop_reason == "refusal" else None
+
+
+def as_refusal(details: object) -> Refusal:
+    return details if isinstance(details, Refusal) else Refusal()
 
 
 class Attachment(msgspec.Struct, gc=False):
@@ -61,6 +73,9 @@ class Row(msgspec.Struct, gc=False, rename="camel"):
     version: str | None = None
     permission_mode: str | None = None
     message: Message | None = None
+    content: Any = None
+    """Of a system row, which has no message."""
+    is_api_error_message: bool | None = None
     tool_use_result: AgentResult | list[msgspec.Raw] | str | float | bool | None = None
     attachment: Attachment | None = None
     effort: Any = None
@@ -78,6 +93,10 @@ class Row(msgspec.Struct, gc=False, rename="camel"):
     tail: list[str] | None = None
     provider: str | None = None
     credential: str | None = None
+    # The client's own running total.
+    model_usage: Any = None
+    start_time: Any = None
+    total_duration: Any = None
 
     @property
     def time(self) -> float | None:

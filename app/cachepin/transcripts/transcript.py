@@ -9,18 +9,22 @@ from pathlib import Path
 import msgspec
 
 from cachepin.errors import BAD_JSON
-from cachepin.messages.additions import ATTACHMENTS
+from cachepin.messages.additions import ATTACHMENTS, Added
 from cachepin.messages.caller import MAIN
+from cachepin.messages.choices import Choice
 from cachepin.messages.exchange import AgentFacts, Compaction, Exchange, Link, SessionFacts
+from cachepin.messages.running_total import RunningTotal
 from cachepin.messages.verdict import verdict_in
 from cachepin.messages.waiting import Waiting, waiting_after
+from cachepin.transcripts import notes
 from cachepin.transcripts.conversation import Conversation, Reply
 from cachepin.transcripts.lines import Position, read_rows, resume
 from cachepin.transcripts.requests import RequestLog
-from cachepin.transcripts.rows import AgentResult, ContentBlock, Message, Row
+from cachepin.transcripts.rows import AgentResult, ContentBlock, Message, Row, as_refusal
+from cachepin.transcripts.running_totals import RunLog
 from cachepin.transcripts.thread import Thread
 
-_BOOKMARK_VERSION = 3
+_BOOKMARK_VERSION = 4
 _LONGEST_NAME = 200
 _CALLS_PER_READING = 200
 """It bounds the memory that a long file takes."""
@@ -41,6 +45,8 @@ class Reading:
     sessions: dict[str, SessionFacts] = field(default_factory=dict)
     agents: list[AgentFacts] = field(default_factory=list)
     compactions: list[Compaction] = field(default_factory=list)
+    choices: list[Choice] = field(default_factory=list)
+    running_totals: list[RunningTotal] = field(default_factory=list)
     resume_points: list[tuple[str, Link]] = field(default_factory=list)
     """The rows that another file may go on from, each with the reply that it hangs from."""
 
@@ -63,6 +69,7 @@ class _Bookmark(msgspec.Struct):
     position: Position = msgspec.field(default_factory=Position)
     opened: float | None = None
     requests: RequestLog = msgspec.field(default_factory=RequestLog)
+    runs: RunLog = msgspec.field(default_factory=RunLog)
     thread: Thread = msgspec.field(default_factory=Thread)
     conversations: dict[str, Conversation] = {}
     sidechains: dict[str, str] = {}
@@ -132,8 +139,11 @@ class Transcript:
 
     def _take(self, row: Row) -> None:
         state = self._state
+        time = row.time
         if state.opened is None:
-            state.opened = row.time
+            state.opened = time
+        if time is not None and time < _LATEST_TIME:
+            self._reading.running_totals += state.runs.take_time(time)
         link = state.thread.link_of(row.parent_uuid or row.logical_parent_uuid)
         if row.type == "assistant":
             link = self._take_reply(row, link)
@@ -145,8 +155,12 @@ class Transcript:
             self._conversation(self._agent(row)).added |= ATTACHMENTS.get(row.attachment.type or "", 0)
         elif row.type == "permission-mode":
             self._session(row).permission_mode = row.permission_mode
+        elif row.type == "cost-state":
+            self._reading.running_totals += state.runs.take_total(row, self._session(row).session)
         elif row.subtype == "compact_boundary":
             self._take_compaction(row)
+        elif row.subtype == "local_command":
+            self._take_command(row, self._agent(row))
         elif row.is_sidechain:
             self._agent(row)  # later rows may hang from this one
         state.thread.add(row.uuid, link)
@@ -161,9 +175,19 @@ class Transcript:
 
     def _take_compaction(self, row: Row) -> None:
         agent = self._agent(row)
-        self._conversation(agent).compacted = True
+        conversation = self._conversation(agent)
+        conversation.compacted = True
         if row.time is not None:
+            conversation.compacted_at = row.time
             self._reading.compactions.append(Compaction(self._session(row).session, agent, row.time))
+
+    def _take_command(self, row: Row, agent: str) -> None:
+        """A command and its output are system rows in some clients, and prompts in others."""
+        text = notes.opening_text(row)
+        if notes.is_a_login(text):
+            self._conversation(agent).added |= Added.LOGIN.value
+        for setting, value in notes.settings_chosen(text):
+            self._reading.choices.append(Choice(self._session(row).session, setting.value, value, row.time or 0))
 
     def _latest_replies(self) -> set[Link]:
         return {one.reply.link for one in self._state.conversations.values() if one.reply is not None}
@@ -212,6 +236,7 @@ class Transcript:
         conversation.asked = row.time
         if not blocks or blocks[0].type != "tool_result":
             conversation.was_prompted = True
+            self._take_command(row, agent)
         facts = self._session(row)
         facts.permission_mode = row.permission_mode or facts.permission_mode
         result = row.tool_use_result
@@ -225,9 +250,12 @@ class Transcript:
         """Gives the reply that later rows hang from."""
         agent = self._agent(row)
         message = row.message
+        if row.is_api_error_message:
+            self._conversation(agent).added |= notes.what_was_refused(notes.opening_text(row))
         if message is None or message.model == "<synthetic>":
             return follows
-        tools = self._take_tool_calls(self._state.requests.count_blocks(message))
+        blocks = self._state.requests.count_blocks(message)
+        tools = self._take_tool_calls(blocks)
         if message.usage is None:
             return follows
         message_id = message.id or row.request_id or row.uuid
@@ -236,14 +264,21 @@ class Transcript:
             self._state.position.damaged += 1
             return follows
         conversation = self._conversation(agent)
+        if conversation.is_kept_reply(message.usage, written):
+            return follows
         conversation.session = self._session(row).session
         reply = conversation.reply_that_goes_on(row, message, message_id)
         if reply is None:
             request = self._state.requests.find(row.request_ref)
             sent = request.started if request else None
             reply = conversation.begin_reply(Link(message_id, written), follows, row.request_id, sent)
+        elif reply.prompt and not message.usage.prompt and not message.usage.output_tokens:
+            return reply.link  # zeros after real counts are placeholders
         reply.prompt = message.usage.prompt
         reply.tools += tools
+        reply.handovers += [as_refusal(block.trigger) for block in blocks if block.type == "fallback"]
+        if message.stop_reason and (message.usage.output_tokens or not message.content):
+            reply.has_ended = True
         if message.diagnostics is not None:
             reply.verdict = verdict_in(message.diagnostics) or reply.verdict
         self._last_rows[reply.link] = _LastRow(row, message, written, conversation.session, agent, reply)
@@ -280,15 +315,16 @@ class Transcript:
             request_id=row.request_id,
             waiting=waiting_after(last.message.stop_reason, reply.tools),
             tools=reply.tools,
-            model=(last.message.model or "")[:_LONGEST_NAME],
+            model=(last.message.usage.fallback_model or last.message.model or "")[:_LONGEST_NAME],
             requested_model=row.requested_model,
             client=row.version,
             effort=_short(row.effort),
             verdict=reply.verdict,
-            usage=last.message.usage.as_usage(),
+            usage=last.message.usage.as_usage(last.message.refusal, reply.handovers),
             prefix=self._state.requests.fingerprint(request) if request else None,
             compacted=reply.compacted,
             added=reply.added,
+            unfinished=not reply.has_ended,
             copied=row.forked_from is not None or is_older_than_the_file or lacks_its_request,
         )
 
