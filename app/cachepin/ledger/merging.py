@@ -15,6 +15,7 @@ from cachepin.messages.exchange import NO_SESSION
 
 _SLACK_SECONDS = 5
 """A transcript's row is written while its reply streams, or just after."""
+_LONGEST_SLEEP_SECONDS = 7 * 86400
 
 
 def _take(columns: Iterable[str], *, where: str) -> str:
@@ -23,6 +24,16 @@ def _take(columns: Iterable[str], *, where: str) -> str:
 
 def _is_written_during(written: str, started: str, duration: str) -> str:
     return f"{written} BETWEEN {started} - {_SLACK_SECONDS} AND {started} + ifnull({duration}, 0) + {_SLACK_SECONDS}"
+
+
+def _is_written_late(transcript: str, wire: str) -> str:
+    """The proxy's clock stands still while the machine sleeps, so the prompt's size has to tell.
+
+    Each argument is the prefix of that source's columns.
+    """
+    return f"""({transcript}written > {wire}started AND {transcript}said_prompt = {wire}said_prompt
+        AND {wire}said_prompt > 0 AND {wire}session IN ({transcript}session, '{NO_SESSION}')
+        AND {wire}agent IN ({transcript}agent, '{MAIN}'))"""
 
 
 # Some gateways give every reply the same id. One in Anthropic's form is trusted until the figures speak against it.
@@ -39,6 +50,7 @@ _STORE_WIRE_CALL = f"""{insert_into("calls", WireRow)} ON CONFLICT DO UPDATE SET
     {_take(["agent"], where=f"excluded.agent != '{MAIN}'")}
     WHERE NOT on_wire AND (
         {_IS_ANTHROPICS_FORM} OR {_is_written_during("written", "excluded.started", "excluded.duration")}
+        OR {_is_written_late(transcript="", wire="excluded.")}
     )"""
 # Of two transcripts that hold one call, the original wins over a fork's copy. Where neither shows itself to be
 # a copy, `owners` decides.
@@ -54,6 +66,7 @@ _IS_THE_SAME_CALL = f"""CASE
     WHEN written = excluded.written OR in_transcript AND written = 0 THEN TRUE
     WHEN NOT in_transcript THEN
         {_IS_ANTHROPICS_FORM} OR {_is_written_during("excluded.written", "started", "duration")}
+        OR {_is_written_late(transcript="excluded.", wire="")}
     WHEN request_id NOT NULL AND excluded.request_id NOT NULL THEN
         request_id = excluded.request_id AND {_IS_ANTHROPICS_FORM}
     ELSE {_IS_ANTHROPICS_FORM} AND (on_wire OR said_prompt IS excluded.said_prompt)
@@ -68,23 +81,27 @@ _STORE_TRANSCRIPT_CALL = f"""{insert_into("calls", TranscriptRow)} ON CONFLICT D
     verdict = max(verdict, excluded.verdict),
     prefix = ifnull(prefix, excluded.prefix),
     request_id = ifnull(request_id, excluded.request_id),
+    named_server = ifnull(named_server, excluded.named_server),
+    unfinished = unfinished AND (on_wire OR excluded.unfinished),
     {_take(["waiting", "tools", "tool_calls"], where="excluded.tool_calls >= tool_calls")},
     {_take(["follows", "follows_written"], where=_KNOWS_ITS_LINK_BETTER)},
     {_take(["day", "started", "copied"], where=_IS_ORIGINAL)},
-    {_take(["duration", *USAGE_COLUMNS], where=_HAS_MORE_OF_THE_REPLY)},
+    {_take(["duration", "model", *USAGE_COLUMNS], where=_HAS_MORE_OF_THE_REPLY)},
     {_take(["session"], where=f"{_IS_ORIGINAL} OR session = '{NO_SESSION}'")},
     {_take(["agent"], where=f"{_IS_ORIGINAL} OR {_IS_OWNER}")}
     WHERE {_IS_THE_SAME_CALL}"""
 _NEARBY = f"session IN (:session, '{NO_SESSION}') AND extra = :extra AND status < 300"
 _NAME_THE_WIRES_ROW = f"""UPDATE OR IGNORE calls SET message_id = :message_id WHERE id = (
     SELECT id FROM calls WHERE {_NEARBY} AND agent IN (:agent, '{MAIN}') AND message_id IS NULL AND on_wire
-    AND started BETWEEN :written - 3600 AND :written + {_SLACK_SECONDS}
-    AND {_is_written_during(":written", "started", "duration")}
-    ORDER BY said_input IS :said_input DESC, started LIMIT 1)"""
+    AND started BETWEEN :written - {_LONGEST_SLEEP_SECONDS} AND :written + {_SLACK_SECONDS}
+    AND ({_is_written_during(":written", "started", "duration")} OR {_is_written_late(transcript=":", wire="")})
+    ORDER BY {_is_written_during(":written", "started", "duration")} DESC,
+    said_input IS :said_input DESC, started LIMIT 1)"""
 _FIND_THE_TRANSCRIPTS_ROW = f"""SELECT message_id FROM calls
     WHERE message_id BETWEEN :message_id || '@' AND :message_id || '@:' AND {_NEARBY} AND NOT on_wire
-    AND {_is_written_during("written", ":started", ":duration")}
-    ORDER BY said_input IS :said_input DESC, written LIMIT 1"""
+    AND ({_is_written_during("written", ":started", ":duration")} OR {_is_written_late(transcript="", wire=":")})
+    ORDER BY {_is_written_during("written", ":started", ":duration")} DESC,
+    said_input IS :said_input DESC, written LIMIT 1"""
 
 
 def id_of_a_repeat(message_id: str, written: float) -> str:
