@@ -101,6 +101,24 @@ _DETAILS = {
     ),
     Detail.HOISTED_SYSTEM_MESSAGES: Advice('Switch on "Keep system messages in place".', by_the_click=True),
     Detail.DROPPED_THINKING: Advice("Use a model or a chat template that keeps earlier thinking."),
+    Detail.NEW_DATE: Advice(
+        "Upgrade Claude Code: 2.1.358 keeps the cache when it resumes on a new date. "
+        "Until then, leave a long session open over midnight."
+    ),
+    Detail.LOGIN: Advice("Each account has its own cache. Switch accounts between sessions, or right after /compact."),
+    Detail.REFUSED_FILE: Advice(
+        "The refused file stays in the session, and can do this on every turn. "
+        "Rewind to before it was added, or run /compact. Make it smaller or convert it before you add it again."
+    ),
+    Detail.HOUR_LOST: Advice(
+        "The lifetime fell from one hour to five minutes in mid-session. A subscription does that by itself once its "
+        "limits are used up; otherwise a setting or the login changed. "
+        'To keep the hour, set promptCacheTtl to "1h", if `cachepin advise` shows that this pays.'
+    ),
+    Detail.HOUR_NOT_GRANTED: Advice(
+        "One hour was asked for, but five minutes were written, so no setting of the lifetime can help. "
+        "Have the gateway pass on the ttl of each cache_control marker, and the anthropic-beta header."
+    ),
     Detail.OTHER_SERVER: Advice(
         "Give the server more cache or slots. Behind a router, keep each conversation on one worker."
     ),

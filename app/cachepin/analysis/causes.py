@@ -59,8 +59,15 @@ class Detail(StrEnum):
     HOISTED_SYSTEM_MESSAGES = auto()
     DROPPED_THINKING = auto()
     OTHER_SERVER = auto()
+    NEW_DATE = auto()
+    LOGIN = auto()
+    REFUSED_FILE = auto()
+    HOUR_LOST = auto()
+    HOUR_NOT_GRANTED = auto()
 
 
+SHORTENED_LIFETIMES = (Detail.HOUR_LOST, Detail.HOUR_NOT_GRANTED)
+"""Expiries whose five minutes nobody may have chosen."""
 _EVIDENCE = {
     Evidence.EXPIRY: "This rests on the time between the two requests.",
     Evidence.REQUESTS: "This rests on a comparison of the two requests.",

@@ -16,7 +16,7 @@ from cachepin.analysis.observed import BYTES_PER_TOKEN, Diagnosis, Observed, has
 from cachepin.messages.fingerprint import Fingerprint
 from cachepin.messages.models import ONE_HOUR, cache_rules
 
-RULES_VERSION = 4
+RULES_VERSION = 5
 """Raise it with any change to what a call is found to be. Stored history is then derived again."""
 REMEMBERED_CALLS = 24
 _CALLS_THAT_JUDGE_THE_STAMP = 4
@@ -41,6 +41,9 @@ class Lookups(Protocol):
     def linked(self, call: Observed) -> Observed | None:
         """The call whose reply this one's row hangs from, in whichever session."""
 
+    def had_an_hour(self, call: Observed) -> bool:
+        """Whether its conversation had written for an hour, up to this call."""
+
 
 class Conversation:
     """Takes one agent's calls in order."""
@@ -50,7 +53,14 @@ class Conversation:
         self._recent: deque[Observed] = deque(maxlen=REMEMBERED_CALLS)
         self._supplied: deque[int] = deque(maxlen=REMEMBERED_CALLS)
         for call in earlier:
+            self._forget_other_sources_requests(call)
             self._remember(call)
+
+    def _forget_other_sources_requests(self, call: Observed) -> None:
+        """Each installation's hashes have a key of their own, so they cannot be compared."""
+        if self._recent and self._recent[-1].source != call.source:
+            for earlier in self._recent:
+                earlier.stored_prefix = None
 
     def _remember(self, call: Observed) -> None:
         if call.refresh:  # it is no turn, and only renews the entry of the last one
@@ -67,6 +77,7 @@ class Conversation:
         return [call for call in reversed(self._recent) if call.was_seen]
 
     def take(self, call: Observed) -> Diagnosis | None:
+        self._forget_other_sources_requests(call)
         diagnosis = None if call.refresh else self._diagnose(call)
         self._remember(call)
         return diagnosis
@@ -138,7 +149,8 @@ class Conversation:
 
     def _case(self, base: Observed, call: Observed, requests: Requests | None = None) -> Case:
         before = (earlier for earlier in reversed(self._recent) if earlier.started < base.started)
-        return Case(base, call, requests, next(before, None))
+        once_had_an_hour = has_expired(base, call) and self._lookups.had_an_hour(base)
+        return Case(base, call, requests, next(before, None), once_had_an_hour)
 
     def _compaction(self, call: Observed) -> Diagnosis:
         base = self._base_by_its_row(call)
@@ -189,7 +201,8 @@ class Conversation:
             return self._infer(call)
         linked = self._lookups.linked(call) if call.follows and not self._recent else None
         if linked is not None:  # a fork, or a resumed session under a new id
-            return self._explain(linked, call, new) if linked.was_seen else self._infer(call)
+            can_be_compared = linked.was_seen and linked.source == call.source
+            return self._explain(linked, call, new) if can_be_compared else self._infer(call)
         others = self._lookups.others(call)
         base = self._predecessor(new, others)
         if base is None or (kinship.is_opening(new) and has_expired(base, call)):

@@ -18,6 +18,7 @@ _HIGH_ESTIMATE = 1.1
 class Observed(msgspec.Struct, gc=False):
     id: int
     started: float
+    day: str
     answered: float
     """From when on its cache entries could be read."""
     model: str
@@ -29,7 +30,7 @@ class Observed(msgspec.Struct, gc=False):
     said_zero: bool
     """The server gave a read of 0, which may have been a placeholder."""
     cached: int | None
-    """What it read and wrote."""
+    """What it read and wrote, up to the request's own last marker."""
     creation: int | None
     lifetime: int | None
     fast: bool
@@ -55,6 +56,7 @@ class Observed(msgspec.Struct, gc=False):
     """When its reply was first written to a transcript, or 0."""
     follows: str
     follows_written: float
+    source: str | None
 
     def __post_init__(self) -> None:
         if self.by_claude is None:

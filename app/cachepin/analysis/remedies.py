@@ -7,7 +7,7 @@ import msgspec
 
 from cachepin.analysis import words
 from cachepin.analysis.advice import Advice
-from cachepin.analysis.causes import Cause
+from cachepin.analysis.causes import SHORTENED_LIFETIMES, Cause
 from cachepin.analysis.rebuilds import CauseTotals, Rebuild, dearest_first, sum_rebuilds
 from cachepin.analysis.replay import Choice, Replays, WhatIf
 from cachepin.messages.caller import MAIN
@@ -48,13 +48,17 @@ def find_remedies(rebuilds: Iterable[Rebuild], replays: Replays) -> list[Remedy]
 
 def _key(rebuild: Rebuild) -> tuple[Cause, object]:
     """One choice of lifetime covers all expiries of the main conversations, and another those of subagents."""
-    return rebuild.cause, rebuild.agent == MAIN if rebuild.cause is Cause.EXPIRED else rebuild.advice
+    return rebuild.cause, rebuild.agent == MAIN if _calls_for_a_choice(rebuild) else rebuild.advice
+
+
+def _calls_for_a_choice(rebuild: Rebuild) -> bool:
+    return rebuild.cause is Cause.EXPIRED and rebuild.detail not in SHORTENED_LIFETIMES
 
 
 def _remedy(group: list[Rebuild], replays: Replays) -> Remedy:
     lost = sum_rebuilds(group)
     advice = max(group, key=lambda rebuild: rebuild.lost_tokens).advice
-    if lost.cause is Cause.EXPIRED:
+    if _calls_for_a_choice(group[0]):
         replay = replays.main if group[0].agent == MAIN else replays.subagents
         saved, sentence = _from_the_replay(replay)
         return Remedy(lost, group, advice, saved, sentence, replay.best if saved else None)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import msgspec
 
 from cachepin.analysis import words
+from cachepin.analysis.causes import SHORTENED_LIFETIMES
 from cachepin.analysis.lifetime import Lifetime
 from cachepin.analysis.prices import Rates
 from cachepin.analysis.replay import DAYS, FEWEST_REQUESTS, SMALLEST_GAIN, WhatIf
@@ -24,6 +25,7 @@ def advise(home: Home, arguments: Namespace) -> None:
     since = time.time() - DAYS * 86400 if arguments.since is None else arguments.since
     with current_ledger(home) as ledger:
         replays = replay_history(ledger, since)._asdict()
+        rebuilds = ledger.rebuilds(since, losses_only=True)
     if arguments.json:
         print_json({name: _as_json(replay) for name, replay in replays.items()})
         return
@@ -34,6 +36,7 @@ def advise(home: Home, arguments: Namespace) -> None:
     rows = [row for name, replay in replayed.items() for row in _rows(name, replay)]
     print_table(("Replayed", ">Requests", "Lifetime", ">Hit ratio", ">Refreshes", ">Input cost"), rows)
     say("", *(f"{name}: {_advice(replay)}" for name, replay in replayed.items()))
+    say(*dict.fromkeys(rebuild.advice.text for rebuild in rebuilds if rebuild.detail in SHORTENED_LIFETIMES))
     say("These figures are simulated from your history, at list prices.")
 
 

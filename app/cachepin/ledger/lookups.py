@@ -13,18 +13,18 @@ from cachepin.messages.fingerprint import Fingerprint
 from cachepin.messages.models import ONE_HOUR
 
 # A transcript does not say when the reply began. A second in is early enough not to hide a predecessor.
-OBSERVED = f"""SELECT id, started, model, client, prompt, creation, fast, compacted, on_wire, in_transcript,
+OBSERVED = f"""SELECT id, started, day, model, client, prompt, creation, fast, compacted, on_wire, in_transcript,
     started + coalesce(first_token, iif(on_wire, duration, min(duration, 1)), 0) AS answered,
     iif(server IS NULL, NULL, by_claude(model, server, kind, stated)) AS by_claude,
     read - later_reads AS read,
     said_read IS 0 AS said_zero,
-    read + ifnull(creation, 0) AS cached,
-    {LIFETIME} AS lifetime,
+    read - later_reads + ifnull(creation - later_writes, 0) AS cached,
+    iif(creation > later_writes, {LIFETIME}, NULL) AS lifetime,
     prefix AS stored_prefix,
     started AS renewed,
     FALSE AS was_refreshed,
     agent, server, duration, refresh, waiting, tool_calls, tools, effort, verdict, added,
-    written, follows, follows_written
+    written, follows, follows_written, source
     FROM calls"""
 _MOST_OTHERS = 200
 _OTHERS = f"""{OBSERVED} INDEXED BY seen_calls_by_time
@@ -37,7 +37,10 @@ _LAST_USE = f"""SELECT started, refresh FROM calls
     WHERE {_ITS_CONVERSATION} AND started > :started AND started < :before AND read >= :supplies
     ORDER BY started DESC LIMIT 1"""
 _LAST_LIFETIME = f"""SELECT {LIFETIME} FROM calls WHERE {_ITS_CONVERSATION} AND started <= :started
-    AND creation > 0 AND NOT extra ORDER BY started DESC LIMIT 1"""
+    AND creation > later_writes AND NOT extra ORDER BY started DESC LIMIT 1"""
+
+_AN_HOURS_WRITE = f"""SELECT 1 FROM calls WHERE {_ITS_CONVERSATION} AND started <= :started
+    AND creation_1h > 0 AND NOT extra LIMIT 1"""
 
 
 class LedgerLookups:
@@ -70,6 +73,9 @@ class LedgerLookups:
         if base is not None:
             self._add_what_its_conversation_shows(base, call.started)
         return base
+
+    def had_an_hour(self, call: Observed) -> bool:
+        return self._db.execute(_AN_HOURS_WRITE, {"id": call.id, "started": call.started}).fetchone() is not None
 
     def _add_what_its_conversation_shows(self, base: Observed, before: float) -> None:
         """Reading a longer prefix keeps the shorter ones alive."""

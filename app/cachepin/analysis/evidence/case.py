@@ -27,6 +27,8 @@ class Case:
     requests: Requests | None = None
     """Where both were seen."""
     before_base: Observed | None = None
+    once_had_an_hour: bool = False
+    """Whether the base's conversation had written for an hour by then. Known only where its cache expired."""
 
     @property
     def lifetime_changed(self) -> bool:

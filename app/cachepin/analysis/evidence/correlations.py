@@ -10,12 +10,15 @@ from cachepin.analysis.evidence.case import Case, Requests
 from cachepin.analysis.evidence.recorded_changes import change_of_effort
 from cachepin.messages.additions import Added
 from cachepin.messages.models import LOOKBACK, cache_rules
-from cachepin.messages.versions import STAMP_VARIES, is_between
+from cachepin.messages.versions import DATE_IN_THE_SYSTEM_PROMPT, RESUMES_WITH_A_NEW_DATE, STAMP_VARIES, is_between
 from cachepin.messages.waiting import Waiting
 from cachepin.servers.server import recorded_server
 
 _MANY_CALLS = LOOKBACK // 2
 """Each brings a result too."""
+_LOGIN = Difference(
+    Cause.PARAMETERS, None, "it followed a /login, probably to an account that has a cache of its own", Detail.LOGIN
+)
 
 
 def explain(case: Case) -> Difference | None:
@@ -29,6 +32,8 @@ def _from_usage(case: Case) -> Iterator[Difference]:
     call = case.call
     if not call.by_claude and not base.was_seen and is_between(call.client, *STAMP_VARIES):
         yield Difference(Cause.STAMP, "system[0]", f"Claude Code {call.client} varies its billing stamp")
+    yield from _login(case)
+    yield from _new_date(case)
     if call.added & Added.REMINDER and base.waiting != Waiting.USER:
         what = "a reminder was added in mid-loop, which often changes an earlier message"
         yield Difference(Cause.HISTORY, None, what, Detail.REMINDER)
@@ -47,6 +52,7 @@ def _despite_an_intact_prefix(case: Case, requests: Requests) -> Iterator[Differ
     call = case.call
     old = requests.old
     new = requests.new
+    yield from _login(case)
     kept_in_place = call.by_claude or "system_in_place" in new.parameters.get("fixes", "")
     if new.system_messages and not kept_in_place:
         was_added = new.system_messages > old.system_messages
@@ -58,6 +64,21 @@ def _despite_an_intact_prefix(case: Case, requests: Requests) -> Iterator[Differ
         what = "the prefix was intact, but this model may drop earlier thinking after a new prompt"
         yield Difference(Cause.UPSTREAM, None, what, Detail.DROPPED_THINKING)
     yield from _constant_read(case)
+
+
+def _login(case: Case) -> Iterator[Difference]:
+    if case.call.by_claude and case.call.added & Added.LOGIN:
+        yield _LOGIN
+
+
+def _new_date(case: Case) -> Iterator[Difference]:
+    """A transcript does not mark a resume. A client that ran on through midnight appends the date, which is safe."""
+    call = case.call
+    may_be_a_resume = case.base.waiting == Waiting.USER and not call.added & Added.NEW_DATE
+    if may_be_a_resume and call.day != case.base.day and is_between(call.client, *RESUMES_WITH_A_NEW_DATE):
+        cause = Cause.SYSTEM if is_between(call.client, *DATE_IN_THE_SYSTEM_PROMPT) else Cause.HISTORY
+        what = f"probably a resume after midnight, when Claude Code {call.client} changes the date in its prompt"
+        yield Difference(cause, None, what, Detail.NEW_DATE)
 
 
 def _constant_read(case: Case) -> Iterator[Difference]:

@@ -7,23 +7,40 @@ from cachepin.analysis.evidence.case import Case
 from cachepin.analysis.observed import Observed, has_expired, lifetime_between
 from cachepin.analysis.words import duration
 from cachepin.messages.caller import MAIN
-from cachepin.messages.models import ONE_HOUR
+from cachepin.messages.models import FIVE_MINUTES, ONE_HOUR
 from cachepin.messages.waiting import Waiting
 
 _ROUNDING_SECONDS = 30
 """A silence this close to the lifetime would be rounded to it, and the sentence would contradict itself."""
+_SHORTENED = {
+    Detail.HOUR_NOT_GRANTED: "one hour was asked for, but five minutes were written",
+    Detail.HOUR_LOST: "this session fell from one hour to five minutes",
+}
 
 
 def explain(case: Case) -> Difference | None:
     if not has_expired(case.base, case.call):
         return None
     what = _describe(case.base, case.call)
+    shortened = _why_it_was_short(case)
+    if shortened is not None:
+        what = f"{what}: {_SHORTENED[shortened]}"
     besides = _change_besides(case)
     location = None
     if besides is not None:
         what = f"{what}; besides, {besides.what}"
         location = besides.location
-    return Difference(Cause.EXPIRED, location, what, _detail(case), certain=case.requests is not None)
+    return Difference(Cause.EXPIRED, location, what, shortened or _detail(case), certain=case.requests is not None)
+
+
+def _why_it_was_short(case: Case) -> Detail | None:
+    """Only where an hour would have been enough."""
+    if case.call.started - case.base.renewed > ONE_HOUR:
+        return None
+    asked_for_an_hour = case.requests is not None and case.requests.old.parameters.get("lifetime") == "1h"
+    if asked_for_an_hour and case.base.lifetime == FIVE_MINUTES:
+        return Detail.HOUR_NOT_GRANTED
+    return Detail.HOUR_LOST if case.once_had_an_hour else None
 
 
 def _change_besides(case: Case) -> Difference | None:

@@ -40,6 +40,10 @@ def _changes(case: Case) -> Iterator[Difference]:
         yield Difference(Cause.LIFETIME, "cache_control.ttl", f"the cache lifetime changed from {change}")
     if case.requests is not None:  # which would show the rest
         return
+    for flag, file in ((Added.REFUSED_IMAGE, "an image"), (Added.REFUSED_DOCUMENT, "a document")):
+        if call.added & flag:
+            what = f"the server refused {file}, which Claude Code then probably took out of an earlier message"
+            yield Difference(Cause.HISTORY, None, what, Detail.REFUSED_FILE)
     if base.client and call.client and call.client != base.client:
         what = f"Claude Code went from {base.client} to {call.client}, which brings its own prompt and tools"
         yield Difference(Cause.SYSTEM, None, what, Detail.NEW_CLIENT)
