@@ -64,6 +64,8 @@ class LiveCache(NamedTuple):
     lapse_usd: float | None
     """What writing it again would cost above reading it."""
     has_companion: bool = False
+    lost_its_hour: bool = False
+    """It once wrote for an hour, and now does for five minutes."""
 
     def countdown(self, now: float) -> str:
         minutes, seconds = divmod(max(0, int(self.expires - now)), 60)

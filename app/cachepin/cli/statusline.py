@@ -9,6 +9,7 @@ from typing import Annotated
 import msgspec
 
 from cachepin.analysis import words
+from cachepin.claude_code.named_servers import name_servers
 from cachepin.cli.output import say
 from cachepin.config.paths import Home
 from cachepin.control.client import ServiceClient
@@ -19,7 +20,9 @@ from cachepin.ledger.reader import read_ledger
 from cachepin.ledger.store import Observations
 from cachepin.ledger.writer import LedgerWriter
 from cachepin.messages.caller import MAIN
+from cachepin.messages.choices import FAST, STANDARD, Setting
 from cachepin.messages.exchange import SUBSCRIPTION, PlanUse, SessionFacts
+from cachepin.messages.models import claude_model
 
 
 class _Window(msgspec.Struct):
@@ -42,12 +45,38 @@ class _RateLimits(msgspec.Struct):
         return use.as_of(time.time(), time.time())
 
 
+class _Model(msgspec.Struct):
+    id: str | None = None
+
+
+class _Effort(msgspec.Struct):
+    level: str | int | None = None
+
+
 class _Session(msgspec.Struct):
     """What Claude Code gives a status line command on its input."""
 
     session_id: str | None = None
     transcript_path: str | None = None
     rate_limits: _RateLimits | None = None
+    model: _Model | str | None = None
+    effort: _Effort | str | None = None
+    fast_mode: bool | None = None
+    version: str | None = None
+
+    def settings(self) -> dict[str, str]:
+        """Those of its next request that it names."""
+        named = {
+            Setting.MODEL: self.model.id if isinstance(self.model, _Model) else self.model,
+            Setting.EFFORT: self.effort.level if isinstance(self.effort, _Effort) else self.effort,
+            Setting.CLIENT: self.version,
+        }
+        if self.fast_mode is not None:
+            named[Setting.SPEED] = FAST if self.fast_mode else STANDARD
+        # A name such as a cloud's profile does not say which model it stands for.
+        if claude_model(str(named[Setting.MODEL])) is None:
+            del named[Setting.MODEL]
+        return {setting: str(value) for setting, value in named.items() if value}
 
 
 def statusline(home: Home, arguments: Namespace) -> None:
@@ -57,17 +86,20 @@ def statusline(home: Home, arguments: Namespace) -> None:
     given = _read_input()
     if given.transcript_path and not ServiceClient.find(home):
         with suppress(CachepinError), closing(LedgerWriter(home, patience=0.2)) as writer:
-            Importer(writer).import_files([given.transcript_path])
+            Importer(writer, name_servers).import_files([given.transcript_path])
     use = given.rate_limits.as_plan_use() if given.rate_limits else None
     if use is not None:
         _store_plan_use(home, given.session_id, use)
     with read_ledger(home) as ledger:
         session = given.session_id or latest_session(ledger)
         totals = ledger.report(session=session or "").totals
-        caches = [cache for cache in live_caches(ledger) if cache.session == session and cache.agent == MAIN]
+        live = live_caches(ledger, {session or "": given.settings()})
+        caches = [cache for cache in live if cache.session == session and cache.agent == MAIN]
     parts = [f"cache {words.percent(totals.hit_ratio)}" if totals.requests else "cache: no requests yet"]
     for cache in caches:
         parts.append(f"warm until {time.strftime('%H:%M', time.localtime(cache.expires))} ({cache.stake})")
+        if cache.lost_its_hour:
+            parts.append("fell from 1 hour to 5 minutes")
     if totals.rebuilds:
         rebuilds = words.counted(totals.rebuilds, "rebuild")
         parts.append(f"{rebuilds}, {words.short_tokens(totals.lost_tokens)} lost ({totals.lost})")
@@ -92,7 +124,7 @@ def _read_input() -> _Session:
 def _store_plan_use(home: Home, session: str | None, use: PlanUse) -> None:
     """For clients that have no companion."""
     observations = Observations()
-    observations.add_plan_use(use, time.time())
+    observations.add_plan_use(use, time.time(), session)
     if session:
         observations.sessions.append(SessionFacts(session, credential=SUBSCRIPTION))
     with suppress(CachepinError), closing(LedgerWriter(home, patience=0.2)) as writer, writer.transaction() as db:

@@ -1,26 +1,46 @@
 """The sessions that are going on."""
 
 import time
+from collections.abc import Mapping
 
+from cachepin.analysis.advice import advice_for
+from cachepin.analysis.causes import Cause, Detail
 from cachepin.analysis.health import LiveCache
 from cachepin.ledger.columns import select
+from cachepin.ledger.days import the_present
 from cachepin.ledger.reader import LedgerReader
 from cachepin.ledger.sums import CONVERSATION
 from cachepin.ledger.tariffs import LIFETIME, TARIFF, PricedRow
 from cachepin.messages.caller import AUXILIARY, MAIN
+from cachepin.messages.choices import FAST, STANDARD, CacheKey
 from cachepin.messages.models import FIVE_MINUTES, ONE_HOUR
 from cachepin.messages.waiting import Waiting
 from cachepin.servers.server import Billing, billing_of_login, recorded_server
 
-_OWN_CALLS = f"FROM calls WHERE {CONVERSATION} AND request_class IS NOT '{AUXILIARY}'"
-_LAST_USE = f"""SELECT started, read + creation AS tokens, waiting, by_companion, {TARIFF},
-    (SELECT max(started) FROM calls WHERE {CONVERSATION} AND refresh AND read > 0) AS refreshed,
-    (SELECT max(time) FROM session_ends WHERE session = :session) AS ended,
-    (SELECT max(time) FROM compactions WHERE {CONVERSATION}) AS compacted_at,
-    (SELECT {LIFETIME} {_OWN_CALLS} AND creation > 0 ORDER BY started DESC LIMIT 1) AS lifetime
+_CALLS = f"FROM calls WHERE {CONVERSATION} AND started <= :latest"
+_OWN_CALLS = f"{_CALLS} AND request_class IS NOT '{AUXILIARY}'"
+# Where the server took several steps, as with an advisor, the counts are sums and the prompt is the last step's.
+_LAST_USE = f"""SELECT started, min(read + creation, ifnull(prompt, read + creation)) AS tokens, {TARIFF},
+    waiting, by_companion, requested_model, effort, client,
+    (SELECT max(started) {_CALLS} AND refresh AND read > 0) AS refreshed,
+    (SELECT max(time) FROM session_ends WHERE session = :session AND time <= :latest) AS ended,
+    (SELECT max(time) FROM compactions WHERE {CONVERSATION} AND time <= :latest) AS compacted_at,
+    EXISTS (SELECT 1 {_OWN_CALLS} AND creation_1h > 0) AS had_an_hour,
+    (SELECT {LIFETIME} {_OWN_CALLS} AND creation > later_writes ORDER BY started DESC LIMIT 1) AS lifetime
     {_OWN_CALLS} AND read + creation > 0 ORDER BY started DESC LIMIT 1"""
+_CHOICES = "SELECT setting, value FROM choices WHERE session = ? AND time > ? AND time <= ? ORDER BY time"
+_LATEST_SESSION = """SELECT session FROM (
+        SELECT * FROM (
+            SELECT session, last FROM sums WHERE source IS NULL AND last <= :latest ORDER BY last DESC LIMIT 1
+        )
+        UNION ALL
+        SELECT session, (
+            SELECT max(started) FROM calls WHERE session = sums.session AND agent = sums.agent AND started <= :latest
+        ) FROM sums WHERE source IS NULL AND last > :latest
+    ) ORDER BY last DESC LIMIT 1"""
 _MOST_CONVERSATIONS = 200
-_WEEK = 7 * 86400
+_DAY = 86400
+_WEEK = 7 * _DAY
 
 
 class _LastUse(PricedRow):
@@ -29,28 +49,46 @@ class _LastUse(PricedRow):
     waiting: str | None
     by_companion: bool
     lifetime: int | None
+    had_an_hour: bool
     refreshed: float | None
     ended: float | None
     compacted_at: float | None
+    requested_model: str | None
+    effort: str
+    client: str | None
+
+    @property
+    def key(self) -> CacheKey:
+        speed = FAST if self.fast else STANDARD
+        return CacheKey(self.model, self.requested_model or "", self.effort, speed, self.client or "")
 
 
-def live_caches(ledger: LedgerReader) -> list[LiveCache]:
-    """Only Claude's, since no other server says how long it keeps one."""
+def live_caches(ledger: LedgerReader, told: Mapping[str, Mapping[str, str]] = {}) -> list[LiveCache]:
+    """Only Claude's, since no other server says how long it keeps one.
+
+    `told` has, by session, the settings that the client itself has just named.
+    """
     now = time.time()
+    latest = the_present()
     recent = f"""SELECT DISTINCT session, agent FROM sums WHERE last >= ? AND source IS NULL
         ORDER BY last DESC LIMIT {_MOST_CONVERSATIONS}"""
     caches = []
     for session, agent in ledger.db.execute(recent, (now - ONE_HOUR,)).fetchall():
-        use = next(select(ledger.db, _LastUse, _LAST_USE, {"session": session, "agent": agent}), None)
+        conversation = {"session": session, "agent": agent, "latest": latest}
+        use = next(select(ledger.db, _LastUse, _LAST_USE, conversation), None)
         if use is None or not use.tariff.by_claude:
             continue
         is_a_finished_subagent = agent != MAIN and use.waiting == Waiting.USER
         if is_a_finished_subagent or max(use.ended or 0, use.compacted_at or 0) > use.started:
             continue
+        chosen = dict(ledger.db.execute(_CHOICES, (session, use.started, latest)))
+        if agent == MAIN and not use.key.fits({**chosen, **told.get(session, {})}):
+            continue
         expires = max(use.started, use.refreshed or 0) + (use.lifetime or FIVE_MINUTES)
         if expires > now:
             lapse = _cost_of_a_lapse(ledger, use)
-            caches.append(LiveCache(session, agent, expires, use.tokens, lapse, bool(use.by_companion)))
+            lost_its_hour = bool(use.had_an_hour) and use.lifetime == FIVE_MINUTES
+            caches.append(LiveCache(session, agent, expires, use.tokens, lapse, bool(use.by_companion), lost_its_hour))
     return caches
 
 
@@ -62,8 +100,16 @@ def _cost_of_a_lapse(ledger: LedgerReader, use: _LastUse) -> float | None:
 
 
 def latest_session(ledger: LedgerReader) -> str | None:
-    row = ledger.db.execute("SELECT session FROM sums WHERE source IS NULL ORDER BY last DESC LIMIT 1").fetchone()
+    row = ledger.db.execute(_LATEST_SESSION, {"latest": the_present()}).fetchone()
     return str(row[0]) if row else None
+
+
+def lifetime_warnings(ledger: LedgerReader) -> list[str]:
+    """For a day after a cache expired because its hour was not granted."""
+    query = """SELECT 1 FROM rebuilds CROSS JOIN calls USING (id)
+        WHERE rebuilds.started BETWEEN ? AND ? AND detail = ? AND source IS NULL"""
+    found = ledger.db.execute(query, (time.time() - _DAY, the_present(), Detail.HOUR_NOT_GRANTED)).fetchone()
+    return [advice_for(Cause.EXPIRED, Detail.HOUR_NOT_GRANTED).text] if found else []
 
 
 def is_subscriber(ledger: LedgerReader) -> bool:
