@@ -160,7 +160,7 @@ def test_after_undo_a_background_service_ends_once_drained(home, monkeypatch, re
         streams=reason_to_stay == "a stream",
         last_used=0,
         feed=SimpleNamespace(last_watched=0),
-        deliveries=SimpleNamespace(launches=SimpleNamespace(running_clients=lambda: clients)),
+        deliveries=SimpleNamespace(launches=SimpleNamespace(running_clients=lambda: clients), hold_routes=lambda: None),
     )
 
     async def ends():

@@ -216,3 +216,20 @@ def test_our_files_hold_neither_the_key_nor_any_prompt_text(home, host):
     ours = b"".join(path.read_bytes() for path in home.root.rglob("*") if path.is_file())
     assert [secret for secret in secrets if secret.encode() in ours] == []
     assert key in (claude_folder() / "settings.json.cachepin-backup").read_text()
+
+
+@linux_only
+def test_more_streams_than_the_soft_limit_on_open_files_are_all_answered(home, stack, upstream):
+    import resource
+
+    def lower_the_limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (64, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+
+    all_there = threading.Barrier(50)
+    upstream.answer = lambda request: all_there.wait(30) is None or request.reply()
+    stack.enter_context(
+        running([*CACHEPIN, "serve", "--port", "0", "--upstream", upstream.url], preexec_fn=lower_the_limit)
+    )
+    url = f"http://127.0.0.1:{wait_until(lambda: ServiceClient.find(home)).address.port}/v1/messages"
+    with httpx.Client(trust_env=False, timeout=60) as client, ThreadPoolExecutor(50) as pool:
+        assert set(pool.map(lambda _: client.post(url, json=body()).status_code, range(50))) == {200}

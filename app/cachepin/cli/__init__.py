@@ -39,7 +39,13 @@ def main() -> NoReturn:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = 141
     except (CachepinError, OSError) as error:
-        print(f"cachepin: {printable(str(error))}", file=sys.stderr)
+        print(f"cachepin: {printable(_in_words(error))}", file=sys.stderr)
         code = 1
     gc.freeze()  # spares the exit a last search for cycles
     sys.exit(code)
+
+
+def _in_words(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror and error.filename:
+        return f"{error.strerror}: {error.filename}"
+    return str(error)

@@ -38,8 +38,8 @@ def run_if_helper() -> None:
     if role == "--look-up-rates":
         from cachepin.config.price_list import answer_a_look_up
 
-        answer_a_look_up()
         upgrade_service(wait=False)  # a service and companion of 0.2 run no other code of a later release
+        answer_a_look_up()
         sys.exit()
     if role == "--estimate-gain":
         from pathlib import Path

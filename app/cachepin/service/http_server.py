@@ -3,29 +3,26 @@
 import asyncio
 import socket
 import sys
-import time
 from contextlib import suppress
 
 import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from cachepin.claude_code.retention import delete_engine_cache
 from cachepin.config import routes
-from cachepin.control.status import StopWhen
 from cachepin.engine.transport import EngineTransport
 from cachepin.errors import CachepinError
 from cachepin.proxy.connections import Connections
 from cachepin.proxy.guard import LoopbackOnly, OwnUserOnly
 from cachepin.proxy.relay import Relay
+from cachepin.service.chores import chores
 from cachepin.service.control_routes import control_app
 from cachepin.service.logs import log
 from cachepin.service.presence import Presence
-from cachepin.service.resources import return_memory
 from cachepin.service.service import Service
 from cachepin.service.shutdown import Shutdown
 
 _GRACE_SECONDS = 3
-_WATCH_SECONDS = 2
-_REST_SECONDS = 5
 _KEEP_ALIVE_SECONDS = 900
 """Far above the client's own, so that it never reuses a connection that we are closing."""
 
@@ -61,25 +58,7 @@ class _Server(uvicorn.Server):
         await super().startup(sockets)
         log.info("cachepin is serving on http://127.0.0.1:%d", self._service.port)
         self._tending = asyncio.create_task(self._tend_engine())
-        self._watches = [asyncio.create_task(self._watch_folder()), asyncio.create_task(self._return_memory_at_rest())]
-
-    async def _watch_folder(self) -> None:
-        while True:
-            await asyncio.sleep(_WATCH_SECONDS)
-            with suppress(OSError):
-                if self._presence.is_folder_gone:  # no command could find us any more
-                    self._shutdown.stop(StopWhen.IDLE)
-                    return
-                self._presence.publish()
-
-    async def _return_memory_at_rest(self) -> None:
-        returned_at = time.time()
-        while True:
-            await asyncio.sleep(_REST_SECONDS)
-            is_resting = not self._service.streams and time.time() - self._service.last_used > _REST_SECONDS
-            if is_resting and returned_at < self._service.last_used + 3 * _REST_SECONDS:
-                return_memory()
-                returned_at = time.time()
+        self._chores = [asyncio.create_task(chore) for chore in chores(self._service, self._presence, self._shutdown)]
 
     async def _tend_engine(self) -> None:
         try:
@@ -90,13 +69,18 @@ class _Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._shutdown.has_begun = True
-        for watch in self._watches:
-            watch.cancel()
+        for chore in self._chores:
+            chore.cancel()
         self._service.feed.changed()  # lets the long polls go
         await super().shutdown(sockets)
+        if self.server_state.tasks:  # streams that were cut, and have yet to be recorded
+            await asyncio.wait(self.server_state.tasks, timeout=1)
         await self._connections.close()
         self._tending.cancel()
+        await asyncio.to_thread(self._service.recorder.close)  # before the model, which may take long to save its cache
         await self._service.engine.unload()
+        if self._shutdown.follows_an_undo:  # sessions that ran on may have filled it again
+            delete_engine_cache(self._service.home)
         # uvicorn raises the signal again once this returns, which skips every `finally`.
         await asyncio.to_thread(self._service.close)
 

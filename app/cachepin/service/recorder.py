@@ -4,12 +4,14 @@ import queue
 import sqlite3
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 
 from cachepin.config.paths import Home
 from cachepin.config.price_list import NoPrices
 from cachepin.errors import BAD_JSON, CachepinError
+from cachepin.ledger.backlog import Seen, save_backlog, store_backlog
 from cachepin.ledger.derive import derive
 from cachepin.ledger.reader import LedgerReader
 from cachepin.ledger.store import Observations
@@ -23,6 +25,7 @@ from cachepin.service.status_feed import StatusFeed
 MOST_UNWRITTEN = 10_000
 RETRY_SECONDS = 1.0
 _LARGEST_BATCH = 100
+_CLOSING_SECONDS = 3
 
 
 class Recorder:
@@ -42,62 +45,77 @@ class Recorder:
         self._writer = writer
         self._feed = feed
         self._observer = Observer(feed.notice)
-        self._inbox: queue.SimpleQueue[Capture | Observations | threading.Event] = queue.SimpleQueue()
-        self._unwritten: deque[Observations] = deque(maxlen=MOST_UNWRITTEN)
+        self._inbox: queue.SimpleQueue[Capture | Seen | Observations | threading.Event] = queue.SimpleQueue()
+        self._unwritten: deque[Seen | Observations] = deque(maxlen=MOST_UNWRITTEN)
         self._stale: dict[str, float] = {}
         """Sessions whose sums and causes are behind, and since when."""
         self._failing = False
+        self._has_backlog = True
+        self._is_closed = False
         threading.Thread(target=self._run, name="recorder", daemon=True).start()
 
-    def record(self, seen: Capture | Observations) -> None:
+    def record(self, seen: Capture | Seen | Observations) -> None:
         self._inbox.put(seen)
 
-    def flush(self) -> None:
+    def flush(self, seconds: float = 30) -> None:
         """Returns once every call that has ended is written, or could not be."""
         done = threading.Event()
         self._inbox.put(done)
-        done.wait(30)
+        done.wait(seconds)
+
+    def close(self) -> None:
+        """What the ledger does not take at once is left for its next writer."""
+        if self._is_closed:
+            return
+        self._is_closed = True
+        self.flush(_CLOSING_SECONDS)
+        while not self._inbox.empty():  # our thread may be waiting for the ledger
+            self._take_batch(wait=False)
+        unwritten = [one for one in self._unwritten.copy() if isinstance(one, Seen)]
+        if unwritten:
+            try:
+                save_backlog(self._home, unwritten)
+            except CachepinError as error:
+                self._feed.fault("dropped", str(error))
 
     def _run(self) -> None:
-        self._attempt(
-            self._recall_replies
-        )  # also creates or migrates the ledger, and shows at once what is wrong with it
+        self._attempt(self._recall_replies)  # also makes or migrates the ledger, and shows what is wrong with it
+        self._store_backlog()
         waiting: list[threading.Event] = []
         while True:
-            waiting += self._take_batch()
+            waiting += self._take_batch(wait=True)
             # Storing comes first: it frees the bodies, and what is stored survives a kill.
-            if self._attempt(self._store):
-                self._unwritten.clear()
+            self._store_unwritten()
+            if self._has_backlog and not self._failing:
+                self._store_backlog()
             while self._stale and not self._failing and (self._inbox.empty() or waiting):
                 self._attempt(self._derive)
                 self._feed.changed()
             while waiting:
                 waiting.pop().set()
 
-    def _take_batch(self) -> list[threading.Event]:
+    def _take_batch(self, *, wait: bool) -> list[threading.Event]:
         waiting = []
         with suppress(queue.Empty):
             for position in range(_LARGEST_BATCH):
-                item = self._inbox.get(block=position == 0, timeout=RETRY_SECONDS if self._failing else None)
+                item = self._inbox.get(block=wait and position == 0, timeout=RETRY_SECONDS if self._failing else None)
                 if isinstance(item, threading.Event):
                     waiting.append(item)
-                elif isinstance(item, Observations):
+                elif isinstance(item, Seen | Observations):
                     self._queue(item)
                 else:
                     self._observe(item)
         return waiting
 
-    def _queue(self, observations: Observations) -> None:
+    def _queue(self, seen: Seen | Observations) -> None:
         if len(self._unwritten) == MOST_UNWRITTEN:
             self._feed.fault("dropped", "The ledger has been unwritable for so long that calls go uncounted.")
-        self._unwritten.append(observations)
+        self._unwritten.append(seen)
 
     def _observe(self, capture: Capture) -> None:
         try:
             exchange = self._observer.observe(capture)
-            observations = Observations()
-            observations.add_from_the_wire(exchange)
-            self._queue(observations)
+            self._queue(Seen(wire_calls=[exchange]))
             if exchange.status < 300 and exchange.requested_model:
                 self._replies[capture.server.address][exchange.requested_model] = exchange.model
             self.bodies.keep(capture.started, capture.body)
@@ -129,8 +147,22 @@ class Recorder:
         for server, replies in LedgerReader(db, NoPrices()).replies_by_server().items():
             self._replies[server].update(replies)
 
-    def _store(self, db: sqlite3.Connection) -> None:
-        for observations in self._unwritten:
+    def _store_backlog(self) -> None:
+        try:
+            self._feed.fault("backlog", store_backlog(self._home, self._writer))
+            self._has_backlog = False
+        except (CachepinError, OSError) as error:
+            self._feed.fault("backlog", f"Calls of an earlier service are not counted yet. {error}")
+
+    def _store_unwritten(self) -> None:
+        batch = self._unwritten.copy()  # `close` may add to it meanwhile
+        if (batch or self._failing) and self._attempt(partial(self._store, batch)):
+            for _ in batch:
+                self._unwritten.popleft()
+
+    def _store(self, batch: Iterable[Seen | Observations], db: sqlite3.Connection) -> None:
+        for seen in batch:
+            observations = seen.as_observations() if isinstance(seen, Seen) else seen
             observations.store(db)
             for session, since in observations.earliest_by_session.items():
                 self._stale[session] = min(since, self._stale.get(session, since))

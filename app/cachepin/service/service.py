@@ -117,7 +117,7 @@ class Service:
 
     def close(self) -> None:
         self.follower.close()
-        self.recorder.flush()
+        self.recorder.close()
         self.writer.close()
 
 

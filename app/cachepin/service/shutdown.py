@@ -18,11 +18,14 @@ _STREAM_CHECK_SECONDS = 0.05
 class Shutdown:
     def __init__(self, service: Service, end: Callable[[], None]) -> None:
         self.has_begun = False
+        self.follows_an_undo = False
         self._service = service
         self._end = end
         self._waiting: asyncio.Task[None] | None = None
 
     def stop(self, when: StopWhen) -> None:
+        if when is StopWhen.DRAINED:  # undo is about to take the URLs' paths off the disk
+            self._service.deliveries.hold_routes()
         if when is StopWhen.DRAINED and (self._waiting or KEEPER not in os.environ):
             return  # a service in the foreground is the user's to end
         if self._waiting:
@@ -32,6 +35,7 @@ class Shutdown:
     async def _end_when(self, when: StopWhen) -> None:
         if when is StopWhen.DRAINED:
             await self._until_drained()
+            self.follows_an_undo = True
         while when is StopWhen.IDLE and self._service.streams:
             await asyncio.sleep(_STREAM_CHECK_SECONDS)
         self._end()
