@@ -87,6 +87,18 @@ def test_damaged_pages_of_calls_lose_only_their_own_rows(home, pages, places):
     assert mended(home).requests == CALLS - sum(pages["calls"][page] for page in spoiled)
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_rubbish_inside_readable_pages_leaves_a_ledger_that_works(home, pages, seed):
+    chance = random.Random(seed)
+    spoil(home, *pages["calls_by_agent"])
+    hit = chance.sample(list(pages["calls"]), 3)
+    with home.ledger.open("r+b") as file:
+        for number in (*hit, *pages["parts"], *pages["sessions"]):
+            file.seek(number * PAGE - chance.randrange(300, 3000))
+            file.write(chance.randbytes(300))
+    assert CALLS - sum(pages["calls"][page] for page in hit) <= mended(home).requests <= CALLS
+
+
 def test_a_ledger_that_was_cut_short_keeps_its_start(home, pages):
     last = list(pages["calls"])[-3]
     home.ledger.write_bytes(home.ledger.read_bytes()[: last * PAGE])

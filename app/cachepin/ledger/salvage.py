@@ -4,17 +4,22 @@ import sqlite3
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
+from datetime import date
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from cachepin.errors import BAD_JSON
 from cachepin.ledger import schema
 from cachepin.ledger.parts import StoredParts
+from cachepin.ledger.transfer.records import Call
 
 Row = tuple[Any, ...]
 
 _MADE_ANEW = ("sums", "rebuilds", "lookouts", "stale", "files")
 """Without `files`, the transcripts that still exist are read again, and fill the gaps."""
+_KINDS: dict[str, type] = {"INTEGER": int, "REAL": float, "TEXT": str, "BLOB": bytes}
 _LAST_ROWID = 2**63 - 1
 _AFTERWARDS = """
 INSERT OR REPLACE INTO stale (session, agent, since) SELECT DISTINCT session, agent, 0 FROM calls;
@@ -33,9 +38,10 @@ def salvage(damaged: Path, new: sqlite3.Connection) -> int:
                 _copy(old, new, table)
         new.execute("COMMIT")
     schema.migrate(new, damaged)
-    new.executescript(f"BEGIN; {_AFTERWARDS}")
-    _forget_broken_fingerprints(new)
+    new.execute("BEGIN")
+    _drop_what_makes_no_sense(new)
     new.execute("COMMIT")
+    new.executescript(_AFTERWARDS)
     return int(new.execute("SELECT count(*) FROM calls").fetchone()[0])
 
 
@@ -52,7 +58,8 @@ def _version_of(old: sqlite3.Connection) -> int:
 
 
 def _copy(old: sqlite3.Connection, new: sqlite3.Connection, table: str) -> None:
-    columns = [name for (name,) in new.execute("SELECT name FROM pragma_table_info(?)", (table,))]
+    columns = dict(new.execute("SELECT name, type FROM pragma_table_info(?)", (table,)))
+    kinds = [_KINDS.get(declared, object) for declared in columns.values()]
     names = ", ".join(f'"{name}"' for name in columns)
     (has_no_rowid,) = new.execute("SELECT wr FROM pragma_table_list(?)", (table,)).fetchone()
     if has_no_rowid:
@@ -64,7 +71,8 @@ def _copy(old: sqlite3.Connection, new: sqlite3.Connection, table: str) -> None:
     for number, row in enumerate(rows):
         if number == 0:
             new.execute(f"DELETE FROM {table}")  # what a new ledger begins with, such as its own id
-        new.execute(insert, row)
+        if all(value is None or isinstance(value, kind) for value, kind in zip(row, kinds, strict=True)):
+            new.execute(insert, row)
 
 
 class _UnreadableError(Exception):
@@ -85,16 +93,22 @@ def _first_row(old: sqlite3.Connection, query: str, parameters: Sequence[object]
 def _rows_by_rowid(old: sqlite3.Connection, table: str, names: str) -> Iterator[Row]:
     query = f"SELECT rowid, {names} FROM {table} WHERE rowid >= ? ORDER BY rowid"
 
+    def row_from(start: int) -> Row | None:
+        row = _first_row(old, query, (start,))
+        if row is not None and row[0] != start and (row[0] < start or _first_row(old, query, row[:1]) != row):
+            raise _UnreadableError  # its id is rubbish, and going on from there would skip sound rows
+        return row
+
     def is_readable(start: int) -> bool:
         with suppress(_UnreadableError):
-            _first_row(old, query, (start,))
+            row_from(start)
             return True
         return False
 
     start = 0
     while start <= _LAST_ROWID:
         try:
-            row = _first_row(old, query, (start,))
+            row = row_from(start)
         except _UnreadableError:
             # The steps grow slowly enough not to leap over sound pages, and fast enough for ids that are hashes.
             step = 1
@@ -108,7 +122,7 @@ def _rows_by_rowid(old: sqlite3.Connection, table: str, names: str) -> Iterator[
         if row is None:
             return
         yield row[1:]
-        start = max(start, row[0]) + 1
+        start = row[0] + 1
 
 
 def _rows_by_key(old: sqlite3.Connection, table: str, names: str, key: list[str]) -> Iterator[Row]:
@@ -128,12 +142,25 @@ def _rows_by_key(old: sqlite3.Connection, table: str, names: str, key: list[str]
             return
 
 
-def _forget_broken_fingerprints(new: sqlite3.Connection) -> None:
+def _drop_what_makes_no_sense(new: sqlite3.Connection) -> None:
+    """SQLite has no checksums, so a readable page may hold rubbish. A call must be within a history file's bounds."""
     parts = StoredParts(new)
-    broken = []
-    for call, prefix in new.execute("SELECT id, prefix FROM calls WHERE prefix NOT NULL"):
+    bad_calls = []
+    bad_fingerprints = []
+    cursor = new.execute("SELECT * FROM calls")
+    names = [column[0] for column in cursor.description]
+    for values in cursor:
+        row = dict(zip(names, values, strict=True))
         try:
-            parts.load(prefix)
+            call = msgspec.convert(row, Call)
+            date.fromisoformat(row["day"])
+        except (ValueError, msgspec.ValidationError):
+            bad_calls.append((row["id"],))
+            continue
+        try:
+            if call.prefix is not None:
+                msgspec.convert(parts.load(call.prefix).parameters, dict[str, str])
         except (TypeError, OverflowError, *BAD_JSON):
-            broken.append((call,))
-    new.executemany("UPDATE calls SET prefix = NULL WHERE id = ?", broken)
+            bad_fingerprints.append((row["id"],))
+    new.executemany("DELETE FROM calls WHERE id = ?", bad_calls)
+    new.executemany("UPDATE calls SET prefix = NULL WHERE id = ?", bad_fingerprints)
