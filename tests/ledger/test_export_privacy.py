@@ -94,6 +94,14 @@ def test_even_the_right_guess_matches_no_hash_or_size_and_the_causes_arrive(home
     assert json.loads(guesser.export_key.read_text())["key"] not in FILE.read_text()
 
 
+def test_hashes_that_are_passed_on_stay_as_their_machine_keyed_them(home):
+    work(home, id="s")
+    for sender, receiver in ((home, machine("second")), (machine("second"), machine("third"))):
+        export_history(sender, FILE, with_names=True)
+        import_history(receiver, FILE)
+    assert fingerprints(machine("third")) == fingerprints(machine("second")) != fingerprints(home)
+
+
 @pytest.mark.parametrize("with_names", [True, False])
 def test_importing_our_own_export_changes_nothing(home, with_names):
     work(home, PRIVATE_MODEL, id="s", agent="auditor@merger")

@@ -15,6 +15,8 @@ from cachepin.messages.fingerprint import CONTENT_BYTES, MESSAGE_BYTES, NO_ORDER
 _BLOCK_STEP = 64
 _REQUEST_STEP = 512
 _NO_STAMP = 0
+_MARK = {"hashes": "keyed"}
+"""Among a fingerprint's parameters. One that was imported is passed on as it is, and still matches its like."""
 
 
 class KeyedHashes:
@@ -28,10 +30,13 @@ class KeyedHashes:
         return self._hash(b"name", name.encode(errors="replace"), 6).hex()
 
     def fingerprint(self, prefix: Fingerprint) -> Fingerprint:
+        if _MARK.items() <= prefix.parameters.items():
+            return prefix
         has_a_stamp = prefix.stamp not in (None, _NO_STAMP)
         return replace(
             prefix,
             shape=self._shape(prefix.shape),
+            parameters=prefix.parameters | _MARK,
             messages=self._messages(prefix.messages),
             stamp=self._number(b"stamp", prefix.stamp) if has_a_stamp else prefix.stamp,
             size=prefix.size and _rounded(prefix.size, _REQUEST_STEP),
