@@ -1,10 +1,17 @@
 """The click installs the companion, and chooses lifetime and keep-warm together."""
 
+import os
 import time
+from pathlib import Path
 
 import pytest
 
+from cachepin.actions import fix
+from cachepin.analysis.habits import Habits, LatestSession
+from cachepin.analysis.lifetime import Lifetime
+from cachepin.analysis.replay import Choice, Outcome, WhatIf
 from cachepin.claude_code.companion import companion_folder
+from cachepin.claude_code.plan import FixOptions
 from cachepin.config.paths import claude_folder
 from tests.support.client import write_settings
 from tests.support.processes import cachepin, cachepin_json
@@ -45,18 +52,86 @@ def test_a_folder_of_that_name_that_is_not_ours_is_left_alone():
 
 def test_where_mods_cannot_load_the_plan_says_so():
     history([20], version="2.1.170")
-    assert "need Claude Code 2.1.287" in cachepin("fix", "--dry-run").stdout
+    assert "needs Claude Code 2.1.333" in cachepin("fix", "--dry-run").stdout
     write_settings({"disableAllHooks": True})
     assert "companion cannot load" in cachepin("fix", "--keep-warm").stdout
     assert not companion_folder(claude_folder()).exists() and not cachepin_json("config")["keep_warm"]
 
 
-def test_lifetime_and_keep_warm_are_chosen_together():
+def plan_for(home, monkeypatch, client="2.1.358", login="key", costs=None, **options):
+    habits = {"latest": LatestSession(client=client), "login": login}
+    if costs:
+        outcomes = {Choice(name): Outcome(0.9, usd) for name, usd in costs.items()}
+        habits["main"] = WhatIf(500, Lifetime.SHORT, outcomes)
+    monkeypatch.setattr(fix, "read_habits", lambda *_: Habits(**habits))
+    return fix.plan_fix(home, Path.cwd(), FixOptions(**options))
+
+
+def managed(values):
+    write_settings(values, Path(os.environ["CACHEPIN_MANAGED_SETTINGS_DIR"], "managed-settings.json"))
+
+
+@pytest.mark.parametrize(("client", "loads", "refreshes"), [("2.1.332", 0, 0), ("2.1.336", 1, 0), ("2.1.339", 1, 1)])
+def test_each_client_is_promised_only_what_it_can_do(home, monkeypatch, client, loads, refreshes):
+    plan = plan_for(home, monkeypatch, client, keep_warm=True)
+    install, keep_warm = plan.changes
+    assert ("until you upgrade" not in install.gain, "until you upgrade" not in keep_warm.gain) == (loads, refreshes)
+    assert ("2.1.339" in " ".join(plan.notes)) != refreshes
+
+
+@pytest.mark.parametrize(
+    ("policy", "reason"),
+    [
+        ({"pluginConfigs": {"cc-plugin-sec-default@builtin": {"options": {"allowManagedModsOnly": True}}}}, "allowMan"),
+        ({"strictKnownMarketplaces": []}, "strictKnownMarketplaces"),
+        ({"strictKnownMarketplaces": [{"source": "github", "repo": "acme/mods"}]}, "strictKnownMarketplaces"),
+        ({"blockedMarketplaces": [{"source": "skills-dir"}]}, "blockedMarketplaces"),
+        ({"strictKnownMarketplaces": [{"source": "skills-dir"}], "pluginConfigs": 3}, None),
+    ],
+)
+def test_a_policy_that_keeps_it_from_loading_is_named(home, monkeypatch, policy, reason):
+    managed(policy)
+    plan = plan_for(home, monkeypatch)
+    assert any(change.companion for change in plan.changes) == (reason is None)
+    assert any(note.startswith(reason or "") and "cannot load" in note for note in plan.notes) == (reason is not None)
+
+
+@pytest.mark.parametrize("cause", ["managed settings", "Team login", "Enterprise login", None])
+def test_under_an_organisations_guard_the_click_and_status_say_what_works(cause):
+    kind = {"Team login": "claude_team", "Enterprise login": "claude_enterprise"}.get(cause, "claude_max")
+    write_settings({"oauthAccount": {"organizationType": kind}}, claude_folder() / ".claude.json")
+    managed({"cleanupPeriodDays": 20} if cause == "managed settings" else {})
+    said = cachepin("fix", "--keep-warm").stdout
+    status = cachepin_json("status")
+    assert ("whichever alias" in said) == status["options"]["keep_warm"] == (cause is None)
+    for text in (said, " ".join(status["companion"])):
+        assert cause in text and "no keep-warm" in text if cause else "'s guard" not in text
+
+
+@pytest.mark.parametrize("login", ["key", "subscription", None])
+def test_consent_names_anthropics_terms_to_whoever_may_have_a_subscription(home, monkeypatch, login):
+    *_, keep_warm = plan_for(home, monkeypatch, login=login, keep_warm=True).changes
+    assert ("neither name nor clearly allow" in keep_warm.reason) == (login != "key")
+
+
+@pytest.mark.parametrize(("five_minutes_warm", "lifetimes"), [(81, ["1h"]), (78, [])])
+def test_keep_warm_gets_the_lifetime_that_is_cheapest_with_it(home, monkeypatch, five_minutes_warm, lifetimes):
+    costs = {"5m": 100, "1h": 80, "5m+warm": five_minutes_warm, "1h+warm": 79.5}
+    plan = plan_for(home, monkeypatch, costs=costs, keep_warm=True)
+    assert [edit.value for change in plan.changes for edit in change.edits] == lifetimes
+
+
+def test_a_second_click_chooses_anew_warns_of_rebuilds_and_keeps_the_baseline():
     history(SHORT_BREAKS)
-    assert "Keep-warm would pay for you" in cachepin("fix").stdout
+    first = cachepin("fix").stdout
+    assert "Keep-warm would pay for you" in first and "will rebuild" not in first
     assert read(claude_folder() / "settings.json") == {"promptCacheTtl": "1h"}
-    assert "refreshes for $" in cachepin("fix", "--keep-warm").stdout
-    assert read(claude_folder() / "settings.json") == {"promptCacheTtl": "5m"} and cachepin_json("config")["keep_warm"]
+    baseline = cachepin_json("status")["proof"]["fixed_at"]
+    second = cachepin("fix", "--keep-warm").stdout
+    assert "refreshes for $" in second and "will rebuild" in second and "had this lifetime already" in second
+    status = cachepin_json("status")
+    assert read(claude_folder() / "settings.json") == {"promptCacheTtl": "5m"} and status["options"]["keep_warm"]
+    assert status["proof"]["fixed_at"] == baseline
 
 
 @pytest.mark.parametrize(("gaps", "lifetime", "login"), [([20] * 7, 300, "key"), (SHORT_BREAKS, 3600, "login")])

@@ -174,3 +174,16 @@ def test_the_click_offers_keep_warm_with_the_gain_from_this_history(desktop, ans
     entries(desktop())["Fix Claude Code cache"].trigger()
     assert "refreshes for $" in answer("Keep them warm")
     until(lambda: cachepin_json("config")["keep_warm"])
+
+
+def test_a_second_click_shows_its_changes_before_it_makes_them(desktop, answer, until):
+    rows = turns(([20] * 6 + [400]) * 30, start=time.time() - 86400, version="2.1.358", model="claude-opus-5-6")
+    write({"type": "api-request-route", "credential": "key", "sessionId": "s1"}, *rows)
+    entries(desktop())["Fix Claude Code cache"].trigger()
+    answer("Keep them warm")
+    until(lambda: any(dialog.accessibleName() == "Make these changes?" for dialog in open_dialogs))
+    path = claude_folder() / "settings.json"
+    assert json.loads(path.read_text())["promptCacheTtl"] == "1h"
+    said = answer("Make the changes")
+    assert "will rebuild" in said and "for five minutes" in said
+    until(lambda: json.loads(path.read_text())["promptCacheTtl"] == "5m")

@@ -12,9 +12,11 @@ from cachepin.claude_code.routing import UsersWord, find_routing
 from cachepin.claude_code.rules import apply_rules, attribution
 from cachepin.claude_code.rules.companion import plan_companion
 from cachepin.claude_code.rules.route import plan_route
+from cachepin.claude_code.sent_keys import note_keys_in_use
 from cachepin.claude_code.settings import Settings
 from cachepin.claude_code.settings_file import Level
 from cachepin.claude_code.undo import undo_key
+from cachepin.claude_code.undo_record import load_record
 from cachepin.claude_code.variables import BASE_URL, STAMP_SWITCH
 from cachepin.config.claude_folders import folders_to_read, other_folders_to_fix
 from cachepin.config.configuration import Configuration, load_configuration
@@ -27,6 +29,10 @@ from cachepin.control.launch import change_options, ensure_current_service, move
 from cachepin.errors import CachepinError
 from cachepin.ledger.habits import read_habits, recent_projects, sessions_in
 from cachepin.ledger.reader import read_ledger
+
+_SECOND_CLICK = (
+    "This changes the settings again. Sessions that are running take that up at once, and will rebuild their cache."
+)
 
 
 def blank_plan(home: Home, project: Path | None, options: FixOptions, other_folder: Path | None = None) -> Plan:
@@ -65,6 +71,9 @@ def plan_fix(home: Home, project: Path | None, options: FixOptions) -> Plan:
             plan.include(_plan_for(home, None, FixOptions(keep_warm=options.keep_warm), folder))
         except CachepinError as error:
             plan.leave_out(f"{folder} is left alone: {error}")
+    changes_requests = any(edit.key[0] != "hooks" for change in plan.changes for edit in change.edits)
+    if changes_requests and not load_record(home).is_empty:
+        plan.second_click_warning = _SECOND_CLICK
     return plan
 
 
@@ -88,6 +97,7 @@ def apply_fix(home: Home, project: Path | None, options: FixOptions) -> Plan:
 def carry_out(home: Home, plan: Plan) -> Plan:
     for route in plan.routes:
         save_route(home, route)
+    note_keys_in_use(home, plan.settings, plan.routing)
     apply_edits(home, [edit for change in plan.changes for edit in change.edits])
     for change in plan.changes:
         if change.companion:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from cachepin.claude_code.companion_limits import companion_limits
 from cachepin.claude_code.overrides import find_overrides
 from cachepin.claude_code.routing import Routing, find_routing
 from cachepin.claude_code.settings import Settings
@@ -11,8 +12,8 @@ from cachepin.claude_code.variables import STAMP_SWITCH
 from cachepin.config.paths import Home
 from cachepin.config.paused_refreshes import load_pauses
 from cachepin.errors import CachepinError
-from cachepin.ledger.habits import recent_projects
-from cachepin.ledger.live import others_than_anthropic
+from cachepin.ledger.habits import read_latest_session, recent_projects
+from cachepin.ledger.live import lifetime_warnings, others_than_anthropic
 from cachepin.ledger.reader import LedgerReader
 
 _PROJECTS_CHECKED = 5
@@ -28,6 +29,8 @@ class SetUp:
     warnings: list[str]
     others_in_use: list[str]
     """Servers or models besides Anthropic's."""
+    companion_notes: list[str]
+    """What the companion cannot do here, and why."""
 
     @property
     def claude_answers(self) -> bool:
@@ -67,7 +70,9 @@ def read_set_up(home: Home, ledger: LedgerReader | None, project: Path | None) -
     if routing and routing.is_routed and routing.route is None:
         warnings.append("Claude Code is routed through cachepin, whose files are gone. Fix again, or undo.")
     warnings += [pause.sentence for pause in load_pauses(home)]
+    warnings += lifetime_warnings(ledger) if ledger else []
+    limits = companion_limits(settings, read_latest_session(ledger).client if ledger else None)
     keys = [noted.name for changed in record.files.values() for noted in changed.keys]
     fixed_at = record.fixed_at if not record.is_empty else None
     others = others_than_anthropic(ledger) if ledger else []
-    return SetUp(routing, settings.is_off(STAMP_SWITCH), fixed_at, keys, warnings, others)
+    return SetUp(routing, settings.is_off(STAMP_SWITCH), fixed_at, keys, warnings, others, limits.notes)

@@ -13,7 +13,8 @@ from cachepin.config.paths import Home, resource
 from cachepin.config.sharing import delete_file
 from cachepin.errors import BAD_JSON
 
-FIRST_CLIENT = "2.1.287"
+FIRST_CLIENT = "2.1.333"
+FIRST_CLIENT_THAT_REFRESHES = "2.1.339"
 _MARKER = "cachepin.json"
 _MANIFEST = Path(".claude-plugin", "plugin.json")
 

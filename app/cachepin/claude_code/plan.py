@@ -59,11 +59,14 @@ class Plan:
     notes: list[str] = field(default_factory=list)
     warning: str | None = None
     """What is lost, to be said before the changes are made."""
+    second_click_warning: str | None = None
+    """Where an earlier click is in force. The tray then shows the changes before it makes them."""
     must_ask_who_answers: bool = False
     """The tray asks. The command line names the flag in a note."""
     leaves_something_out: bool = False
     """There may be something to gain, and a note says why it was left alone."""
     keeps_warm: bool = False
+    asked_to_keep_warm: bool = False
     keep_warm_offer: str | None = None
     """Its gain and cost, where the user's history recommends it and they have not agreed yet."""
     other_routes: list[Route] = field(default_factory=list)
@@ -87,6 +90,10 @@ class Plan:
     @property
     def changes_only_the_companion(self) -> bool:
         return all(change.companion for change in self.changes)
+
+    @property
+    def all_warnings(self) -> str:
+        return " ".join(filter(None, (self.warning, self.second_click_warning)))
 
     def leave_out(self, why: str) -> None:
         self.leaves_something_out = True
@@ -141,4 +148,4 @@ class Plan:
 
     def as_json(self) -> dict[str, object]:
         changes = [change.as_json() for change in self.changes]
-        return {"changes": changes, "notes": self.notes, "warning": self.warning, "undo": "cachepin undo"}
+        return {"changes": changes, "notes": self.notes, "warning": self.all_warnings or None, "undo": "cachepin undo"}

@@ -28,8 +28,8 @@ def show_plan(plan: Plan, arguments: Namespace) -> None:
     if arguments.json:
         print_json(plan.as_json())
         return
-    if plan.warning:
-        say(plan.warning, "")
+    if plan.all_warnings:
+        say(plan.all_warnings, "")
     for change in plan.changes:
         _show_change(change)
     if plan.changes and plan.changes_only_the_companion and not plan.leaves_something_out:

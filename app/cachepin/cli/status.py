@@ -49,6 +49,7 @@ def status(home: Home, arguments: Namespace) -> None:
                 "upstream": set_up.routing.label if set_up.routing else None,
                 "changed": set_up.changed_keys,
                 "warnings": set_up.warnings,
+                "companion": set_up.companion_notes,
                 "proof": proof.as_json() if proof else None,
             }
         )
@@ -64,7 +65,7 @@ def status(home: Home, arguments: Namespace) -> None:
         say(*describe_model(service.engine))
     if proof:
         say(*proof.lines)
-    say(*set_up.warnings)
+    say(*set_up.warnings, *set_up.companion_notes)
     if service:
         say(*service.faults, *service.notices)
 
@@ -80,4 +81,4 @@ def _with_history(home: Home) -> tuple[SetUp, BeforeAndAfter | None, Totals]:
     with read_ledger(home) as ledger:
         set_up = read_set_up(home, ledger, Path.cwd())
         proof = read_before_and_after(ledger, set_up.fixed_at) if set_up.fixed_at else None
-        return set_up, proof, ledger.report(time.time() - ONE_HOUR).totals
+        return set_up, proof, ledger.report_up_to_now(time.time() - ONE_HOUR).totals

@@ -4,11 +4,18 @@ import os
 
 from cachepin.fixes import FIXES, betas
 
+SUBSCRIPTION_TERMS = (
+    "If you use a subscription: Anthropic's terms neither name nor clearly allow automatic requests such as these."
+)
+
 GROUPS: dict[str, dict[str, tuple[str, str]]] = {
     "Fixes": {fix.name: (fix.title, fix.help) for fix in FIXES}
     | {"betas": (betas.TITLE, f"pass changes nothing, and set-match only the order. hold: {betas.HELP}")},
     "Companion": {
-        "keep_warm": ("Keep caches warm", "Sends small requests with your credential, where that is likely to pay."),
+        "keep_warm": (
+            "Keep caches warm",
+            f"Sends small requests with your credential, where that is likely to pay. {SUBSCRIPTION_TERMS}",
+        ),
         "keep_warm_daily_usd": ("Most for that in a day, $", "At list prices."),
         "session_line": ("Show the cache's time left in the session", ""),
         "hold_lapsed_prompt": (

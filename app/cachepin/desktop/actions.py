@@ -18,9 +18,10 @@ from cachepin.analysis import words
 from cachepin.claude_code.hook import own_command
 from cachepin.claude_code.plan import FixOptions, Plan
 from cachepin.claude_code.undo import Undone
+from cachepin.config.option_words import SUBSCRIPTION_TERMS
 from cachepin.control.launch import change_options, ensure_service
 from cachepin.desktop.controller import Controller
-from cachepin.desktop.dialogs import show_plan, tell
+from cachepin.desktop.dialogs import show_coming_changes, show_plan, tell
 from cachepin.login import start_at_login
 from cachepin.servers.server import Answers
 
@@ -57,7 +58,9 @@ class Actions:
             why = "Requests to Claude are never altered. For any other model, cachepin fixes them on the way."
             tell(f"Does {plan.routing.label} run Claude?", why, choices)
         elif plan.warning:
-            tell("Put cachepin in front of Anthropic?", plan.warning, {"Use the proxy": apply})
+            tell("Put cachepin in front of Anthropic?", plan.all_warnings, {"Use the proxy": apply})
+        elif plan.second_click_warning:
+            show_coming_changes(plan, apply)
         else:
             apply()
 
@@ -82,7 +85,8 @@ class Actions:
         cap = words.dollars(self._controller.options["keep_warm_daily_usd"])
         text = (
             "For the next hour, Claude Code will send one small request with your own credential each time that "
-            f"this cache is about to expire. All such requests together cost at most {cap} a day."
+            f"this cache is about to expire. All such requests together cost at most {cap} a day. "
+            f"{SUBSCRIPTION_TERMS}"
         )
         keep = partial(self._run, lambda: ensure_service(self._home).keep_warm(session))
         tell(f"Keep “{title}” warm?", text, {"Keep it warm": keep})

@@ -40,6 +40,11 @@ def show_plan(plan: Plan, undo: Callable[[], object]) -> QDialog:
     return _show("Done", [*cards, *notes], {"Undo": undo}, "Close")
 
 
+def show_coming_changes(plan: Plan, apply: Callable[[], object]) -> QDialog:
+    cards = [_change_card(change) for change in plan.changes]
+    return _show("Make these changes?", [Prose(plan.all_warnings), *cards], {"Make the changes": apply}, "Cancel")
+
+
 def _change_card(change: Change) -> QFrame:
     lines = [Prose(change.title, role="strong"), Prose(change.reason), Prose(f"Gain: {change.gain}")]
     paths = dict.fromkeys(edit.path for edit in change.edits)

@@ -4,13 +4,14 @@ from cachepin.analysis import words
 from cachepin.analysis.habits import KeepWarmGain
 from cachepin.analysis.replay import FEWEST_REQUESTS
 from cachepin.claude_code import companion
+from cachepin.claude_code.companion_limits import CompanionLimits, companion_limits
 from cachepin.claude_code.plan import Change, FixOptions, Plan
-from cachepin.claude_code.settings import what_disables_hooks
 from cachepin.config.configuration import Configuration
 from cachepin.config.known_servers import load_known_servers
+from cachepin.config.option_words import SUBSCRIPTION_TERMS
 from cachepin.config.paths import Home
+from cachepin.servers.server import Billing, billing_of_login
 
-_WITHOUT_IT = "All else works as before."
 _WHAT_KEEP_WARM_IS = (
     "Shortly before a cache expires, Claude Code sends one small request with your own credential to renew it, "
     "for as long as that is likely to save more than it costs."
@@ -18,30 +19,31 @@ _WHAT_KEEP_WARM_IS = (
 
 
 def plan_companion(plan: Plan, options: FixOptions, home: Home, configuration: Configuration) -> None:
-    folder = companion.companion_folder(plan.settings.folder)
-    blocker = what_disables_hooks(plan.settings, "skills")
-    if blocker is None and companion.is_someone_elses(folder):
-        blocker = f"{folder} holds something else"
-    if blocker:
-        plan.notes.append(f"{blocker}, so the companion cannot load, and there is no keep-warm. {_WITHOUT_IT}")
+    limits = companion_limits(plan.settings, plan.habits.latest.client)
+    plan.notes += limits.notes
+    if options.keep_warm and not limits.may_keep_warm:
+        plan.leaves_something_out = True
+    if not limits.can_be_installed:
         return
-    client = plan.habits.latest.client
-    is_too_old = client is not None and not plan.habits.client_is(oldest=companion.FIRST_CLIENT)
-    if is_too_old:
-        plan.notes.append(
-            f"The companion and keep-warm need Claude Code {companion.FIRST_CLIENT}, and your latest session had "
-            f"{client}, which ignores them. {_WITHOUT_IT}"
-        )
+    folder = companion.companion_folder(plan.settings.folder)
     if not companion.is_current(home, folder):
         reason = f"It runs inside Claude Code, from {folder}, in sessions that start from now on. It spends nothing."
-        gain = "Requests to other models are fixed whichever alias you use. You see plan use and the cache's time left."
-        plan.changes.append(Change("Install the companion", reason, gain, companion=folder))
-    _remember_the_shells_server(plan, home)
-    plan.keeps_warm = options.keep_warm or configuration.keep_warm
-    if options.keep_warm:
-        _switch_keep_warm_on(plan, configuration)
-    elif not plan.keeps_warm and not is_too_old:
+        plan.changes.append(Change("Install the companion", reason, _gain_of_installing(limits), companion=folder))
+    if not limits.is_guarded:
+        _remember_the_shells_server(plan, home)
+    plan.keeps_warm = limits.keeps_warm_now and (options.keep_warm or configuration.keep_warm)
+    plan.asked_to_keep_warm = plan.keeps_warm and options.keep_warm
+    if options.keep_warm and limits.may_keep_warm:
+        _switch_keep_warm_on(plan, configuration, limits)
+    elif limits.keeps_warm_now and not configuration.keep_warm:
         _offer_keep_warm(plan)
+
+
+def _gain_of_installing(limits: CompanionLimits) -> str:
+    if not limits.client_loads_it:
+        return f"None until you upgrade to Claude Code {companion.FIRST_CLIENT}."
+    seeing = "You see plan use and the cache's time left."
+    return seeing if limits.is_guarded else f"Requests to other models are fixed whichever alias you use. {seeing}"
 
 
 def _remember_the_shells_server(plan: Plan, home: Home) -> None:
@@ -62,23 +64,31 @@ def _remember_the_shells_server(plan: Plan, home: Home) -> None:
     plan.changes.append(Change(title, plan.routing.evidence or "", gain, server=server))
 
 
-def _switch_keep_warm_on(plan: Plan, configuration: Configuration) -> None:
+def _switch_keep_warm_on(plan: Plan, configuration: Configuration, limits: CompanionLimits) -> None:
     gain = plan.habits.keep_warm_gain
-    if gain.requests < FEWEST_REQUESTS:
+    if not limits.keeps_warm_now:
+        expected = f"None until you upgrade to Claude Code {companion.FIRST_CLIENT_THAT_REFRESHES}."
+    elif gain.requests < FEWEST_REQUESTS:
         expected = "Your history is too short to tell. It starts from what public sessions show, and learns from yours."
     elif gain.is_worth_recommending:
         expected = _in_your_history(gain)
     else:
         expected = f"Little or none, so it is not recommended for you. {_in_your_history(gain)}"
-    reason = f"{_WHAT_KEEP_WARM_IS} It spends at most {words.dollars(configuration.keep_warm_daily_usd)} a day."
+    reason = _what_is_agreed_to(plan, f"It spends at most {words.dollars(configuration.keep_warm_daily_usd)} a day.")
     plan.changes.append(Change("Keep caches warm", reason, expected, options={"keep_warm": True}))
 
 
 def _offer_keep_warm(plan: Plan) -> None:
     gain = plan.habits.keep_warm_gain
     if gain.is_worth_recommending:
-        plan.keep_warm_offer = f"{_WHAT_KEEP_WARM_IS} {_in_your_history(gain)}"
+        plan.keep_warm_offer = _what_is_agreed_to(plan, _in_your_history(gain))
         plan.notes.append(f"Keep-warm would pay for you: `cachepin fix --keep-warm`. {_in_your_history(gain)}")
+
+
+def _what_is_agreed_to(plan: Plan, figures: str) -> str:
+    pays_per_token = plan.habits.login is not None and billing_of_login(plan.habits.login) is Billing.BY_THE_TOKEN
+    terms = "" if pays_per_token else f" {SUBSCRIPTION_TERMS}"
+    return f"{_WHAT_KEEP_WARM_IS} {figures}{terms}"
 
 
 def _in_your_history(gain: KeepWarmGain) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from cachepin.analysis import words
 from cachepin.analysis.lifetime import Lifetime
 from cachepin.analysis.replay import WhatIf, is_a_clear_gain
-from cachepin.claude_code import companion, variables
+from cachepin.claude_code import variables
 from cachepin.claude_code.edits import Edit
 from cachepin.claude_code.plan import Plan
 from cachepin.servers.server import Billing, billing_of_login
@@ -43,17 +43,26 @@ def _sets_them_apart(plan: Plan) -> bool:
 def _choose_for(plan: Plan, groups: list[_Group]) -> None:
     # Where one switch serves both, the subagents show how it stands: a subscriber's main conversation ignores it.
     wanted = _current(plan, groups[-1]).other
-    warm = plan.keeps_warm and plan.habits.client_is(oldest=companion.FIRST_CLIENT)
+    warm = plan.keeps_warm
     requests = sum(group.replay.requests for group in groups)
     cost = sum(group.replay.cost(_current(plan, group), warm=warm) for group in groups)
     saving = cost - sum(group.replay.cost(wanted, warm=warm) for group in groups)
-    if not is_a_clear_gain(requests, cost, saving):
+    is_worth_a_change = is_a_clear_gain(requests, cost, saving)
+    if plan.asked_to_keep_warm and saving > 0:  # the two are one choice, so it is their gain together that counts
+        cost_with_neither = sum(group.replay.cost(_current(plan, group)) for group in groups)
+        cost_with_both = cost - saving
+        is_worth_a_change |= is_a_clear_gain(requests, cost_with_neither, cost_with_neither - cost_with_both)
+    if not is_worth_a_change:
         return
     if wanted is Lifetime.SHORT and not _pays_per_token(plan):
         return
     who = " and ".join(group.name for group in groups)
     reason = f"A replay of your last 30 days ({requests:,} requests) shows that this would have cost less."
     gain = f"Simulated: {saving / cost:.1%} of their input cost, {words.dollars(saving)} at list prices."
+    if groups[-1].replay.current is wanted:
+        reason = f"A replay of your last 30 days ({requests:,} requests) favours it over what is set now."
+        gain = "None against your history, which had this lifetime already."
+        saving = 0
     if not plan.habits.client_is(oldest=_FIRST_CLIENT_WITH_A_CHOICE):
         plan.leave_out(
             f"Upgrade Claude Code, so that it can keep the cache for {wanted.label} for {who}: {reason} {gain}"
