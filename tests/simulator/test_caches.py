@@ -140,6 +140,12 @@ def test_refusals(fields):
         read(BreakpointCache(), body(**fields))
 
 
+@pytest.mark.parametrize(("max_tokens", "status"), [(1, 400), (2048, 400), (2049, 200)])
+def test_a_budget_for_thinking_has_to_be_below_max_tokens(host, max_tokens, status):
+    request = body(max_tokens=max_tokens, thinking={"type": "enabled", "budget_tokens": 2048})
+    assert httpx.post(f"{host(Simulator())}/v1/messages", json=request, trust_env=False).status_code == status
+
+
 def test_the_official_sdk_reads_scripted_replies(host):
     url = host(Simulator(script=lambda body: [think("hm"), say("ok"), use_tool("Read", path="a")]))
     with anthropic.Anthropic(base_url=url, api_key="dummy").messages.stream(**body(system=[RULES])) as stream:

@@ -73,6 +73,9 @@ class Simulator:
         body = json.loads(raw)
         if _only_warms_the_cache(body) and body.get("stream"):
             raise RefusalError("max_tokens cannot be 0 on a streamed request")
+        budget = (body.get("thinking") or {}).get("budget_tokens")
+        if budget is not None and body["max_tokens"] <= budget:
+            raise RefusalError("max_tokens must be above thinking.budget_tokens")
 
         usage = await self._read_prompt(body, request.headers.get("anthropic-beta", ""))
         content: list[Json] = []
