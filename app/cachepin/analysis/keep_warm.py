@@ -8,6 +8,8 @@ from cachepin.analysis.prices import Rates
 
 _OWN_INPUT_TOKENS = 10
 _OWN_OUTPUT_TOKENS = 1
+_SPARE_TOKENS = 1000
+"""For what the client puts around the last reply and a refresh's own prompt."""
 
 
 class Refresh(NamedTuple):
@@ -39,6 +41,19 @@ class Refresh(NamedTuple):
     def cost_of_a_lapse(self) -> float:
         hour_tokens = self.protected if self.lifetime is Lifetime.LONG else 0
         return self.rates.lost(self.protected, self.protected, hour_tokens)
+
+
+def most_tokens_of_a_refresh(prompt: int, reply: int) -> int:
+    """It sends the last request again, with the reply to it."""
+    return prompt + reply + _SPARE_TOKENS
+
+
+def worst_cost_of_a_refresh(tokens: int, rates: Rates, lifetime: Lifetime) -> float:
+    """It reads nothing. The user's own price list may make a write cheaper than plain input."""
+    hour_tokens = tokens if lifetime is Lifetime.LONG else 0
+    as_a_write = rates.cost(0, 0, tokens, hour_tokens, _OWN_OUTPUT_TOKENS)
+    as_input = rates.cost(tokens, 0, 0, 0, _OWN_OUTPUT_TOKENS)
+    return max(as_a_write, as_input)
 
 
 def is_worth_it(refresh: Refresh, odds: Odds, waited: float) -> bool:

@@ -19,7 +19,7 @@ from cachepin.control.status import StopWhen
 from cachepin.errors import BAD_JSON, CachepinError
 from cachepin.messages.api_error import ApiError
 from cachepin.proxy.guard import error_response
-from cachepin.service.companion.reports import PROTOCOL, Report
+from cachepin.service.companion.reports import PROTOCOL
 from cachepin.service.metrics import Metrics
 from cachepin.service.service import Service
 from cachepin.service.shutdown import Shutdown
@@ -61,7 +61,7 @@ def control_app(service: Service, shutdown: Shutdown, token: str) -> Starlette:
         return service.status()
 
     async def keep_warm(request: Request) -> object:
-        service.desk.refresher.keep_warm(msgspec.json.decode(await request.body(), type=str))
+        service.desk.guard.consent_for(msgspec.json.decode(await request.body(), type=str))
         return service.status()
 
     async def launch(request: Request) -> object:
@@ -71,8 +71,11 @@ def control_app(service: Service, shutdown: Shutdown, token: str) -> Starlette:
         return None
 
     async def companion_report(request: Request) -> object:
-        _check_protocol(request)
-        return await asyncio.to_thread(service.desk.answer, msgspec.json.decode(await request.body(), type=Report))
+        protocol = request.headers.get("x-cachepin-protocol")
+        orders = await asyncio.to_thread(service.desk.hear, protocol, await request.body())
+        if orders is None:
+            raise _AnotherVersionError
+        return orders
 
     async def companion_fix(request: Request) -> object:
         _check_protocol(request)

@@ -8,6 +8,9 @@ const MOST_UNREPORTED = 500;
 
 export class Journal {
   readonly conversations = new Map<string, Conversation>();
+  /** The session's id, once it has ended. The client gives only that of the current one. */
+  endedAs: string | undefined;
+  readonly said = new Set<string>();
   private unreported: Call[] = [];
   /** For each agent with a step or a compaction under way, the requests that it has sent meanwhile. */
   private readonly underWay = new Map<string, Send[]>();
@@ -19,6 +22,7 @@ export class Journal {
     }
     conversation.last = undefined;
     conversation.refreshedAt = undefined;
+    conversation.refreshFailed = false;
     this.underWay.set(agent, []);
   }
 
@@ -63,7 +67,7 @@ export class Journal {
   conversation(agent: string): Conversation {
     let conversation = this.conversations.get(agent);
     if (conversation === undefined) {
-      conversation = { agent, last: undefined, refreshedAt: undefined, longestGapMs: 0 };
+      conversation = { agent, last: undefined, refreshedAt: undefined, refreshFailed: false, longestGapMs: 0 };
       this.conversations.set(agent, conversation);
     }
     return conversation;
@@ -71,6 +75,7 @@ export class Journal {
 
   private addSideRequest(agent: string, send: Send): void {
     const { startedAt, model } = send;
-    this.add({ kind: "side", agent, startedAt, endedAt: Date.now(), send, model, usage: undefined });
+    const id = crypto.randomUUID();
+    this.add({ id, kind: "side", agent, startedAt, endedAt: Date.now(), send, model, usage: undefined });
   }
 }

@@ -2,7 +2,7 @@
 
 import type { ModelUsage, SessionPromptCache, SessionRateLimit } from "claude-code";
 
-export const PROTOCOL = 1;
+export const PROTOCOL = 2;
 export const MAIN = "main";
 
 /** One request as it left the client. It holds no text of the prompt, and no credential. */
@@ -10,8 +10,13 @@ export interface Send {
   origin: string;
   /** It went through cachepin's proxy. */
   routed: boolean;
+  /** It went to Bedrock or Vertex. */
+  cloud: boolean;
   model: string;
   hasTools: boolean;
+  fast: boolean;
+  usOnly: boolean;
+  hasThinkingBudget: boolean;
   /** For a conversation's first request, the share of the body that is messages. */
   openingShare: number | undefined;
   startedAt: number;
@@ -20,6 +25,8 @@ export interface Send {
 }
 
 export interface Call {
+  /** It makes a second report of the call harmless. A refresh has its order's. */
+  id: string;
   kind: "step" | "side" | "compaction" | "refresh";
   agent: string;
   startedAt: number;
@@ -30,6 +37,7 @@ export interface Call {
   firstChunkAt?: number;
   stopReason?: string;
   tools?: string[];
+  effort?: string | number;
   /** For a refresh: the step whose cache it was to keep. */
   after?: Call;
 }
@@ -38,8 +46,9 @@ export interface Conversation {
   agent: string;
   /** Undefined while a request is under way, and once the history has been compacted. */
   last: Call | undefined;
-  /** When the last refresh since `last` was begun, whatever came of it. */
+  /** When the last refresh since `last` that was answered had begun. */
   refreshedAt: number | undefined;
+  refreshFailed: boolean;
   longestGapMs: number;
 }
 
@@ -51,6 +60,13 @@ export interface Subagent {
   lifetime: string | undefined;
 }
 
+/** What the session is set to, of the things that are part of the cache's key. */
+export interface Choices {
+  model: string;
+  fast: boolean;
+  thinking: boolean;
+}
+
 export interface Question {
   /** Whether requests for this model to this server are to be fixed. */
   fix?: { origin: string; model: string };
@@ -59,14 +75,17 @@ export interface Question {
 }
 
 export interface Report extends Question {
+  id: string;
   session: string;
   client: string;
   project: string;
   interactive: boolean;
   ended: boolean;
-  model: string;
-  /** The model that the session was set to at the main conversation's last request. */
-  modelAtLastStep: string | undefined;
+  choices: Choices;
+  /** At the main conversation's last request. */
+  choicesAtLastStep: Choices | undefined;
+  /** Those that may change the cache's key, each with its argument. */
+  commandsSinceLastStep: Record<string, string>;
   idle: boolean;
   waitingFor: string | undefined;
   promptCache: SessionPromptCache | undefined;
@@ -74,6 +93,9 @@ export interface Report extends Question {
   conversations: Conversation[];
   subagents: Subagent[];
   calls: Call[];
+  busyWithAnOrder: boolean;
+  /** The ids of earlier reports whose order, if there was one, was not carried out. */
+  unheeded: string[];
   metTooLargeABody: boolean;
 }
 
@@ -82,8 +104,10 @@ export type Verdict = "fix" | "leave" | "undecided";
 export interface Orders {
   /** An agent whose cache is to be refreshed now. */
   refresh: string | null;
+  orderId: string | null;
   wakeInMs: number | null;
   line: string | null;
+  /** A session shows each text once, however often it is told. */
   say: string[];
   mayHold: boolean;
   verdict: Verdict | null;

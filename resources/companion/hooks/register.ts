@@ -5,9 +5,10 @@
 import type { EngineInterface, HttpInit, HttpResponse, On, Timer, TurnStepInput, TurnStepResult } from "claude-code";
 
 import { Journal } from "./journal.ts";
+import { expectedProof, newChallenge } from "./proof.ts";
 import { MAIN, PROTOCOL } from "./protocol.ts";
-import type { Call, Orders, Question, Report, Send, Verdict } from "./protocol.ts";
-import { asksForOneToken, mayBeFixed, readRequest } from "./sends.ts";
+import type { Call, Choices, Orders, Question, Report, Send, Verdict } from "./protocol.ts";
+import { mayBeFixed, readRequest, REFRESH_PROMPT } from "./sends.ts";
 
 /** The longest that a request or a prompt ever waits for the service, its start included. */
 const PATIENCE_MS = 3000;
@@ -19,16 +20,15 @@ const REPORT_DELAY_MS = 1000;
 const VERDICT_LIFE_MS = 60_000;
 /** The client lets a mod send 4 MiB. The fixed body is a little longer, and has to come back too. */
 const LARGEST_BODY_BYTES = 4_000_000;
-const ANOTHER_VERSION = [404, 409];
+const MOST_UNHEEDED = 100;
+const COMMANDS_THAT_MAY_CHANGE_THE_KEY = ["effort", "model", "login", "logout"];
 
 interface Installation {
   home: string;
-  identity: string;
   start: string[];
 }
 
 interface Address {
-  pid: number;
   port: number;
   token: string;
   /** Where the system has such sockets. Unlike a port, one never goes through a company's proxy. */
@@ -36,6 +36,9 @@ interface Address {
 }
 
 let journal = new Journal();
+/** Of sessions that have ended, with something that the service has not heard yet. */
+const endedJournals = new Set<Journal>();
+let unheeded: string[] = [];
 let address: Address | undefined;
 let asideUntil = 0;
 let hasMetTheService = false;
@@ -45,7 +48,8 @@ let timerDueAt = Infinity;
 let interactive = false;
 let idle = false;
 let waitingFor: string | undefined;
-let modelAtLastStep: string | undefined;
+let choicesAtLastStep: Choices | undefined;
+let commandsSinceLastStep: Record<string, string> = {};
 let mayHold = false;
 let heldAt: number | undefined;
 let metTooLargeABody = false;
@@ -65,13 +69,30 @@ export function register(on: On): void {
     return next(event);
   });
 
+  on("config.set", async ($, event, next) => {
+    const result = await next(event);
+    reportIn($, 0);
+    return result;
+  });
+
+  on("command.run", async ($, event, next) => {
+    if (COMMANDS_THAT_MAY_CHANGE_THE_KEY.includes(event.command)) {
+      commandsSinceLastStep[event.command] = event.args.trim();
+    }
+    const result = await next(event);
+    reportIn($, 0);
+    return result;
+  });
+
   on("session.end", async ($, event, next) => {
     const ended = journal;
+    ended.endedAs = event.sessionId;
+    endedJournals.add(ended);
     journal = new Journal();
     heldAt = undefined;
     cancelTimer();
     $.ui.status(undefined);
-    await inTime($, next.budget.remainingMs / 2, report($, {}, { journal: ended, session: event.sessionId }));
+    await inTime($, next.budget.remainingMs / 2, report($, {}, ended));
     return next(event);
   });
 
@@ -79,7 +100,8 @@ export function register(on: On): void {
     const startedAt = Date.now();
     journal.begin(event.agentId ?? MAIN, startedAt);
     if (event.agentId === undefined) {
-      void noteModel($);
+      commandsSinceLastStep = {};
+      void noteChoices($);
     }
     let result: TurnStepResult | undefined;
     let firstChunkAt: number | undefined;
@@ -110,7 +132,8 @@ export function register(on: On): void {
     const send = journal.takeOwnSend(agent);
     if (send !== undefined) {
       const usage = "usage" in result ? result.usage : undefined;
-      journal.add({ kind: "compaction", agent, startedAt, endedAt: Date.now(), send, model: send.model, usage });
+      const id = crypto.randomUUID();
+      journal.add({ id, kind: "compaction", agent, startedAt, endedAt: Date.now(), send, model: send.model, usage });
     }
     reportIn($, 0);
     return result;
@@ -140,7 +163,7 @@ export function register(on: On): void {
     const { send } = request;
     const agent = event.init?.headers?.["x-claude-code-agent-id"] ?? MAIN;
     let noteAnswer: (() => void) | undefined;
-    if (refreshing !== undefined && asksForOneToken(body)) {
+    if (refreshing !== undefined && request.looksLikeARefresh) {
       if (refreshing.send !== undefined) {
         return { value: refusedRetry() };
       }
@@ -162,8 +185,14 @@ export function register(on: On): void {
   });
 }
 
-async function noteModel($: EngineInterface): Promise<void> {
-  modelAtLastStep = await $.session.model();
+async function noteChoices($: EngineInterface): Promise<void> {
+  choicesAtLastStep = await readChoices($);
+}
+
+async function readChoices($: EngineInterface): Promise<Choices> {
+  const [model, rows] = await Promise.all([$.session.model(), $.config.list().catch(() => [])]);
+  const switchedOn = rows.filter((row) => row.value === true).map((row) => row.key);
+  return { model, fast: switchedOn.includes("fast"), thinking: switchedOn.includes("thinking") };
 }
 
 function noteStep(
@@ -179,6 +208,7 @@ function noteStep(
     return;
   }
   const call: Call = {
+    id: crypto.randomUUID(),
     kind: "step",
     agent,
     startedAt: send?.startedAt ?? startedAt,
@@ -189,6 +219,7 @@ function noteStep(
     firstChunkAt,
     stopReason: result?.stopReason ?? undefined,
     tools: result?.toolUses.map((use) => use.name),
+    effort: step.effort,
   };
   journal.add(call);
   journal.conversation(agent).last = call;
@@ -202,23 +233,30 @@ function refusedRetry(): HttpResponse {
   return { status: 400, ok: false, headers, text: JSON.stringify({ type: "error", error }) };
 }
 
-async function refresh($: EngineInterface, agent: string): Promise<void> {
+async function refresh($: EngineInterface, id: string, after: Call): Promise<void> {
+  const { agent } = after;
   const ownJournal = journal;
-  const conversation = ownJournal.conversation(agent);
-  const after = conversation.last;
-  if (after === undefined || refreshing !== undefined) {
-    return;
-  }
   const startedAt = Date.now();
   const current: { send: Send | undefined } = { send: undefined };
   refreshing = current;
-  conversation.refreshedAt = startedAt;
   const from = agent === MAIN ? {} : { agentId: agent };
-  const result = await $.model.complete({ from, prompt: ".", maxTokens: 1 }).catch(() => undefined);
+  const result = await $.model.complete({ from, prompt: REFRESH_PROMPT, maxTokens: 1 }).catch(() => undefined);
   refreshing = undefined;
   const model = result?.model ?? after.model;
   const usage = result?.usage;
-  ownJournal.add({ kind: "refresh", agent, startedAt, endedAt: Date.now(), send: current.send, model, usage, after });
+  const { send } = current;
+  ownJournal.add({ id, kind: "refresh", agent, startedAt, endedAt: Date.now(), send, model, usage, after });
+  const conversation = ownJournal.conversation(agent);
+  if (conversation.last === after) {
+    if (usage !== undefined && usage.cache_read_input_tokens + usage.cache_creation_input_tokens > 0) {
+      conversation.refreshedAt = startedAt;
+    } else {
+      conversation.refreshFailed = true;
+    }
+  }
+  if (ownJournal.endedAs !== undefined) {
+    endedJournals.add(ownJournal);
+  }
   reportIn($, 0);
 }
 
@@ -266,6 +304,9 @@ function reportIn($: EngineInterface, delayMs: number): void {
     timerDueAt = dueAt;
     timer = $.clock.after(delayMs, () => {
       timerDueAt = Infinity;
+      for (const ended of endedJournals) {
+        void report($, {}, ended);
+      }
       void report($, {});
     });
   }
@@ -276,46 +317,56 @@ function cancelTimer(): void {
   timerDueAt = Infinity;
 }
 
-interface Ending {
-  journal: Journal;
-  session: string;
-}
-
-/** One at a time, so that the service hears everything once and in order. Never rejects. */
-function report($: EngineInterface, question: Question, ending?: Ending): Promise<Orders | undefined> {
-  const orders = reporting.then(() => exchange($, question, ending)).catch(() => undefined);
+/** One at a time, so that the service hears everything in order. Never rejects. */
+function report($: EngineInterface, question: Question, ended?: Journal): Promise<Orders | undefined> {
+  const orders = reporting.then(() => exchange($, question, ended ?? journal)).catch(() => undefined);
   reporting = orders;
   return orders;
 }
 
-async function exchange($: EngineInterface, question: Question, ending?: Ending): Promise<Orders | undefined> {
-  if (asideUntil === Infinity) {
-    return undefined;
-  }
-  const told = ending?.journal ?? journal;
-  const facts = await gather($, told, question, ending);
+async function exchange($: EngineInterface, question: Question, told: Journal): Promise<Orders | undefined> {
+  const facts = await gather($, told, question);
   const answer = await ask($, "report", JSON.stringify(facts));
   if (answer === undefined) {
+    noteUnheeded(facts);
     $.ui.status(undefined);
-    if (ending === undefined) {
+    if (!facts.ended) {
       reportIn($, STAND_ASIDE_MS);
     }
     return undefined;
   }
   told.forget(facts.calls);
+  unheeded = unheeded.filter((id) => !facts.unheeded.includes(id));
+  if (facts.ended && told.calls.length === 0) {
+    endedJournals.delete(told);
+  }
   const orders = JSON.parse(answer) as Orders;
   if (told === journal) {
     obey($, orders);
   }
+  if (orders.refresh !== null && orders.orderId !== null) {
+    // The order is for the request that the report showed. The conversation may have gone on since.
+    const after = facts.conversations.find((conversation) => conversation.agent === orders.refresh)?.last;
+    if (told === journal && after !== undefined && after === told.conversation(after.agent).last) {
+      void refresh($, orders.orderId, after);
+    } else {
+      noteUnheeded(facts);
+    }
+  }
   return orders;
 }
 
-async function gather($: EngineInterface, told: Journal, question: Question, ending?: Ending): Promise<Report> {
-  const [session, version, project, model, usage, agents] = await Promise.all([
+/** The service then frees what it has reserved for the order. The earliest reports are the ones that it got. */
+function noteUnheeded(facts: Report): void {
+  unheeded = [...unheeded, facts.id].slice(0, MOST_UNHEEDED);
+}
+
+async function gather($: EngineInterface, told: Journal, question: Question): Promise<Report> {
+  const [session, version, project, choices, usage, agents] = await Promise.all([
     $.session.id(),
     $.session.version(),
     $.session.root(),
-    $.session.model(),
+    readChoices($),
     $.session.usage(),
     $.agent.list().catch(() => []), // it is refused while a session starts or ends
   ]);
@@ -328,20 +379,24 @@ async function gather($: EngineInterface, told: Journal, question: Question, end
   }));
   return {
     ...question,
-    session: ending?.session ?? session,
+    id: crypto.randomUUID(),
+    session: told.endedAs ?? session,
     client: version.version,
     project,
     interactive,
-    ended: ending !== undefined,
-    model,
-    modelAtLastStep,
+    ended: told.endedAs !== undefined,
+    choices,
+    choicesAtLastStep,
+    commandsSinceLastStep,
     idle,
     waitingFor,
     promptCache: usage.promptCache,
     rateLimits: usage.rateLimits,
-    conversations: [...told.conversations.values()],
+    conversations: [...told.conversations.values()].map((conversation) => ({ ...conversation })),
     subagents,
     calls: told.calls,
+    busyWithAnOrder: refreshing !== undefined,
+    unheeded,
     metTooLargeABody,
   };
 }
@@ -350,13 +405,13 @@ function obey($: EngineInterface, orders: Orders): void {
   mayHold = orders.mayHold;
   $.ui.status(orders.line ?? undefined);
   for (const text of orders.say) {
-    $.ui.toast(text);
+    if (!journal.said.has(text)) {
+      journal.said.add(text);
+      $.ui.log(text);
+    }
   }
   if (orders.wakeInMs !== null) {
     reportIn($, orders.wakeInMs);
-  }
-  if (orders.refresh !== null) {
-    void refresh($, orders.refresh);
   }
 }
 
@@ -387,10 +442,6 @@ async function ask($: EngineInterface, route: string, body: string): Promise<str
     if (response.ok) {
       return response.text;
     }
-    if (ANOTHER_VERSION.includes(response.status)) {
-      asideUntil = Infinity;
-      return undefined;
-    }
   } catch {
     // The service is away, which is no fault of this session's.
   }
@@ -402,7 +453,7 @@ async function ask($: EngineInterface, route: string, body: string): Promise<str
 /** Whoever holds the port gets neither the token nor a body before it has shown to be ours. */
 async function connect($: EngineInterface): Promise<Address> {
   const installation = JSON.parse(await $.fs.read(`${$.plugin.root}/cachepin.json`)) as Installation;
-  if (address === undefined || !(await isOurs($, installation, address))) {
+  if (address === undefined || !(await isOurs($, address))) {
     address = await findService($, installation);
   }
   if (address === undefined) {
@@ -412,6 +463,9 @@ async function connect($: EngineInterface): Promise<Address> {
       await $.process.run(installation.start, { timeoutMs: START_MS });
       address = await findService($, installation);
     }
+  } else if (!hasMetTheService) {
+    // Only the helper knows which cachepin is installed now. It replaces a service that is older.
+    void $.process.run(installation.start, { timeoutMs: START_MS }).catch(() => undefined);
   }
   if (address === undefined) {
     throw new Error("The service is not running.");
@@ -426,16 +480,17 @@ async function findService($: EngineInterface, installation: Installation): Prom
     return undefined;
   }
   const written = JSON.parse(await $.fs.read(file)) as Address;
-  return (await isOurs($, installation, written)) ? written : undefined;
+  return (await isOurs($, written)) ? written : undefined;
 }
 
 /** Throws for a service that holds the port and does not answer. Starting another would not help. */
-async function isOurs($: EngineInterface, installation: Installation, where: Address): Promise<boolean> {
+async function isOurs($: EngineInterface, where: Address): Promise<boolean> {
   const startedAt = Date.now();
   try {
-    const response = await fetchFrom($, where, "health", {});
-    const health = JSON.parse(response.text) as { home?: string; pid?: number };
-    return health.home === installation.identity && health.pid === where.pid;
+    const challenge = newChallenge();
+    const response = await fetchFrom($, where, `health?challenge=${challenge}`, {});
+    const health = JSON.parse(response.text) as { proof?: string };
+    return health.proof === (await expectedProof(where.token, challenge, where.socket ? 0 : where.port));
   } catch (error) {
     if (Date.now() - startedAt >= ANSWER_MS) {
       throw error;

@@ -2,5 +2,6 @@
 
 Each `Report` holds all of a session's state, so a service that has just started can answer it. The
 `Desk` passes its calls to the ledger, and gives the `Orders`: the `Refresher` decides on keep-warm,
-`InPlaceFixes` on bodies, and `session_line` words what the session shows.
+`InPlaceFixes` on bodies, and `session_line` words what the session shows. No order that costs money
+leaves without an id from the `SpendingGuard`.
 """

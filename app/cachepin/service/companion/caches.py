@@ -5,11 +5,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from cachepin.analysis.gaps import Situation
-from cachepin.analysis.keep_warm import Refresh
+from cachepin.analysis.keep_warm import Refresh, most_tokens_of_a_refresh
 from cachepin.analysis.lifetime import Lifetime
 from cachepin.analysis.prices import Prices, Rates, Tariff, tier_of
+from cachepin.claude_code.companion import FIRST_CLIENT_THAT_REFRESHES
 from cachepin.ledger.days import day_of
 from cachepin.messages.caller import MAIN
+from cachepin.messages.models import cache_rules, is_regional
+from cachepin.messages.versions import is_between
 from cachepin.messages.waiting import Waiting, waiting_after
 from cachepin.servers.server import Server
 from cachepin.service.companion.reports import Call, ClientUsage, Conversation, Report, Send
@@ -35,6 +38,12 @@ class Cache:
     """None where no further request is to be expected on this prefix."""
     refresh: Refresh | None
     """None for a model whose price is not known."""
+    most_tokens: int
+    """That a refresh may send."""
+    rates_at_most_tokens: Rates | None
+    obstacle: str | None
+    """Why no refresh of it could work."""
+    refresh_failed: bool
 
     @property
     def seconds_left(self) -> float:
@@ -54,10 +63,11 @@ def caches_in(
             continue
         server = server_of(last.send)
         tokens = last.usage.cache_read_input_tokens + last.usage.cache_creation_input_tokens
-        if not tokens or not server.claude_answered(last.model, last.model):
+        lifetime = report.lifetime_after(last)
+        if not tokens or lifetime is None or not server.claude_answered(last.model, last.model):
             continue
-        lifetime = report.lifetime_of(conversation.agent) or Lifetime.SHORT
-        tariff = Tariff(last.model, day_of(now), tier_of(last.usage.prompt), False, False, True, None)
+        most_tokens = most_tokens_of_a_refresh(last.usage.prompt, last.usage.output_tokens)
+        tariff = _tariff(report, last, last.usage.prompt, now)
         rates = prices.rates(tariff)
         yield Cache(
             agent=conversation.agent,
@@ -66,29 +76,73 @@ def caches_in(
             tokens=tokens,
             lifetime=lifetime,
             waited=(now - last.started) * SPEED,
-            age=(now - _renewed(report, conversation, last)) * SPEED,
+            age=(now - _renewed(report, conversation, last, lifetime)) * SPEED,
             situation=_situation(report, conversation, last, last.usage),
             refresh=_refresh(last, last.usage, rates, lifetime) if rates else None,
+            most_tokens=most_tokens,
+            rates_at_most_tokens=prices.rates(tariff._replace(tier=tier_of(most_tokens))),
+            obstacle=_obstacle(report, last),
+            refresh_failed=conversation.refresh_failed,
         )
 
 
+def _tariff(report: Report, last: Call, prompt: int, now: float) -> Tariff:
+    send = last.send
+    if send is None:
+        fast = last.agent == MAIN and report.choices.fast
+        us_only = False
+    else:
+        fast = send.fast
+        us_only = send.us_only or is_regional(send.model, Server(send.origin).address)
+    return Tariff(last.model, day_of(now), tier_of(prompt), fast, us_only, by_claude=True, server=None)
+
+
+def _obstacle(report: Report, last: Call) -> str | None:
+    if not is_between(report.client, FIRST_CLIENT_THAT_REFRESHES, "999"):
+        return f"that takes Claude Code {FIRST_CLIENT_THAT_REFRESHES}"
+    if last.send is None:  # nothing could stop the client from sending a failed refresh again
+        return "an organisation's guard hides requests from the companion"
+    if last.send.fast:
+        return "Claude Code drops fast mode from a refresh, which would then rebuild the cache"
+    if last.send.has_thinking_budget:
+        return "a refresh of one token cannot hold its budget for thinking"
+    return None
+
+
 def address_of(call: Call) -> str:
-    return Server(call.send.origin).address if call.send else "your cloud"
+    return Server(call.send.origin).address if call.send and not call.send.cloud else "your cloud"
 
 
-def _renewed(report: Report, conversation: Conversation, last: Call) -> float:
+def _renewed(report: Report, conversation: Conversation, last: Call, lifetime: Lifetime) -> float:
     """The client renews a cache by itself too, as for a recap."""
     moments = [last.started, (conversation.refreshed_at or 0) / 1000]
     cache = report.prompt_cache
     if conversation.agent == MAIN and cache is not None and cache.expires_at is not None:
-        moments.append(cache.expires_at / 1000 - cache.ttl.seconds)
+        moments.append(cache.expires_at / 1000 - lifetime.seconds)
     return max(moments)
+
+
+def _key_has_changed(report: Report, last: Call) -> bool:
+    """Whether the main conversation's next request cannot find what its last one has cached."""
+    if report.choices_at_last_step not in (None, report.choices):
+        return True
+    cache = report.prompt_cache
+    # Under an organisation's guard, this is the only sign of a compaction.
+    if cache is not None and cache.expires_at is not None and cache.recache_tokens is None:
+        return True
+    commands = report.commands_since_last_step
+    if "login" in commands or "logout" in commands:
+        return True
+    if cache_rules(last.model).survives_a_change_of_effort:
+        return False
+    # What was chosen in a picker is not told. The picker of models sets the effort too.
+    return commands.get("effort", last.effort) != last.effort or commands.get("model") == ""
 
 
 def _situation(report: Report, conversation: Conversation, last: Call, usage: ClientUsage) -> Situation | None:
     agent = conversation.agent
     subagent = report.subagent(agent)
-    if agent == MAIN and report.model_at_last_step not in (None, report.model):
+    if agent == MAIN and _key_has_changed(report, last):
         return None
     if agent != MAIN and (subagent is None or not subagent.is_at_work):
         return None

@@ -4,22 +4,32 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 
+import msgspec
+
+from cachepin.claude_code.companion_limits import UNDER_A_GUARD
 from cachepin.config.paths import Home
 from cachepin.control.prices import LightPrices
-from cachepin.errors import CachepinError
-from cachepin.ledger.store import Observations
+from cachepin.errors import BAD_JSON, CachepinError
+from cachepin.ledger.backlog import Seen
 from cachepin.messages.caller import MAIN
+from cachepin.messages.versions import version_numbers
 from cachepin.servers.server import UNSEEN
 from cachepin.service.companion import session_line
 from cachepin.service.companion.caches import SPEED, Cache, caches_in
 from cachepin.service.companion.in_place import InPlaceFixes
-from cachepin.service.companion.observations import as_exchange, observations_in, plan_use
+from cachepin.service.companion.observations import as_exchange, plan_use, seen_in
 from cachepin.service.companion.refresher import Refresher
-from cachepin.service.companion.reports import CallKind, Orders, Report
+from cachepin.service.companion.reports import PROTOCOL, CallKind, Orders, Report, read_report
+from cachepin.service.companion.spending_guard import SpendingGuard
 from cachepin.service.options import LiveOptions
 from cachepin.service.status_feed import StatusFeed
 
 _TOO_LARGE = "A conversation has grown past 4 MB, which the companion cannot fix in place. `cachepin run` can."
+_RESTART = "cachepin has been upgraded. Restart this session (`claude --continue`) to get the new companion."
+
+
+class _OfAnyVersion(msgspec.Struct):
+    session: str
 
 
 class Desk:
@@ -30,7 +40,7 @@ class Desk:
         options: LiveOptions,
         feed: StatusFeed,
         replies: dict[str, dict[str, str]],
-        record: Callable[[Observations], None],
+        record: Callable[[Seen], None],
     ) -> None:
         self._options = options
         self._feed = feed
@@ -38,8 +48,10 @@ class Desk:
         self._record = record
         self._prices = LightPrices(home)
         self._fixes = InPlaceFixes(home, port, replies)
-        self.refresher = Refresher(home, feed, self._prices)
-        self._one_refresh_at_a_time = threading.Lock()
+        self.guard = SpendingGuard(home, options, feed)
+        self._refresher = Refresher(home, self.guard, self._prices)
+        self._one_order_at_a_time = threading.Lock()
+        self._told_to_restart: set[str] = set()
 
     def fix(self, body: bytes, facts: Mapping[str, str]) -> bytes:
         """Empty where the body stays as it is."""
@@ -48,21 +60,44 @@ class Desk:
             self._feed.fault("fix", rewrite.fault)
         return b"" if rewrite.body == body else rewrite.body
 
-    def answer(self, report: Report) -> Orders:
+    def hear(self, protocol: str | None, body: bytes) -> Orders | None:
+        """None has a companion of another version stand aside."""
+        if protocol != PROTOCOL:
+            is_older = version_numbers(protocol or "") < version_numbers(PROTOCOL)
+            return self._tell_to_restart(body) if is_older else None
+        try:
+            report, problems = read_report(body)
+        except BAD_JSON as error:
+            self._feed.fault("report", f"A report of the companion cannot be read: {error}.")
+            raise
+        if problems:
+            fault = f"Part of a report of Claude Code {report.client} cannot be read, so its caches are not refreshed"
+            self._feed.fault("report", f"{fault} ({problems[0]}).")
+        return self._answer(report, may_order=not problems)
+
+    def _tell_to_restart(self, body: bytes) -> Orders | None:
+        session = msgspec.json.decode(body, type=_OfAnyVersion).session
+        if session in self._told_to_restart:
+            return None
+        self._told_to_restart.add(session)
+        self._feed.notice("Sessions that began before cachepin was upgraded have no companion until they restart.")
+        return Orders(say=[_RESTART], line=_RESTART)
+
+    def _answer(self, report: Report, *, may_order: bool) -> Orders:
         orders = Orders(may_hold=self._options.current.hold_lapsed_prompt)
         self._take_calls(report)
         if report.met_too_large_a_body:
             self._feed.notice(_TOO_LARGE)
-        with self._one_refresh_at_a_time:
-            self.refresher.review(report, orders)
-        if report.fix:  # a request is waiting, so all else is left to the report that follows it
+        if report.fix:
             orders.verdict = self._fixes.verdict(report.fix.origin, report.fix.model, report.project)
-        elif not report.ended:
-            try:
-                self._tend_caches(report, orders)
+        try:
+            with self._one_order_at_a_time:
+                self._refresher.review(report)
+            if not report.fix and not report.ended:  # where a request is waiting, the next report will do
+                self._tend_caches(report, orders, may_order=may_order)
                 self._feed.fault("companion", None)
-            except CachepinError as error:
-                self._feed.fault("companion", f"{error} Meanwhile no cache is refreshed.")
+        except CachepinError as error:
+            self._feed.fault("companion", f"{error} Meanwhile no cache is refreshed.")
         return orders
 
     def _take_calls(self, report: Report) -> None:
@@ -72,18 +107,30 @@ class Desk:
             if call.kind is CallKind.STEP and call.send and call.usage and server is not UNSEEN:
                 self._replies[server.address][call.send.model] = call.model
                 server = self._fixes.server_of(call.send)  # which this reply may have changed
+            if call.kind is CallKind.STEP and call.send is None:
+                self._feed.notice(f"A session hides its requests from the companion. {UNDER_A_GUARD}")
             exchanges.append(as_exchange(report, call, server))
         if exchanges or report.ended:
-            self._record(observations_in(report, exchanges))
+            self._record(seen_in(report, exchanges))
 
-    def _tend_caches(self, report: Report, orders: Orders) -> None:
-        options = self._options.current
-        with self._one_refresh_at_a_time:
+    def _tend_caches(self, report: Report, orders: Orders, *, may_order: bool) -> None:
+        with self._one_order_at_a_time:
             caches = list(caches_in(report, time.time(), self._fixes.server_of, self._prices))
-            self.refresher.order(report, caches, options, orders)
         main = next((cache for cache in caches if cache.agent == MAIN and cache.situation), None)
         if main is not None and report.interactive:
             self._show(report, main, orders)
+        with self._one_order_at_a_time:
+            if report.interactive:
+                self._say_why_nothing_is_refreshed(report, caches, orders)
+            if may_order:
+                self._refresher.order(report, caches, orders)
+
+    def _say_why_nothing_is_refreshed(self, report: Report, caches: list[Cache], orders: Orders) -> None:
+        for cache in caches:
+            if self.guard.has_consent(report.session, cache.agent):
+                orders.say += [pause.sentence for pause in self.guard.pauses_for(cache.server, cache.model)]
+                if cache.obstacle is not None:
+                    orders.say.append(f"Keep-warm cannot refresh {cache.model} here: {cache.obstacle}.")
 
     def _show(self, report: Report, main: Cache, orders: Orders) -> None:
         subscriber = plan_use(report.rate_limits) is not None

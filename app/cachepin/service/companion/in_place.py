@@ -31,7 +31,7 @@ class InPlaceFixes:
 
     def server_of(self, send: Send | None) -> Server:
         """Behind our proxy, it is the proxy that knows the server."""
-        if send is None or send.routed or Server.at(send.origin).listens_here_on(self._own_port):
+        if send is None or send.routed or send.cloud or Server.at(send.origin).listens_here_on(self._own_port):
             return UNSEEN
         return self.server_at(send.origin, send.model)
 

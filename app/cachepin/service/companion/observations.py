@@ -2,7 +2,9 @@
 
 import time
 
-from cachepin.ledger.store import Observations
+from msgspec.structs import replace
+
+from cachepin.ledger.backlog import Seen
 from cachepin.messages.caller import AUXILIARY, MAIN
 from cachepin.messages.exchange import CLIENT_LEFT, SUBSCRIPTION, AgentFacts, Exchange, PlanUse, SessionFacts
 from cachepin.messages.usage import Usage
@@ -16,14 +18,16 @@ _REQUEST_CLASSES = {CallKind.SIDE: AUXILIARY, CallKind.COMPACTION: "compaction",
 def status_of(call: Call) -> int:
     if call.send is not None:
         return call.send.status or CLIENT_LEFT
-    return 200 if call.usage and call.usage.prompt else CLIENT_LEFT  # a cloud's requests are not seen
+    return 200 if call.usage and call.usage.prompt else CLIENT_LEFT  # an organisation's guard hides the request
 
 
 def as_exchange(report: Report, call: Call, server: Server) -> Exchange:
     status = status_of(call)
     usage = Usage()
     if call.usage and call.usage.prompt and status < 300:
-        usage = call.usage.as_usage(report.lifetime_of(call.agent))
+        usage = call.usage.as_usage(report.lifetime_after(call.after or call))
+        if call.send is not None:
+            usage = replace(usage, fast=call.send.fast, us_only=call.send.us_only)
     is_seen = server is not UNSEEN
     return Exchange(
         on_wire=False,
@@ -45,24 +49,23 @@ def as_exchange(report: Report, call: Call, server: Server) -> Exchange:
         waiting=waiting_after(call.stop_reason, call.tools) if call.kind is CallKind.STEP else None,
         tools=call.tools,
         refresh=call.kind is CallKind.REFRESH,
+        companion_id=call.id,
     )
 
 
-def observations_in(report: Report, calls: list[Exchange]) -> Observations:
-    observations = Observations()
-    for call in calls:
-        observations.add_from_the_companion(call)
+def seen_in(report: Report, calls: list[Exchange]) -> Seen:
+    seen = Seen(companion_calls=calls)
     use = plan_use(report.rate_limits)
     if use is not None and calls:  # without a new reply, the figures may be hours old
-        observations.add_plan_use(use, max(call.started for call in calls))
+        seen.plan_use.append((use, max(call.started for call in calls), report.session))
     if calls:
         login = SUBSCRIPTION if use is not None else None
-        observations.sessions.append(SessionFacts(report.session, report.project, credential=login))
+        seen.sessions.append(SessionFacts(report.session, report.project, credential=login))
         for subagent in report.subagents:
-            observations.agents.append(AgentFacts(report.session, subagent.id, subagent.type, subagent.parent or MAIN))
+            seen.agents.append(AgentFacts(report.session, subagent.id, subagent.type, subagent.parent or MAIN))
     if report.ended:
-        observations.add_session_end(report.session, time.time())
-    return observations
+        seen.session_ends.append((report.session, time.time()))
+    return seen
 
 
 def plan_use(limits: list[RateLimit]) -> PlanUse | None:

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 
@@ -10,7 +10,7 @@ from cachepin.analysis.lifetime import Lifetime
 from cachepin.messages.caller import MAIN
 from cachepin.messages.usage import Count, Usage
 
-PROTOCOL = "1"
+PROTOCOL = "2"
 Name = Annotated[str, msgspec.Meta(max_length=300)]
 Milliseconds = Annotated[float, msgspec.Meta(ge=0, le=2**43)]
 
@@ -26,6 +26,10 @@ class Send(_Told, frozen=True, kw_only=True):
     status: int
     opening_share: float | None = None
     request_id: Name | None = None
+    cloud: bool = False
+    fast: bool = False
+    us_only: bool = False
+    has_thinking_budget: bool = False
 
 
 class ClientUsage(msgspec.Struct, frozen=True):
@@ -63,6 +67,8 @@ class CallKind(StrEnum):
 
 
 class Call(_Told, frozen=True, kw_only=True):
+    id: Name
+    """A refresh has its order's."""
     kind: CallKind
     agent: Name
     started_at: Milliseconds
@@ -73,6 +79,7 @@ class Call(_Told, frozen=True, kw_only=True):
     first_chunk_at: Milliseconds | None = None
     stop_reason: str | None = None
     tools: list[str] = []
+    effort: str | float | None = None
     after: "Call | None" = None
 
     @property
@@ -88,6 +95,7 @@ class Conversation(_Told, frozen=True, kw_only=True):
     agent: Name
     last: Call | None = None
     refreshed_at: Milliseconds | None = None
+    refresh_failed: bool = False
     longest_gap_ms: Milliseconds = 0
 
 
@@ -96,7 +104,7 @@ class Subagent(_Told, frozen=True, kw_only=True):
     type: Name
     status: str
     parent: Name | None = None
-    lifetime: Lifetime | None = None
+    lifetime: str | None = None
 
     @property
     def is_at_work(self) -> bool:
@@ -104,7 +112,7 @@ class Subagent(_Told, frozen=True, kw_only=True):
 
 
 class PromptCache(_Told, frozen=True, kw_only=True):
-    ttl: Lifetime
+    ttl: str | None = None
     expires_at: Milliseconds | None = None
     recache_tokens: Count | None = None
 
@@ -113,6 +121,14 @@ class RateLimit(_Told, frozen=True, kw_only=True):
     kind: str
     percent_used: float
     resets_at: datetime | None = None
+
+
+class Choices(_Told, frozen=True, kw_only=True):
+    """What the session is set to, of the things that are part of the cache's key."""
+
+    model: Name
+    fast: bool = False
+    thinking: bool = False
 
 
 class FixQuestion(_Told, frozen=True, kw_only=True):
@@ -125,13 +141,15 @@ class HoldQuestion(_Told, frozen=True, kw_only=True):
 
 
 class Report(_Told, frozen=True, kw_only=True):
+    id: Name
     session: Name
     client: Name
     project: str
-    model: Name
+    choices: Choices
     interactive: bool = False
     ended: bool = False
-    model_at_last_step: str | None = None
+    choices_at_last_step: Choices | None = None
+    commands_since_last_step: dict[str, str] = {}
     idle: bool = False
     waiting_for: str | None = None
     prompt_cache: PromptCache | None = None
@@ -139,6 +157,9 @@ class Report(_Told, frozen=True, kw_only=True):
     conversations: list[Conversation] = []
     subagents: list[Subagent] = []
     calls: list[Call] = []
+    busy_with_an_order: bool = False
+    unheeded: list[Name] = []
+    """The ids of earlier reports whose order, if there was one, was not carried out."""
     met_too_large_a_body: bool = False
     fix: FixQuestion | None = None
     hold: HoldQuestion | None = None
@@ -146,11 +167,42 @@ class Report(_Told, frozen=True, kw_only=True):
     def subagent(self, agent: str) -> Subagent | None:
         return next((subagent for subagent in self.subagents if subagent.id == agent), None)
 
-    def lifetime_of(self, agent: str) -> Lifetime | None:
+    def told_lifetime(self, agent: str) -> str | None:
         subagent = self.subagent(agent)
         if subagent is not None:
             return subagent.lifetime
         return self.prompt_cache.ttl if self.prompt_cache and agent == MAIN else None
+
+    def lifetime_after(self, step: Call) -> Lifetime | None:
+        """None for one that we do not know. Where the client names none, the step's writes tell."""
+        told = self.told_lifetime(step.agent)
+        if told is None:
+            return Lifetime.LONG if step.usage and step.usage.ephemeral_1h_input_tokens else Lifetime.SHORT
+        return Lifetime(told) if told in list(Lifetime) else None
+
+
+_LISTS: dict[str, type] = {"calls": Call, "conversations": Conversation, "subagents": Subagent, "rateLimits": RateLimit}
+
+
+def read_report(body: bytes) -> tuple[Report, list[str]]:
+    """Also gives what was wrong with each part that had to be left out, as a newer client may bring about."""
+    told = msgspec.json.decode(body, type=dict[str, Any])
+    problems = []
+
+    def is_readable(part: object, kind: type) -> bool:
+        try:
+            msgspec.convert(part, kind)
+        except msgspec.ValidationError as error:
+            problems.append(f"{kind.__name__}: {error}")
+            return False
+        return True
+
+    for name, kind in _LISTS.items():
+        if isinstance(told.get(name), list):
+            told[name] = [part for part in told[name] if is_readable(part, kind)]
+    if told.get("promptCache") is not None and not is_readable(told["promptCache"], PromptCache):
+        del told["promptCache"]
+    return msgspec.convert(told, Report), problems
 
 
 class Verdict(StrEnum):
@@ -162,9 +214,11 @@ class Verdict(StrEnum):
 
 class Orders(msgspec.Struct, kw_only=True, rename="camel"):
     refresh: str | None = None
+    order_id: str | None = None
     wake_in_ms: int | None = None
     line: str | None = None
     say: list[str] = []
+    """A session shows each text once, however often it is told."""
     may_hold: bool = False
     verdict: Verdict | None = None
     hold: str | None = None
