@@ -14,7 +14,7 @@ _DAY_SECONDS = 86400
 def days_to_keep() -> float:
     for file in Settings.read(None).files:
         days = file.values.get("cleanupPeriodDays")
-        if type(days) in (int, float) and days >= 0:
+        if isinstance(days, int | float) and not isinstance(days, bool) and days >= 0:
             return float(min(days, 10**6))
     return _DEFAULT_DAYS
 
