@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 
 from cachepin.engine.request import Json, Request, Role, Tool
 from cachepin.messages.content import as_blocks, split_system
+from cachepin.messages.reminders import as_reminder, is_reminder
 
 PARAGRAPH_BREAK = "\n\n"
-REMINDER_OPENING = "<system-reminder>"
-_REMINDER_CLOSING = "</system-reminder>"
 
 _ToolsByName = dict[str, Tool]
 
@@ -106,15 +105,13 @@ def _add_user_text(messages: list[Json], text: str, role: Role) -> None:
 
     # A note that follows a tool's result joins that result. As a user's turn of its own, it would make
     # templates drop the thinking before it, and so change the prefix.
-    is_note = role is Role.SYSTEM or _is_reminder(text)
+    is_note = role is Role.SYSTEM or is_reminder(text)
+    if role is Role.SYSTEM and not is_reminder(text):
+        text = as_reminder(text)
     if previous_role == "user" or (previous_role == "tool" and is_note):
         messages[-1]["content"] += PARAGRAPH_BREAK + text
     else:
         messages.append({"role": "user", "content": text})
-
-
-def _is_reminder(text: str) -> bool:
-    return text.startswith(REMINDER_OPENING) and text.rstrip().endswith(_REMINDER_CLOSING)
 
 
 def _of_type(blocks: list[Json], block_type: str) -> list[Json]:

@@ -4,13 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 
-from cachepin.engine.conversation import PARAGRAPH_BREAK, REMINDER_OPENING, Chat, as_chat
+from cachepin.engine.conversation import PARAGRAPH_BREAK, Chat, as_chat
 from cachepin.engine.images import Eyes, MarkedImages, Tile
 from cachepin.engine.request import Request
 from cachepin.engine.template import Template
 from cachepin.engine.tokenizer import Tokenizer, Vocabulary
 from cachepin.engine.tokens import Tokens, common_length
 from cachepin.messages.content import as_blocks
+from cachepin.messages.reminders import OPENING
 
 _OTHER_TEXT = "\u2400"
 """Stands for whatever another conversation would say. No real one begins with it."""
@@ -119,7 +120,7 @@ def _opening_reminders(request: Request) -> str:
     reminders = ""
     for block in blocks[:-1]:  # the last block is the user's own, whatever it looks like
         text = str(block.get("text", ""))
-        if not text.startswith(REMINDER_OPENING):
+        if not text.startswith(OPENING):
             break
         reminders += text + PARAGRAPH_BREAK
     return reminders
