@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from cachepin.messages.models import Maker, maker_of
+from cachepin.messages.models import Maker, claude_model, maker_of
 from cachepin.servers.addresses import is_local
 from cachepin.servers.server import Answers, Server
 
@@ -16,6 +16,28 @@ class ModelReply(NamedTuple):
 class Evidence(NamedTuple):
     answers: Answers
     reason: str
+    stated: bool = False
+    """It counts as the user's word."""
+
+
+def weigh_labels(tiers: Sequence[tuple[str | None, str | None]], configured: Sequence[str]) -> Evidence | None:
+    """`tiers` are the model that each of Opus, Sonnet and Haiku asks for, and the name that the settings give it.
+
+    A switcher may keep Claude's names on the wire, and say only there which model answers.
+    """
+    labels = [label for _, label in tiers if label and maker_of(label) is Maker.OTHER]
+    if not labels:
+        return None
+    reason = f"Your settings say that the model is {labels[0]}."
+    relabelled = {_without_window(model) for model, _ in tiers if model}
+    by_full_name = {_without_window(name) for name in configured if claude_model(name)}
+    if len(labels) == len(tiers) and by_full_name <= relabelled:
+        return Evidence(Answers.ANOTHER_MODEL, reason, stated=True)
+    return Evidence(Answers.BOTH, reason)
+
+
+def _without_window(model: str) -> str:
+    return model.lower().removesuffix("[1m]")
 
 
 def weigh_evidence(
