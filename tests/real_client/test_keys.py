@@ -1,5 +1,7 @@
 """Each credential of the real client reaches its own server."""
 
+import json
+import os
 import subprocess
 import time
 from pathlib import Path
@@ -14,6 +16,7 @@ from tests.support.sessions import URL, credentials_in
 
 ANOTHER_MODEL = ("--upstream-kind", "compatible")
 SUBSCRIPTION = {"ANTHROPIC_API_KEY": "", "CLAUDE_CODE_OAUTH_TOKEN": "subscription"}
+SHARED = Path(".claude/settings.json")
 RUN = [*CACHEPIN, "run", "--"]
 
 
@@ -76,3 +79,45 @@ def test_run_in_a_subfolder_goes_where_that_client_would(a, b, version, reads_th
     write_settings({"env": {URL: b.url, "ANTHROPIC_API_KEY": b.key}}, Path(".claude/settings.local.json"))
     claude(version, "Hello.", before=RUN, cwd="sub")
     assert (a.take(), b.take()) == ((None, {b.key}) if reads_the_root else ({a.key}, None))
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("before", [(), RUN], ids=["fixed", "run"])
+def test_a_launch_goes_where_the_settings_that_it_reads_say(a, b, version, before):
+    write_settings({"env": {URL: a.url, "ANTHROPIC_API_KEY": a.key}})
+    write_settings({"env": {URL: b.url}}, SHARED)
+    if not before:
+        cachepin("fix", *ANOTHER_MODEL)
+    claude(version, "Hello.", "--setting-sources", "user,local", before=before)
+    assert (a.take(), b.take()) == ({a.key}, None)
+    given = json.dumps({"env": {"ANTHROPIC_API_KEY": b.key}})
+    claude(version, "Hello.", f"--settings={given}", before=before)
+    assert (a.take(), b.take()) == (None, {b.key})
+
+
+def test_a_client_that_hides_its_flags_goes_where_its_key_shows_or_is_refused(a, b):
+    write_settings({"env": {URL: a.url, "ANTHROPIC_API_KEY": a.key}})
+    write_settings({"env": {URL: b.url, "ANTHROPIC_API_KEY": b.key}}, SHARED)
+    cachepin("fix", *ANOTHER_MODEL)
+    claude("2.1.88", "Hello.")
+    assert (a.take(), b.take()) == (None, {b.key})
+    claude("2.1.88", "Hello.", "--setting-sources", "user,local")
+    assert (a.take(), b.take()) == ({a.key}, None)
+    assert "hides its flags" in claude("2.1.88", "Hello.", "--setting-sources", "local", check=False).stdout
+    assert (a.take(), b.take()) == (None, None)
+
+
+def test_the_other_ways_to_choose_settings_hold_through_run(a, b):
+    write_settings({"env": b.alias}, SHARED)
+    Path("other").mkdir()
+    for flags in (["--restricted"], ["--project-config-root", str(Path("other").absolute())], ["--setting-sources="]):
+        claude("2.1.358", "Hello.", *flags, before=RUN, **a.alias)
+        assert (a.take(), b.take()) == ({a.key}, None)
+    claude("2.1.358", "Hello.", "--managed-settings", json.dumps({"env": a.alias}), before=RUN)
+    assert (a.take(), b.take()) == (None, {b.key})
+
+
+def test_a_key_of_anthropics_is_kept_from_a_third_party(a):
+    cachepin("fix", "--global", *ANOTHER_MODEL, env=os.environ | a.alias)
+    claude("2.1.358", "Hello.", ANTHROPIC_API_KEY="sk-ant-api03-dummy")
+    assert a.take() == set()

@@ -14,14 +14,19 @@ from tests.support.bodies import STAMP, body
 from tests.support.raw_server import RawServer
 
 URL = "ANTHROPIC_BASE_URL"
+SOURCES = ("user", "project", "local")
 
 
-def settings_files(project):
+def settings_files(project, sources=SOURCES):
     """The weakest first. This shares no code with the product's own reading of them."""
     project = Path(project).absolute()
-    files = [claude_folder() / "settings.json", project / ".claude/settings.json"]
     roots = [folder for folder in project.parents if (folder / ".git").exists()]
-    return files + [folder / ".claude/settings.local.json" for folder in (project, *roots[:1])]
+    files = {
+        "user": [claude_folder() / "settings.json"],
+        "project": [project / ".claude/settings.json"],
+        "local": [folder / ".claude/settings.local.json" for folder in (project, *roots[:1])],
+    }
+    return [path for source in SOURCES if source in sources for path in files[source]]
 
 
 def read(path):
@@ -29,13 +34,20 @@ def read(path):
 
 
 class Session:
-    def __init__(self, project=".", *, bare=False, session=None, **shell):
+    def __init__(self, project=".", *, bare=False, session=None, sources=None, given=None, joined=False, **shell):
+        """`given` is for --settings: an object, or the path of a file. `joined` writes each flag with `=`."""
+        self.sources = SOURCES if sources is None else sources
+        self.given = given
+        options = {} if sources is None else {"--setting-sources": ",".join(sources)}
+        if given is not None:
+            options["--settings"] = str(given) if isinstance(given, Path) else json.dumps(given)
+        flags = [word for option in options.items() for word in (["=".join(option)] if joined else option)]
         self.project = Path(project).absolute()
         self.bare = bare
         self.id = session or str(uuid.uuid4())
         self.shell = shell
         self._process = subprocess.Popen(
-            ["claude", "-I", "-S", stand_in_client.__file__],
+            ["claude", "-I", "-S", stand_in_client.__file__, *flags],
             executable=os.path.realpath(sys.executable),
             cwd=self.project,
             env=os.environ | shell | {"PYTHONEXECUTABLE": sys.executable},
@@ -43,11 +55,13 @@ class Session:
             stdout=subprocess.PIPE,
             text=True,
         )
+        self.pid = self._process.pid
 
     def ask(self, **fields):
         env = {}
         hooks = []
-        for values in map(read, settings_files(self.project)):
+        given = read(self.project / self.given) if isinstance(self.given, Path) else self.given or {}
+        for values in (*map(read, settings_files(self.project, self.sources)), given):
             env |= values.get("env", {})
             groups = [] if self.bare else values.get("hooks", {}).get("UserPromptSubmit", [])
             hooks += [hook for group in groups for hook in group["hooks"]]

@@ -1,17 +1,21 @@
 """A route for one launch, which changes no settings file."""
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from cachepin.claude_code import variables
+from cachepin.claude_code.flags import Flags
+from cachepin.claude_code.login_state import variables_in_its_state
 from cachepin.claude_code.routes_in_settings import without_variables_set_with_a_route
 from cachepin.claude_code.routing import Routing, UsersWord, find_routing, obstacle_to_routing
 from cachepin.claude_code.rules.route import LOST_BEHIND_A_PROXY, refuse_a_loop
 from cachepin.claude_code.rules.route_variables import loopback_exemption, needs_tool_search_off, restored_features
+from cachepin.claude_code.sent_keys import note_keys_in_use
 from cachepin.claude_code.settings import Settings
+from cachepin.claude_code.settings_file import Level
 from cachepin.claude_code.undo_record import load_record
-from cachepin.config.paths import Home
+from cachepin.config.paths import Home, claude_folder
 from cachepin.config.routes import route_url, save_route
 from cachepin.control.launch import ensure_current_service
 from cachepin.errors import CachepinError
@@ -26,20 +30,19 @@ class RoutedLaunch:
     warnings: list[str] = field(default_factory=list)
 
 
-def route_one_launch(
-    home: Home, url: str | None, answers: Answers | None, given: dict[str, Any], *, is_client: bool
-) -> RoutedLaunch:
-    """`given` are the settings on the client's own command line. Only the client itself can be given ours."""
-    settings = Settings.read(Path.cwd())
-    given_url = given.get("env", {}).get(variables.BASE_URL)
-    routing = find_routing(home, settings, UsersWord(url=url or given_url, answers=answers, shell_first=True))
+def route_one_launch(home: Home, url: str | None, answers: Answers | None, flags: Flags | None) -> RoutedLaunch:
+    """`flags` are the client's, and None for any other command. Only the client itself can be given our settings."""
+    settings = _settings_of(flags)
+    routing = find_routing(home, settings, UsersWord(url=url, answers=answers, shell_first=True))
     obstacle = obstacle_to_routing(settings, routing)
     if obstacle:
         raise CachepinError(obstacle)
     port = ensure_current_service(home).address.port
     refuse_a_loop(routing.server, port)
-    route = _route_for(routing, given_url, chosen=url is not None)
+    route = _route_for(routing, chosen=url is not None)
     save_route(home, route)
+    if flags is not None:
+        note_keys_in_use(home, settings, routing)
     launch = RoutedLaunch(_variables_for(home, settings, routing))
     launch.variables[variables.BASE_URL] = route_url(route, port)
     if routing.evidence is None:
@@ -51,7 +54,7 @@ def route_one_launch(
     if route.destination(route.instead_of).credentials is Credentials.NONE and not routing.server.is_local_model:
         launch.warnings.append(f"Your key is for another server, so {routing.label} gets none.")
     in_force = settings.variable(variables.BASE_URL)
-    if not is_client and in_force and in_force.file:
+    if flags is None and in_force and in_force.file:
         launch.warnings.append(
             f"{in_force.where} sets {variables.BASE_URL}, which beats this command's. If the command starts Claude "
             "Code, that bypasses `cachepin run`. Name `claude` itself, or use `cachepin fix`."
@@ -59,14 +62,21 @@ def route_one_launch(
     return launch
 
 
-def _route_for(routing: Routing, given_url: str | None, chosen: bool) -> Route:
-    if given_url:  # the command line beats every file, so nothing else can name a server
-        check_url(given_url)
-        return Route(routing.server, Place.REPLACED, given_url)
-    named_url = routing.named.value if routing.named else None
+def _settings_of(flags: Flags | None) -> Settings:
+    if flags is None:
+        return Settings.read(Path.cwd())
+    state = variables_in_its_state(claude_folder(), Path.home()) if flags.takes_its_server_from_settings else {}
+    return flags.possible_settings(Path.cwd(), os.environ | state)[0]
+
+
+def _route_for(routing: Routing, chosen: bool) -> Route:
+    named = routing.named
+    named_url = named.value if named else None
     if named_url:
         check_url(named_url)  # it is about to be stored
     is_chosen = chosen or (_keeps_the_fixed_route(routing) and routing.route is not None and routing.route.chosen)
+    if named and named.file and named.file.level is Level.COMMAND_LINE:  # which beats every other file
+        return Route(routing.server, Place.REPLACED, named_url, is_chosen and not named_url)
     return Route(routing.server, Place.COMMAND, named_url, is_chosen)
 
 

@@ -1,13 +1,14 @@
 """What a running Claude Code was launched with.
 
 A URL in the settings hides the shell's from the client, but the system still has the environment that
-its process began with.
+its process began with, and its flags.
 """
 
+import sys
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,17 +16,21 @@ from typing import Any, TypeVar
 
 import psutil
 
+from cachepin.claude_code.ancestry import key_hashes_in, origin_of
+from cachepin.claude_code.flags import Flags, read_flags
 from cachepin.claude_code.hook import MARK, NETWORK_VARIABLES
+from cachepin.claude_code.login_state import variables_in_its_state
+from cachepin.claude_code.programs import is_claude_code
 from cachepin.claude_code.settings import Settings
-from cachepin.claude_code.variables import BASE_URL, KEYS
+from cachepin.claude_code.variables import BASE_URL, URL_BEFORE_RUN
 from cachepin.config.claude_folders import folders_to_read
 from cachepin.config.paths import Home, claude_folder_of
-from cachepin.config.routes import load_route, parse_route_url
+from cachepin.config.routes import parse_route_url
 
 K = TypeVar("K")
 V = TypeVar("V")
 _MOST_REMEMBERED = 1000
-_INIT = 1
+_HOME = "USERPROFILE" if sys.platform == "win32" else "HOME"
 
 
 @dataclass(eq=False)
@@ -37,16 +42,30 @@ class Launch:
     """Claude Code's own."""
     project: Path
     is_claude_code: bool
-    key_hashes: set[int]
+    key_hashes: frozenset[int]
     """Of the keys that it was launched with."""
+    flags: Flags
+    has_a_route_in_its_environment: bool
+    knows_its_shell: bool = True
+    """Whether we can tell which URL its environment would have held without us."""
+    started_by: "Launch | None" = None
+    """The Claude Code whose URL it would have inherited."""
+    shells_key_hashes: frozenset[int] | None = None
+    """Where its URL is read from another process: of the keys that are known to go with that URL."""
     cleared: set[tuple[int, str]] = field(default_factory=set)
     """The hash of each key that we have let through, with the URL that it went to."""
     version: str | None = None
     servers: dict[str, str] = field(default_factory=dict)
     """For each route that it has used, the URL that its requests went to."""
 
-    def settings(self) -> Settings:
-        return Settings.read(self.project, self.shell, folder=self.folder, client=self.version)
+    @property
+    def reads_settings(self) -> bool:
+        """Otherwise it is some other program, which has our route from its environment."""
+        return self.is_claude_code or self.version is not None or not self.has_a_route_in_its_environment
+
+    def possible_settings(self) -> list[Settings]:
+        """The likeliest first."""
+        return self.flags.possible_settings(self.project, self.shell, self.folder, self.version)
 
 
 @dataclass(frozen=True)
@@ -111,35 +130,51 @@ class Launches:
         self._by_process = {known: launch for known, launch in self._by_process.items() if known.is_running()}
         try:
             environment = process.environ()
-            shell = {name: value for name, value in environment.items() if name.upper() in NETWORK_VARIABLES}
-            url = self._url_of(process)
-            project = Path(process.cwd())
+            directory = Path(process.cwd())
             is_client = is_claude_code(process.cmdline())
+            flags = read_flags(_arguments_of(process, environment), environment, directory)
+            origin = origin_of(process)
         except psutil.Error:
             return None
         if not environment:  # hidden from us, or the process has just ended
             return None
-        if url:
-            shell[BASE_URL] = url
-        key_hashes = {hash(environment[name]) for name in KEYS if name in environment}
-        folder = project / claude_folder_of(environment)
-        self._by_process[process] = Launch(process, shell, folder, project, is_client, key_hashes)
-        return self._by_process[process]
+        users_home = Path(environment.get(_HOME) or Path.home())
+        folder = users_home / ".claude"
+        if environment.get("CLAUDE_CONFIG_DIR"):
+            folder = directory / claude_folder_of(environment)
+        shell = {name: value for name, value in environment.items() if name.upper() in NETWORK_VARIABLES}
+        has_a_route = parse_route_url(environment.get(BASE_URL)) is not None
+        state = variables_in_its_state(folder, users_home) if flags.takes_its_server_from_settings else {}
+        key_hashes = key_hashes_in(environment) | key_hashes_in(state)
+        launch = Launch(process, shell, folder, directory, is_client, key_hashes, flags, has_a_route)
+        if BASE_URL in state and (is_client or not has_a_route):
+            shell[BASE_URL] = state[BASE_URL]
+        elif origin is None:
+            launch.knows_its_shell = False
+        elif origin.client is not None:
+            launch.started_by = self._launch_of(origin.client)
+            launch.knows_its_shell = launch.started_by is not None
+        else:
+            launch.shells_key_hashes = origin.key_hashes
+            if origin.url:
+                shell[BASE_URL] = origin.url
+        self._by_process[process] = launch
+        return launch
 
-    def _url_of(self, process: psutil.Process) -> str | None:
-        """A client that another one started inherits our route, in place of the URL that that one was launched with."""
-        while True:
-            url = process.environ().get(BASE_URL)
-            route_url = parse_route_url(url)
-            if route_url is None:
-                return url
-            route = load_route(self._home, route_url.name)
-            if route is not None and route.instead_of is not None:
-                return route.instead_of
-            parent = process.parent()
-            if parent is None or parent.pid == _INIT:  # whoever started it has ended
-                raise psutil.NoSuchProcess(process.pid)
-            process = parent
+
+def _arguments_of(process: psutil.Process, environment: Mapping[str, str]) -> list[str] | None:
+    """None where a client that runs on Node has written its name over them, and `cachepin run` does not have them."""
+    arguments = process.cmdline()[1:]
+    if not arguments or any(arguments):
+        return arguments
+    parent = process.parent()
+    if parent is None or URL_BEFORE_RUN not in environment:
+        return None
+    if parent.environ().get(BASE_URL) == environment.get(BASE_URL):  # it only passed the route on
+        return None
+    parents = parent.cmdline()
+    starts = [index for index in range(1, len(parents)) if is_claude_code(parents[index:])]
+    return parents[starts[0] + 1 :] if starts else None
 
 
 def _remember(memory: OrderedDict[K, V], key: K, value: V) -> None:
@@ -190,19 +225,3 @@ def running_clients(folders: Collection[Path]) -> list[psutil.Process]:
             if is_claude_code(process.cmdline()) and claude_folder_of(process.environ()).absolute() in folders:
                 clients.append(process)
     return clients
-
-
-def is_claude_code(command: Sequence[str]) -> bool:
-    if not command:
-        return False
-    program = Path(command[0])
-    if program.stem in ("node", "bun"):
-        return len(command) > 1 and _is_its_program(Path(command[1]))
-    return _is_its_program(program)
-
-
-def _is_its_program(path: Path) -> bool:
-    """Its own installer names the program after its version."""
-    is_npm_script = path.parts[-2:] == ("claude-code", "cli.js")
-    is_installed_version = path.parts[-3:-1] == ("claude", "versions")
-    return path.stem.lower() == "claude" or is_npm_script or is_installed_version

@@ -1,4 +1,4 @@
-"""Whether Claude Code has anything to sign in with."""
+"""What `.claude.json` holds: whether Claude Code has anything to sign in with, and its weakest variables."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -17,6 +17,7 @@ class _State(msgspec.Struct, rename="camel"):
 
     oauth_account: msgspec.Raw = msgspec.Raw()
     primary_api_key: msgspec.Raw = msgspec.Raw()
+    env: dict[str, object] | None = None
 
 
 def has_a_credential(settings: Settings) -> bool:
@@ -25,13 +26,18 @@ def has_a_credential(settings: Settings) -> bool:
         return True
     if (settings.folder / ".credentials.json").exists():
         return True
-    is_the_default_folder = settings.folder == Path.home() / ".claude"
-    folders = [settings.folder, Path.home()] if is_the_default_folder else [settings.folder]
-    return any(_names_an_account(folder / ".claude.json") for folder in folders)
+    state = _read_state(settings.folder, Path.home())
+    return any(bytes(value) not in (b"", b"null") for value in (state.oauth_account, state.primary_api_key))
 
 
-def _names_an_account(path: Path) -> bool:
-    with suppress(OSError, *BAD_JSON):
-        state = msgspec.json.decode(path.read_bytes(), type=_State)
-        return any(bytes(value) not in (b"", b"null") for value in (state.oauth_account, state.primary_api_key))
-    return False
+def variables_in_its_state(folder: Path, users_home: Path) -> dict[str, str]:
+    """They beat the shell's, whichever settings a launch reads."""
+    return {name: str(value) for name, value in (_read_state(folder, users_home).env or {}).items()}
+
+
+def _read_state(folder: Path, users_home: Path) -> _State:
+    folders = [folder, users_home] if folder == users_home / ".claude" else [folder]
+    for candidate in folders:
+        with suppress(OSError, *BAD_JSON):
+            return msgspec.json.decode((candidate / ".claude.json").read_bytes(), type=_State)
+    return _State()

@@ -12,7 +12,7 @@ from cachepin.claude_code.settings import Found, Settings
 from cachepin.claude_code.settings_file import Level, SettingsFile
 from cachepin.claude_code.undo_record import ChangedKey, UndoRecord
 from cachepin.config.paths import Home
-from cachepin.config.routes import load_route, parse_route_url
+from cachepin.config.routes import load_whole_route, parse_route_url
 from cachepin.errors import CachepinError
 from cachepin.servers.route import Place, Route
 
@@ -25,13 +25,13 @@ def url_before_us(home: Home, record: UndoRecord, file: SettingsFile) -> str | N
     route_url = parse_route_url(url)
     if route_url is None:
         return url
-    if route_url.added or route_url.was is not None:
+    if route_url.added or route_url.was is not None or file.level is Level.COMMAND_LINE:
         return route_url.was
     changed = record.files.get(str(file.path))
     noted = changed.noted(URL_KEY) if changed else None
     if noted is not None and url in noted.ours and parse_route_url(noted.value_before) is None:
         return noted.value_before
-    return _before_an_unrecorded_route(file, load_route(home, route_url.name))
+    return _before_an_unrecorded_route(file, load_whole_route(home, route_url.name))
 
 
 def _before_an_unrecorded_route(file: SettingsFile, route: Route | None) -> str | None:

@@ -10,9 +10,9 @@ from cachepin.claude_code.settings import Found, Settings
 from cachepin.claude_code.settings_file import SettingsFile
 from cachepin.claude_code.undo_record import UndoRecord, load_record
 from cachepin.config.paths import Home
-from cachepin.config.routes import load_route, parse_route_url
+from cachepin.config.routes import load_whole_route, parse_route_url
 from cachepin.servers.addresses import ANTHROPIC_URL, is_same_url
-from cachepin.servers.evidence import Evidence, weigh_evidence
+from cachepin.servers.evidence import Evidence, weigh_evidence, weigh_labels
 from cachepin.servers.route import Route
 from cachepin.servers.server import ANTHROPIC, Answers, Server
 
@@ -78,9 +78,11 @@ def find_routing(
     server = Server.at(url)
     if server.is_anthropic:
         return replace(routing, server=server, evidence="It is Anthropic's own API.")
-    evidence = _evidence(home, record, settings, server, latest or LatestSession())
+    evidence = _labels_evidence(settings) or _evidence(home, record, settings, server, latest or LatestSession())
     if evidence:
-        return replace(routing, server=Server.at(url, evidence.answers), evidence=evidence.reason)
+        return replace(
+            routing, server=Server.at(url, evidence.answers, stated=evidence.stated), evidence=evidence.reason
+        )
     if earlier:
         return replace(routing, server=earlier, evidence="It was set up earlier.")
     return replace(routing, server=server)
@@ -92,7 +94,7 @@ def _as_set_up(home: Home, record: UndoRecord, settings: Settings) -> Routing:
     route_url = parse_route_url(in_force.value) if in_force else None
     if in_force is None or in_force.file is None or route_url is None:
         return Routing(ANTHROPIC, named)
-    route = load_route(home, route_url.name)
+    route = load_whole_route(home, route_url.name)
     if route is not None:
         route = with_its_place(home, record, route_url.name, route, settings.files)
     return Routing(ANTHROPIC, named, in_force.file, route)
@@ -103,7 +105,7 @@ def _url_in_the_shell(home: Home, settings: Settings) -> Found | None:
     url = settings.shell.get(variables.BASE_URL)
     route_url = parse_route_url(url)
     if route_url is not None:
-        route = load_route(home, route_url.name)
+        route = load_whole_route(home, route_url.name)
         url = route.instead_of if route else route_url.was
     return Found(url, None) if url else None
 
@@ -118,6 +120,13 @@ def _url_in_use(routing: Routing, word: UsersWord) -> str:
     if is_same_url(named_url, route.instead_of) or (route.chosen and not named_url):
         return route.server.url
     return named_url or ANTHROPIC_URL
+
+
+def _labels_evidence(settings: Settings) -> Evidence | None:
+    environment = settings.environment()
+    tiers = [(environment.get(model), environment.get(label)) for model, label in variables.MODEL_LABELS.items()]
+    found = [*map(settings.variable, variables.MODELS), settings.setting("model")]
+    return weigh_labels(tiers, [model.value for model in found if model])
 
 
 def _evidence(

@@ -45,7 +45,7 @@ class Found:
 @dataclass(frozen=True)
 class Settings:
     files: tuple[SettingsFile, ...]
-    """Strongest first. The user's own is always there, and last."""
+    """Strongest first. The user's own is always there."""
     shell: Mapping[str, str]
 
     @classmethod
@@ -56,9 +56,10 @@ class Settings:
         *,
         folder: Path | None = None,
         client: str | None = None,
+        user: str = "settings.json",
     ) -> "Settings":
         """`folder` is the client's own, and `client` its version. By default they are ours, and a current one."""
-        user_file = (folder or claude_folder()) / "settings.json"
+        user_file = (folder or claude_folder()) / user
         files = managed_settings()
         if project is not None:
             root = git_root(project) if _reads_the_git_root(client) else None

@@ -5,6 +5,11 @@ STAMP_SWITCH = "CLAUDE_CODE_ATTRIBUTION_HEADER"
 TOOL_SEARCH = "ENABLE_TOOL_SEARCH"
 TOKEN = "ANTHROPIC_AUTH_TOKEN"
 KEYS = ("ANTHROPIC_API_KEY", TOKEN)
+CUSTOM_HEADERS = "ANTHROPIC_CUSTOM_HEADERS"
+KEEP_FLAGS_VISIBLE = "CLAUDE_CODE_DISABLE_TERMINAL_TITLE"
+"""A client that runs on Node then leaves its process's title alone, and with it its command line."""
+URL_BEFORE_RUN = "CACHEPIN_URL_BEFORE_RUN"
+"""Our own. `cachepin run` keeps in it the shell's URL, which its route replaces."""
 PLACEHOLDER_TOKEN = "cachepin-local-model"
 MAIN_MODELS = (
     "ANTHROPIC_MODEL",
@@ -13,6 +18,8 @@ MAIN_MODELS = (
     "ANTHROPIC_DEFAULT_HAIKU_MODEL",
 )
 MODELS = (*MAIN_MODELS, "ANTHROPIC_SMALL_FAST_MODEL", "CLAUDE_CODE_SUBAGENT_MODEL")
+MODEL_LABELS = {name: f"{name}_NAME" for name in MAIN_MODELS if name != "ANTHROPIC_MODEL"}
+"""What the client shows for each tier. A switcher that keeps Claude's names puts the real model here."""
 WINDOW = "CLAUDE_CODE_MAX_CONTEXT_TOKENS"
 OUTPUT_LIMIT = "CLAUDE_CODE_MAX_OUTPUT_TOKENS"
 PROXY_EXEMPTIONS = ("NO_PROXY", "no_proxy")
@@ -23,7 +30,7 @@ OFF_BEHIND_A_PROXY = {
 }
 """What the client switches off for a URL that is not Anthropic's, with the values that switch it back on."""
 FOR_THE_LOCAL_MODEL = (*MAIN_MODELS, WINDOW, OUTPUT_LIMIT, TOKEN)
-SET_WITH_A_ROUTE = (*PROXY_EXEMPTIONS, *OFF_BEHIND_A_PROXY, *FOR_THE_LOCAL_MODEL)
+SET_WITH_A_ROUTE = (*PROXY_EXEMPTIONS, *OFF_BEHIND_A_PROXY, *FOR_THE_LOCAL_MODEL, KEEP_FLAGS_VISIBLE)
 CLOUDS = {
     "CLAUDE_CODE_USE_BEDROCK": "Amazon Bedrock",
     "CLAUDE_CODE_USE_MANTLE": "Amazon Bedrock (Mantle)",

@@ -7,12 +7,14 @@ import signal
 import subprocess
 import tempfile
 from argparse import Namespace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from cachepin.actions.run import route_one_launch
-from cachepin.claude_code.launches import is_claude_code
-from cachepin.claude_code.settings_file import parse_settings
+from cachepin.claude_code.flags import SETTINGS_FLAG, is_inline, occurrences_of, read_flags
+from cachepin.claude_code.programs import is_claude_code
+from cachepin.claude_code.settings_file import Level, SettingsFile, parse_settings
+from cachepin.claude_code.variables import BASE_URL, URL_BEFORE_RUN
 from cachepin.cli.output import warn
 from cachepin.config.paths import Home
 from cachepin.control.supervisor import Supervisor
@@ -27,10 +29,12 @@ def run(home: Home, arguments: Namespace) -> int:
     if program is None:
         raise CachepinError(f"The command {command[0]} was not found.")
     is_client = is_claude_code(command) or is_claude_code([os.path.realpath(program)])
-    given: dict[str, Any] = {}
+    flags = None
     if is_client:
         command, given = _without_settings_flag(command)
-    launch = route_one_launch(home, arguments.upstream, arguments.upstream_kind, given, is_client=is_client)
+        flags = replace(read_flags(command, os.environ, Path.cwd()), given=given)
+    launch = route_one_launch(home, arguments.upstream, arguments.upstream_kind, flags)
+    environment = os.environ | launch.variables | {URL_BEFORE_RUN: os.environ.get(BASE_URL, "")}
     for warning in launch.warnings:
         warn(warning)
     supervisor = Supervisor(home, lambda status: None)
@@ -39,30 +43,26 @@ def run(home: Home, arguments: Namespace) -> int:
     with tempfile.TemporaryDirectory(prefix="cachepin-run-") as folder:
         if is_client:
             override = Path(folder, "settings.json")
-            override.write_text(json.dumps({**given, "env": given.get("env", {}) | launch.variables}))
+            override.write_text(json.dumps({**given.values, "env": given.env | launch.variables}))
             position = 2 if Path(command[0]).stem in ("node", "bun") else 1
-            command[position:position] = ["--settings", str(override)]
-        code = _wait_for([program, *command[1:]], os.environ | launch.variables)
+            command[position:position] = [SETTINGS_FLAG, str(override)]
+        code = _wait_for([program, *command[1:]], environment)
     supervisor.end()
     return code
 
 
-def _without_settings_flag(command: list[str]) -> tuple[list[str], dict[str, Any]]:
+def _without_settings_flag(command: list[str]) -> tuple[list[str], SettingsFile]:
     """The client takes one --settings, so the user's own is merged with ours."""
-    for index, argument in enumerate(command):
-        if argument == "--":
-            break
-        if argument.startswith("--settings="):
-            return command[:index] + command[index + 1 :], _read_settings(argument.removeprefix("--settings="))
-        if argument == "--settings" and index + 1 < len(command):
-            return command[:index] + command[index + 2 :], _read_settings(command[index + 1])
-    return command, {}
-
-
-def _read_settings(text_or_path: str) -> dict[str, Any]:
-    is_text = text_or_path.lstrip().startswith("{")
-    content = text_or_path.encode() if is_text else Path(text_or_path).read_bytes()
-    return parse_settings(Path("--settings"), content)
+    name = Path(SETTINGS_FLAG)
+    found = occurrences_of(SETTINGS_FLAG, command)
+    if not found:
+        return command, SettingsFile(Level.COMMAND_LINE, name)
+    if len(found) > 1:
+        raise CachepinError("Give --settings only once. Some versions of Claude Code take the first, some the last.")
+    ((place, text_or_path),) = found
+    content = text_or_path.encode() if is_inline(text_or_path) else Path(text_or_path).read_bytes()
+    given = SettingsFile(Level.COMMAND_LINE, name, parse_settings(name, content))
+    return command[: place.start] + command[place.stop :], given
 
 
 def _wait_for(command: list[str], environment: dict[str, str]) -> int:

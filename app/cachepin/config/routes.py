@@ -1,12 +1,12 @@
 """The routes that clients were given, each under a path of its own.
 
-A route is named after its content, and is never changed or removed, so a running session keeps
-its server whatever is set up later. Its URL also says what it replaced, so that undo needs nothing
-but the settings.
+A route is named after its content, and is never removed, so a running session keeps its server
+whatever is set up later. Its URL also says what it replaced, so that undo needs nothing but the settings.
 """
 
 import base64
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,10 +15,12 @@ import xxhash
 
 from cachepin.config.files import load_json, save_json
 from cachepin.config.paths import Home
+from cachepin.errors import CachepinError
+from cachepin.servers.addresses import has_a_path, without_path
 from cachepin.servers.route import Place, Route
 from cachepin.servers.server import Answers, Server
 
-VERSION = 2
+VERSION = 3
 PREFIX = "/_cachepin/to/"
 NAME_LENGTH = 12
 _ROUTE_URL = re.compile(
@@ -100,6 +102,36 @@ def load_route(home: Home, name: str) -> Route | None:
     if stored is None:
         return None
     return stored.upstream.as_route() if stored.upstream else stored.route
+
+
+def load_whole_route(home: Home, name: str) -> Route | None:
+    route = load_route(home, name)
+    return None if route is None or route.lost_its_paths else route
+
+
+def load_routes(home: Home) -> dict[str, Route]:
+    """All that can be read, by name."""
+    routes = {}
+    for path in home.routes.glob("*.json"):
+        with suppress(CachepinError, OSError):
+            route = load_route(home, path.stem)
+            if route is not None:
+                routes[path.stem] = route
+    return routes
+
+
+def forget_paths(home: Home) -> None:
+    """The path of a server's URL may hold a secret. A running service keeps it in memory, for running sessions."""
+    for name, route in load_routes(home).items():
+        if not (has_a_path(route.server.url) or has_a_path(route.instead_of or "")):
+            continue
+        server = msgspec.structs.replace(route.server, url=without_path(route.server.url))
+        instead_of = route.instead_of and without_path(route.instead_of)
+        shortened = msgspec.structs.replace(route, server=server, instead_of=instead_of, lost_its_paths=True)
+        path = home.routes / f"{name}.json"
+        path.unlink()  # first, so that the secret goes on a full disk too
+        with suppress(OSError):
+            save_json(path, _RouteFile(VERSION, shortened))
 
 
 def mark_undone(home: Home, name: str) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from cachepin.fixes.beta_tokens import tokens_of
-from cachepin.servers.route import Credentials
+from cachepin.servers.route import ANTHROPICS_KEYS, Credentials
 
 Headers = list[tuple[bytes, bytes]]
 _HOP_BY_HOP = frozenset(
@@ -71,4 +71,5 @@ def with_only(headers: Headers, credentials: Credentials) -> Headers:
         headers = with_betas(without(headers, b"authorization"), ",".join(other_betas))
     if credentials is Credentials.NONE:
         return [(name, value) for name, value in headers if name.startswith(_WITHOUT_A_SECRET) and b"key" not in name]
-    return [(name, value) for name, value in headers if _SUBSCRIPTION_TOKEN not in value]
+    kept_back = _SUBSCRIPTION_TOKEN if credentials is Credentials.ALL_BUT_A_SUBSCRIPTION else ANTHROPICS_KEYS.encode()
+    return [(name, value) for name, value in headers if kept_back not in value]

@@ -15,6 +15,16 @@ def tidy_url(url: str) -> str:
     return url.strip().rstrip("/")
 
 
+def without_path(url: str) -> str:
+    """A path may hold a secret."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc}"
+
+
+def has_a_path(url: str) -> bool:
+    return bool(urlsplit(url).path.strip("/"))
+
+
 def check_url(url: str) -> None:
     """Raises CachepinError for one that we cannot relay to, or must not store."""
     try:

@@ -12,6 +12,9 @@ from cachepin.errors import CachepinError
 from cachepin.servers.addresses import ANTHROPIC_URL, is_same_url
 from cachepin.servers.server import Server
 
+ANTHROPICS_KEYS = "sk-ant-"
+"""How each credential that Anthropic issues begins."""
+
 
 class Place(StrEnum):
     """Where the route's URL was put, which says what it can override."""
@@ -31,6 +34,8 @@ class Place(StrEnum):
 class Credentials(Enum):
     ALL = auto()
     ALL_BUT_A_SUBSCRIPTION = auto()
+    ALL_BUT_ANTHROPICS = auto()
+    """Neither a subscription's login nor a key that Anthropic issued."""
     NONE = auto()
 
 
@@ -46,11 +51,15 @@ class Route(msgspec.Struct, frozen=True):
     """The URL that Claude Code was set to use when the route was made."""
     chosen: bool = False
     """The user named this server to us."""
+    lost_its_paths: bool | msgspec.UnsetType = msgspec.UNSET
+    """Undo has cut its URLs down to their hosts. Left unset, this is not part of the route's name."""
 
     def destination(self, wanted: str | None) -> Destination:
         """`wanted` is the URL that the launch would use without us, if it names one. Raises CachepinError."""
+        if self.lost_its_paths:
+            return self._as_without_us(wanted)
         if not wanted and self.chosen and not self.server.is_anthropic:
-            return Destination(self.server, Credentials.ALL_BUT_A_SUBSCRIPTION)
+            return Destination(self.server, Credentials.ALL_BUT_ANTHROPICS)
         wanted = wanted or ANTHROPIC_URL
         if is_same_url(wanted, self.server.url):
             return Destination(self.server)
@@ -63,3 +72,8 @@ class Route(msgspec.Struct, frozen=True):
                 "Start it with `cachepin run -- claude`, or run `cachepin undo`."
             )
         return Destination(other)
+
+    def _as_without_us(self, wanted: str | None) -> Destination:
+        if not wanted and (self.chosen or self.place in (Place.REPLACED, Place.UNRECORDED)):
+            raise CachepinError("`cachepin undo` has deleted the URL of this session's server. Restart it.")
+        return Destination(Server.at(wanted or ANTHROPIC_URL))

@@ -27,8 +27,8 @@ LOST_BEHIND_A_PROXY = (
 )
 _FROM_THE_SHELL = (
     f"{BASE_URL} comes from the shell, and cachepin replaces a URL only in the file that names it. "
-    "The companion fixes such sessions in place. Without it, use `cachepin run -- claude` for one session, "
-    "or `cachepin fix --global` for all."
+    "Where it can, the companion fixes such sessions in place. Otherwise use `cachepin run -- claude` for one "
+    "session, or `cachepin fix --global` for all."
 )
 
 
@@ -56,7 +56,7 @@ def _should_route(plan: Plan, options: FixOptions) -> bool:
         if latest.used_a_server_of_its_own:
             plan.leave_out(
                 f"Your latest session used {latest.other_model or 'a server of your own'}, whose URL is in no "
-                "settings file. The companion fixes such sessions in place. Without it, use "
+                "settings file. Where it can, the companion fixes such sessions in place. Otherwise use "
                 "`cachepin run -- claude`, or `cachepin fix --upstream URL`."
             )
         return False
@@ -167,7 +167,10 @@ def _who_goes_there(route: Route, routing: Routing) -> list[str]:
             f"If it needs one, set {BASE_URL} and that key in your settings, and fix again."
         )
     else:
-        notes.append(f"A subscription's login is not sent there. A launch with its own {BASE_URL} keeps its server.")
+        notes.append(
+            "A subscription's login is not sent there, nor a key of Anthropic's that has not gone there before. "
+            f"A launch with its own {BASE_URL} keeps its server."
+        )
     if routing.named and routing.comes_from_the_shell and not is_same_url(routing.named.value, route.server.url):
         notes.append(f"This shell sets such a {BASE_URL}.")
     return notes

@@ -1,5 +1,6 @@
 """The variables that go with a route, and that go again when its server changes."""
 
+import sys
 from dataclasses import replace
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
@@ -16,16 +17,34 @@ from cachepin.config.routes import parse_route_url
 from cachepin.servers.server import Server
 
 _LAST_CLIENT_WITHOUT_TOOL_SEARCH_BEHIND_A_PROXY = "2.1.170"
+_LAST_CLIENT_ON_NODE = "2.1.112"
 
 
 def add_route_variables(plan: Plan, target: SettingsFile) -> None:
     server = plan.routing.server
+    if _needs_visible_flags(plan, target):
+        plan.add(
+            "Keep an older Claude Code from setting the terminal's title",
+            "That hides its flags, which say whether it reads this project's settings.",
+            "Its key reaches the right server, and it is not refused.",
+            plan.edits_for({variables.KEEP_FLAGS_VISIBLE: "1"}, target),
+        )
     if server.is_anthropic:
         title = "Keep tool search, fine-grained tool streaming and hint headers"
         edits = plan.edits_for(restored_features(plan.settings), target)
         plan.add(title, "Claude Code switches them off behind a proxy.", "They work as they did.", edits)
     elif needs_tool_search_off(server):
         _switch_tool_search_off(plan, target)
+
+
+def _needs_visible_flags(plan: Plan, target: SettingsFile) -> bool:
+    """Where the route hides another file's URL. A key in that file mostly shows us whether it was read."""
+    named = plan.routing.named
+    if named is None or named.file is None or named.file.path == target.path or sys.platform == "win32":
+        return False
+    if plan.habits.latest.client is None:
+        return not any(named.file.env.get(name) for name in variables.KEYS)
+    return plan.habits.client_is(newest=_LAST_CLIENT_ON_NODE)
 
 
 def needs_tool_search_off(server: Server) -> bool:
@@ -71,7 +90,7 @@ def take_back_variables(plan: Plan, home: Home, target: SettingsFile | None) -> 
     for file in plan.settings.files:
         ours = variables_set_with_a_route(record, file)
         if target is not None and file.path == target.path:
-            unwanted = [noted for noted in ours if not _suits(plan.routing.server, noted, file)]
+            unwanted = [noted for noted in ours if not _suits(plan, noted, file)]
         elif parse_route_url(file.env.get(variables.BASE_URL)) or file.is_read_only:
             unwanted = []
         else:
@@ -83,7 +102,10 @@ def take_back_variables(plan: Plan, home: Home, target: SettingsFile | None) -> 
     plan.add(title, "cachepin set this for another server.", "Your own settings apply again.", tuple(edits))
 
 
-def _suits(server: Server, noted: ChangedKey, file: SettingsFile) -> bool:
+def _suits(plan: Plan, noted: ChangedKey, file: SettingsFile) -> bool:
+    server = plan.routing.server
+    if noted.name == variables.KEEP_FLAGS_VISIBLE:
+        return _needs_visible_flags(plan, file)
     if noted.name in variables.PROXY_EXEMPTIONS:
         return True
     if noted.name in variables.FOR_THE_LOCAL_MODEL:
