@@ -66,6 +66,8 @@ def replace_outdated_service(home: Home, *, wait: bool = True) -> None:
 def examine_port(home: Home, port: int) -> str:
     """Who holds it, for a hook that got no proof, or met an outdated service."""
     replace_outdated_service(home)
+    if hook.who_holds(str(home.root), port, home.identity) in (hook.OURS, hook.OUTDATED):
+        return hook.OURS
     health = own_service_on(port, home)
     if health is None:
         return hook.STRANGER

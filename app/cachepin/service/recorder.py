@@ -14,7 +14,6 @@ from cachepin.errors import BAD_JSON, CachepinError
 from cachepin.ledger.backlog import Seen, save_backlog, store_backlog
 from cachepin.ledger.derive import derive
 from cachepin.ledger.reader import LedgerReader
-from cachepin.ledger.store import Observations
 from cachepin.ledger.writer import LedgerWriter, NewLedgerError
 from cachepin.proxy.capture import Capture
 from cachepin.proxy.observer import Observer
@@ -45,8 +44,8 @@ class Recorder:
         self._writer = writer
         self._feed = feed
         self._observer = Observer(feed.notice)
-        self._inbox: queue.SimpleQueue[Capture | Seen | Observations | threading.Event] = queue.SimpleQueue()
-        self._unwritten: deque[Seen | Observations] = deque(maxlen=MOST_UNWRITTEN)
+        self._inbox: queue.SimpleQueue[Capture | Seen | threading.Event] = queue.SimpleQueue()
+        self._unwritten: deque[Seen] = deque(maxlen=MOST_UNWRITTEN)
         self._stale: dict[str, float] = {}
         """Sessions whose sums and causes are behind, and since when."""
         self._failing = False
@@ -54,7 +53,7 @@ class Recorder:
         self._is_closed = False
         threading.Thread(target=self._run, name="recorder", daemon=True).start()
 
-    def record(self, seen: Capture | Seen | Observations) -> None:
+    def record(self, seen: Capture | Seen) -> None:
         self._inbox.put(seen)
 
     def flush(self, seconds: float = 30) -> None:
@@ -71,7 +70,7 @@ class Recorder:
         self.flush(_CLOSING_SECONDS)
         while not self._inbox.empty():  # our thread may be waiting for the ledger
             self._take_batch(wait=False)
-        unwritten = [one for one in self._unwritten.copy() if isinstance(one, Seen)]
+        unwritten = self._unwritten.copy()
         if unwritten:
             try:
                 save_backlog(self._home, unwritten)
@@ -101,13 +100,13 @@ class Recorder:
                 item = self._inbox.get(block=wait and position == 0, timeout=RETRY_SECONDS if self._failing else None)
                 if isinstance(item, threading.Event):
                     waiting.append(item)
-                elif isinstance(item, Seen | Observations):
+                elif isinstance(item, Seen):
                     self._queue(item)
                 else:
                     self._observe(item)
         return waiting
 
-    def _queue(self, seen: Seen | Observations) -> None:
+    def _queue(self, seen: Seen) -> None:
         if len(self._unwritten) == MOST_UNWRITTEN:
             self._feed.fault("dropped", "The ledger has been unwritable for so long that calls go uncounted.")
         self._unwritten.append(seen)
@@ -160,9 +159,9 @@ class Recorder:
             for _ in batch:
                 self._unwritten.popleft()
 
-    def _store(self, batch: Iterable[Seen | Observations], db: sqlite3.Connection) -> None:
+    def _store(self, batch: Iterable[Seen], db: sqlite3.Connection) -> None:
         for seen in batch:
-            observations = seen.as_observations() if isinstance(seen, Seen) else seen
+            observations = seen.as_observations()
             observations.store(db)
             for session, since in observations.earliest_by_session.items():
                 self._stale[session] = min(since, self._stale.get(session, since))
