@@ -157,6 +157,14 @@ def test_a_report_that_comes_twice_is_stored_once_also_after_a_merge(home, wire)
     assert report(home).totals.requests == 1
 
 
+def test_a_reply_that_the_machine_slept_through_is_one_call(home, wire):
+    usage = Usage(3, 0, 50_000, 0, 10, 50_003)
+    call = Exchange(on_wire=False, session="s1", started=START + 1, duration=9000, model=SONNET, usage=usage)
+    store(wire, Observations.add_from_the_companion, call)
+    write(prompt(at=1), reply(9001, 0, 50_000, id="chatcmpl-1"))
+    assert report(home).totals.requests == 1
+
+
 def test_an_advisor_with_no_request_of_its_own_is_in_a_group(home):
     steps = [{"type": "advisor_message", "model": "claude-opus-5", "input_tokens": 90_000, "output_tokens": 500}]
     write(reply(usage={"iterations": steps * 2}))

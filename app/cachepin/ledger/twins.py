@@ -10,11 +10,14 @@ _SAME_USAGE_SECONDS = 60
 """A transcript dates a call by the row before it, which may be well before the request left."""
 _SAME_MOMENT_SECONDS = 2
 _ID_SECONDS = 3600
+_OWN_END = "own.started + ifnull(own.duration, 0)"
+# A transcript dates a reply by its own row where it took implausibly long, as when the machine slept.
+_IS_DATED_BY_ITS_END = f"NOT other.on_wire AND abs(other.started - ({_OWN_END})) < {_SAME_MOMENT_SECONDS}"
 _ALONE = "by_companion AND NOT on_wire AND NOT in_transcript"
 # A server may send no request id, or the same one every time, so the figures have to fit too.
 _TWIN = f"""SELECT other.id FROM calls AS own CROSS JOIN calls AS other INDEXED BY calls_by_agent
     WHERE own.id = :id AND other.session = own.session AND other.agent IN (own.agent, 'main')
-    AND other.started BETWEEN own.started - {_ID_SECONDS} AND own.started + {_SAME_USAGE_SECONDS}
+    AND other.started BETWEEN own.started - {_ID_SECONDS} AND {_OWN_END} + {_SAME_USAGE_SECONDS}
     AND NOT other.by_companion AND NOT other.extra AND (other.status < 300) = (own.status < 300)
     AND ifnull(other.request_id = own.request_id, TRUE)
     AND CASE
@@ -24,7 +27,7 @@ _TWIN = f"""SELECT other.id FROM calls AS own CROSS JOIN calls AS other INDEXED 
             OR other.request_id = own.request_id AND own.request_class IS NULL
         ELSE
             other.request_id = own.request_id AND other.model = own.model
-            OR abs(other.started - own.started) < {_SAME_USAGE_SECONDS}
+            OR (abs(other.started - own.started) < {_SAME_USAGE_SECONDS} OR {_IS_DATED_BY_ITS_END})
             AND other.said_prompt = own.said_prompt AND ifnull(other.said_read, 0) = own.said_read
     END
     ORDER BY other.said_prompt IS own.said_prompt DESC, abs(other.started - own.started) LIMIT 1"""
@@ -59,7 +62,8 @@ def merge_twins(db: sqlite3.Connection, session: str | None) -> None:
     of_session = "" if session is None else "AND session = :session"
     query = f"""SELECT id, companion_id FROM calls INDEXED BY calls_of_the_companion_alone
         WHERE {_ALONE} AND session IN (SELECT session FROM stale) {of_session}
-        AND started >= (SELECT min(since) FROM stale WHERE stale.session = calls.session) - {_SAME_USAGE_SECONDS}
+        AND started + ifnull(duration, 0) >=
+            (SELECT min(since) FROM stale WHERE stale.session = calls.session) - {_SAME_USAGE_SECONDS}
         ORDER BY said_prompt IS NULL, started"""
     for alone in list(select(db, _Alone, query, {"session": session})):
         found = db.execute(_TWIN, {"id": alone.id}).fetchone()
