@@ -16,7 +16,8 @@ import os, sys
 del sys.argv[0]
 script, _, home, port, _, recovery, settings = sys.argv
 if os.path.exists(script):
-    exec(open(script, "rb").read(), {"__name__": "__main__", "__file__": script})
+    from importlib.machinery import SourceFileLoader
+    exec(SourceFileLoader("hook", script).get_code("hook"), {"__name__": "__main__", "__file__": script})
 import base64, contextlib, hmac, http.client, json, threading
 def prove():
     with contextlib.suppress(Exception):
