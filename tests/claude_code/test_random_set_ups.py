@@ -2,12 +2,14 @@
 
 import copy
 import json
+import os
 import random
 import shutil
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+import httpx
 import pytest
 
 from cachepin.actions import fix, undo
@@ -15,19 +17,36 @@ from cachepin.claude_code import saving, undo_record
 from cachepin.claude_code.plan import FixOptions
 from cachepin.claude_code.undo import undo_everything
 from cachepin.config.paths import claude_folder
+from cachepin.control.client import ServiceClient
 from cachepin.errors import CachepinError
 from cachepin.servers.server import Answers
 from tests.support.client import write_settings
 from tests.support.processes import end_service
 from tests.support.raw_server import RawServer
-from tests.support.sessions import URL, KeyServer, Session, credentials_in, read, settings_files
+from tests.support.sessions import SOURCES, URL, KeyServer, Session, credentials_in, read, settings_files
 from tests.support.stand_in_client import headers_for
 
 STEPS = 10
+SEEDS = json.loads(os.environ.get("CACHEPIN_TEST_SEEDS", "null")) or [*range(13), 127, 145, 156]
+ANTHROPICS_KEYS = ("sk-ant-api03-work", "sk-ant-api03-home")
 
 
 class Killed(BaseException):
     pass
+
+
+class Stranger(RawServer):
+    """Holds our port, and repeats what the service has told anyone who asked."""
+
+    allow_reuse_address = True
+
+    def __init__(self, port, health):
+        self.port = port
+        super().__init__(lambda request: request.reply(health) or "close")
+
+    def server_bind(self):
+        self.server_address = ("127.0.0.1", self.port)
+        super().server_bind()
 
 
 class Machine:
@@ -45,6 +64,7 @@ class Machine:
         self.files = sorted({path for project in self.projects for path in settings_files(project)})
         self.without_us = {path: {} for path in self.files}
         self.named = set()
+        self.sent_by_the_user = set()
         self.saved_by_the_switcher = {}
         self.running = {}
         self.routes_are_lost = False
@@ -58,8 +78,32 @@ class Machine:
         return dict(self.chance.choice(self.servers).env)
 
     def shell(self):
-        choices = [{}, {"ANTHROPIC_API_KEY": "key-of-anthropic"}, self.profile(), self.profile()]
+        anthropics = {"ANTHROPIC_API_KEY": self.chance.choice(ANTHROPICS_KEYS)}
+        gateway = anthropics | {URL: self.chance.choice(self.servers).url}
+        choices = [{}, anthropics, anthropics, {"ANTHROPIC_API_KEY": "plain"}, gateway, self.profile(), self.profile()]
         return self.chance.choice(choices)
+
+    def flags(self, project):
+        flags = {"bare": self.chance.random() < 0.2, "joined": self.chance.random() < 0.5}
+        if self.chance.random() < 0.5:
+            flags["sources"] = self.chance.sample(SOURCES, self.chance.choice([0, 1, 2, 2, 2, 3]))
+        if self.chance.random() < 0.3:
+            own_key = {"ANTHROPIC_AUTH_TOKEN": self.chance.choice(["key-in-a-flag", *ANTHROPICS_KEYS])}
+            flags["given"] = {"env": self.chance.choice([{}, own_key, self.profile()])}
+            if self.chance.random() < 0.5:
+                name = Path(f"given-{self.chance.random()}.json")
+                write_settings(flags["given"], project / name)
+                flags["given"] = name
+        return flags
+
+    def variables_without_us(self, shell, files):
+        variables = dict(shell)
+        for path in files:
+            variables |= self.without_us[path]
+        return variables
+
+    def note_what_is_sent(self, variables):
+        self.sent_by_the_user |= {(variables.get(URL), value) for value in variables.values()}
 
     def fix(self):
         shell = self.shell()
@@ -67,6 +111,8 @@ class Machine:
         flags = self.chance.choice([{}, {}, {"url": server.url}, {"url": server.url}, {"everywhere": True}])
         project = self.chance.choice([None, *self.projects])
         self.named |= {flags.get("url"), shell.get(URL) if "everywhere" in flags else None}
+        files = settings_files(project) if project else [claude_folder() / "settings.json"]
+        self.note_what_is_sent(self.variables_without_us(shell, files))
         with self.monkeypatch.context() as patch, suppress(CachepinError):  # as for Anthropic's own URL
             for name, value in shell.items():
                 patch.setenv(name, value)
@@ -97,6 +143,24 @@ class Machine:
     def kill_the_service(self):
         end_service(self.home)
 
+    def let_a_stranger_take_the_port(self):
+        service = ServiceClient.find(self.home)
+        if service is None:
+            return
+        port = service.address.port
+        health = httpx.get(f"http://127.0.0.1:{port}/_cachepin/health?challenge=00", trust_env=False).content
+        end_service(self.home)
+        with Stranger(port, health) as stranger:
+            for project in self.projects:
+                with Session(project, **self.shell(), **self.flags(project) | {"bare": False}) as session:
+                    files = settings_files(project, session.sources)
+                    has_our_hook = any("cachepin" in json.dumps(read(path).get("hooks")) for path in files)
+                    if has_our_hook or not self.saved_by_the_switcher:  # a switcher may bring back a route alone
+                        session.ask()
+        assert all(request.line.startswith("GET /_cachepin/health") for request in stranger.received)
+        for server in self.servers:
+            server.take()
+
     def kill_a_command(self):
         writes = iter(range(self.chance.randrange(5), -100, -1))
 
@@ -119,14 +183,17 @@ class Machine:
 
     def launch(self):
         shell = self.shell() | {"HTTPS_PROXY": self.anthropic.url}
-        session = Session(self.chance.choice(self.projects), bare=self.chance.random() < 0.2, **shell)
+        project = self.chance.choice(self.projects)
+        session = Session(project, **self.flags(project), **shell)
         self.running[self.stack.enter_context(session)] = shell
         return session
 
     def check(self, session, *, is_new):
-        plain = self.running[session]
-        for path in settings_files(session.project):
-            plain |= self.without_us[path]
+        plain = self.variables_without_us(self.running[session], settings_files(session.project, session.sources))
+        given = read(session.project / session.given) if isinstance(session.given, Path) else session.given or {}
+        plain |= given.get("env", {})
+        self.running[session] = plain  # it keeps a variable that is removed
+        self.note_what_is_sent(plain)
         own_credentials = credentials_in(headers_for(plain, session.id))
         result = session.ask()
         calls = [(server, credentials) for server in self.servers for credentials in server.take()]
@@ -140,7 +207,10 @@ class Machine:
                 assert credentials == own_credentials
             else:
                 assert server.url in self.named
-                assert credentials == (set() if URL in plain else own_credentials - {"subscription"})
+                allowed = set() if URL in plain else own_credentials - {"subscription"}
+                went_there = {key for key in ANTHROPICS_KEYS if (server.url, key) in self.sent_by_the_user}
+                assert allowed - set(ANTHROPICS_KEYS) <= credentials <= allowed
+                assert credentials & set(ANTHROPICS_KEYS) <= went_there
         elif result.status == "dead port":  # no hook ran, or a switcher brought a route back after undo
             assert session.bare or not is_new or self.saved_by_the_switcher
         else:
@@ -148,11 +218,11 @@ class Machine:
             assert not is_new or self.routes_are_lost
 
 
-@pytest.mark.parametrize("seed", [*range(13), 127, 145, 156])
+@pytest.mark.parametrize("seed", SEEDS)
 def test_every_credential_reaches_its_own_server_or_is_refused(seed, home, stack, monkeypatch):
     machine = Machine(seed, home, stack, monkeypatch)
     steps = [machine.fix, machine.switch, machine.undo, machine.kill_the_service, machine.kill_a_command]
-    steps += [machine.lose_the_record, machine.fix, machine.fix, machine.switch]
+    steps += [machine.lose_the_record, machine.fix, machine.fix, machine.switch, machine.let_a_stranger_take_the_port]
     for _ in range(2):
         machine.check(machine.launch(), is_new=True)
     for step in [machine.fix, *machine.chance.choices(steps, k=STEPS), machine.undo]:
