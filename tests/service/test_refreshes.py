@@ -163,6 +163,13 @@ def test_fast_mode_is_priced_at_its_own_rates(service):
     assert dollars(True) == pytest.approx(2 * dollars(False), abs=0.02)
 
 
+def test_an_advisor_does_not_multiply_the_size_of_the_cache(service):
+    step = call(usage=usage(300_000, 3000), consultations=2)
+    assert "101K tokens" in tell(service, report(step, interactive=True))["line"]
+    tell(service, carried_out(service, step, usage=usage(102_000, 10)))
+    assert tell(service, report(call()))["refresh"]
+
+
 def test_what_a_newer_client_may_tell_costs_no_call(service):
     odd = {"promptCache": {"ttl": "24h"}, "subagents": [RUNNING | {"lifetime": "15m"}]}
     tell(service, report(calls=[call(), call(agent="a1")], **odd))

@@ -38,6 +38,8 @@ export interface Call {
   stopReason?: string;
   tools?: string[];
   effort?: string | number;
+  /** How often the model asked an advisor within this call. */
+  consultations?: number;
   /** For a refresh: the step whose cache it was to keep. */
   after?: Call;
 }

@@ -13,6 +13,8 @@ import { mayBeFixed, readRequest, REFRESH_PROMPT } from "./sends.ts";
 /** The longest that a request or a prompt ever waits for the service, its start included. */
 const PATIENCE_MS = 3000;
 const ANSWER_MS = 2000;
+/** A service that has just shown to be alive may be busy with a report, as with the day's first price. */
+const REPORT_MS = 25_000;
 const START_MS = 25_000;
 const STAND_ASIDE_MS = 30_000;
 /** Quick steps are reported together. */
@@ -220,6 +222,7 @@ function noteStep(
     stopReason: result?.stopReason ?? undefined,
     tools: result?.toolUses.map((use) => use.name),
     effort: step.effort,
+    consultations: result?.serverToolUses?.filter((use) => use.name === "advisor").length,
   };
   journal.add(call);
   journal.conversation(agent).last = call;
@@ -276,7 +279,7 @@ async function fixBody($: EngineInterface, send: Send, agent: string, body: stri
   const [session, project] = await Promise.all([$.session.id(), $.session.root()]);
   const facts = { origin: send.origin, agent, session, project };
   const query = Object.entries(facts).map(([name, value]) => `${name}=${encodeURIComponent(value)}`);
-  const answer = await ask($, `fix?${query.join("&")}`, body);
+  const answer = await ask($, `fix?${query.join("&")}`, body, ANSWER_MS);
   return answer === "" ? undefined : answer;
 }
 
@@ -326,7 +329,8 @@ function report($: EngineInterface, question: Question, ended?: Journal): Promis
 
 async function exchange($: EngineInterface, question: Question, told: Journal): Promise<Orders | undefined> {
   const facts = await gather($, told, question);
-  const answer = await ask($, "report", JSON.stringify(facts));
+  const askedAt = Date.now();
+  const answer = await ask($, "report", JSON.stringify(facts), REPORT_MS);
   if (answer === undefined) {
     noteUnheeded(facts);
     $.ui.status(undefined);
@@ -345,12 +349,14 @@ async function exchange($: EngineInterface, question: Question, told: Journal): 
     obey($, orders);
   }
   if (orders.refresh !== null && orders.orderId !== null) {
-    // The order is for the request that the report showed. The conversation may have gone on since.
+    // The order is for the request that the report showed. The conversation may have gone on, or expired, since.
     const after = facts.conversations.find((conversation) => conversation.agent === orders.refresh)?.last;
-    if (told === journal && after !== undefined && after === told.conversation(after.agent).last) {
+    const isFresh = told === journal && Date.now() - askedAt < ANSWER_MS;
+    if (isFresh && after !== undefined && after === told.conversation(after.agent).last) {
       void refresh($, orders.orderId, after);
     } else {
       noteUnheeded(facts);
+      reportIn($, 0);
     }
   }
   return orders;
@@ -431,14 +437,14 @@ function inTime<T>($: EngineInterface, limitMs: number, work: Promise<T>): Promi
 }
 
 /** Undefined where the service is down, slow or of another version. We then stand aside for a while. */
-async function ask($: EngineInterface, route: string, body: string): Promise<string | undefined> {
+async function ask($: EngineInterface, route: string, body: string, timeoutMs: number): Promise<string | undefined> {
   if (Date.now() < asideUntil) {
     return undefined;
   }
   try {
     const service = await connect($);
     const headers = { authorization: `Bearer ${service.token}`, "x-cachepin-protocol": String(PROTOCOL) };
-    const response = await fetchFrom($, service, `companion/${route}`, { method: "POST", headers, body });
+    const response = await fetchFrom($, service, `companion/${route}`, { method: "POST", headers, body, timeoutMs });
     if (response.ok) {
       return response.text;
     }
@@ -502,5 +508,5 @@ async function isOurs($: EngineInterface, where: Address): Promise<boolean> {
 function fetchFrom($: EngineInterface, service: Address, route: string, init: HttpInit): Promise<HttpResponse> {
   const url = `http://127.0.0.1:${String(service.port)}/_cachepin/${route}`;
   const socketPath = service.socket ?? undefined;
-  return $.http.fetch(url, { ...init, socketPath, timeoutMs: ANSWER_MS, redirect: "manual" });
+  return $.http.fetch(url, { timeoutMs: ANSWER_MS, ...init, socketPath, redirect: "manual" });
 }

@@ -59,15 +59,16 @@ def caches_in(
 ) -> Iterator[Cache]:
     for conversation in report.conversations:
         last = conversation.last
-        if last is None or last.usage is None:
+        usage = last.usage_of_one_pass if last else None
+        if last is None or last.usage is None or usage is None:
             continue
         server = server_of(last.send)
-        tokens = last.usage.cache_read_input_tokens + last.usage.cache_creation_input_tokens
+        tokens = usage.cache_read_input_tokens + usage.cache_creation_input_tokens
         lifetime = report.lifetime_after(last)
         if not tokens or lifetime is None or not server.claude_answered(last.model, last.model):
             continue
         most_tokens = most_tokens_of_a_refresh(last.usage.prompt, last.usage.output_tokens)
-        tariff = _tariff(report, last, last.usage.prompt, now)
+        tariff = _tariff(report, last, usage.prompt, now)
         rates = prices.rates(tariff)
         yield Cache(
             agent=conversation.agent,
@@ -77,8 +78,8 @@ def caches_in(
             lifetime=lifetime,
             waited=(now - last.started) * SPEED,
             age=(now - _renewed(report, conversation, last, lifetime)) * SPEED,
-            situation=_situation(report, conversation, last, last.usage),
-            refresh=_refresh(last, last.usage, rates, lifetime) if rates else None,
+            situation=_situation(report, conversation, last, usage),
+            refresh=_refresh(last, usage, rates, lifetime) if rates else None,
             most_tokens=most_tokens,
             rates_at_most_tokens=prices.rates(tariff._replace(tier=tier_of(most_tokens))),
             obstacle=_obstacle(report, last),

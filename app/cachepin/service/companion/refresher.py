@@ -103,7 +103,8 @@ def _pause_after(refresh: Call, step: Call) -> Pause | None:
     """A refresh that missed or was refused would do so again. Any other failure is likely to pass."""
     server = address_of(step)
     if refresh.usage is not None and refresh.usage.prompt:
-        expected = tokens_a_refresh_reads(step, step.usage) if step.usage else 0
+        usage = step.usage_of_one_pass
+        expected = tokens_a_refresh_reads(step, usage) if usage else 0
         read = refresh.usage.cache_read_input_tokens
         if read >= expected * _TOO_LITTLE:
             return None

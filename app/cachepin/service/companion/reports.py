@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Annotated, Any
 
 import msgspec
+from msgspec.structs import replace
 
 from cachepin.analysis.lifetime import Lifetime
 from cachepin.messages.caller import MAIN
@@ -80,11 +81,23 @@ class Call(_Told, frozen=True, kw_only=True):
     stop_reason: str | None = None
     tools: list[str] = []
     effort: str | float | None = None
+    consultations: Count = 0
     after: "Call | None" = None
 
     @property
     def started(self) -> float:
         return self.started_at / 1000
+
+    @property
+    def usage_of_one_pass(self) -> ClientUsage | None:
+        """After each consultation of an advisor the model reads its prompt again, and the usage is their sum."""
+        if self.usage is None or not self.consultations:
+            return self.usage
+        cached = self.usage.cache_read_input_tokens + self.usage.cache_creation_input_tokens
+        one_pass = cached // (self.consultations + 1)
+        # What one pass has written, the later ones read.
+        written = min(self.usage.cache_creation_input_tokens, one_pass)
+        return replace(self.usage, cache_read_input_tokens=one_pass - written, cache_creation_input_tokens=written)
 
     @property
     def in_mid_turn(self) -> bool:
