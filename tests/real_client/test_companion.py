@@ -6,6 +6,7 @@ import signal
 import time
 from pathlib import Path
 
+import httpx
 import pytest
 
 from cachepin.claude_code.companion import companion_folder
@@ -132,17 +133,60 @@ def test_no_turn_fails_when_the_service_goes(home, host, blow):
     assert is_fixed(simulator.calls[0]) and is_fixed(simulator.calls[-1]) == (blow == "kill")
 
 
-def test_a_stranger_on_the_port_gets_neither_token_nor_body(home, host, stack):
+def test_a_stand_in_that_repeats_what_the_service_said_gets_neither_token_nor_body(home, host, stack):
     url = host(Simulator())
     cachepin("fix")
     claude(CLIENT, "Hello.", url=url, **QWEN)
+    written = json.loads(home.service_address.read_text())
+    health = httpx.get(f"http://127.0.0.1:{written['port']}/_cachepin/health?challenge={'ab' * 16}", trust_env=False)
     end_service(home)
-    stranger = stack.enter_context(RawServer())
-    port = stranger.server_address[1]
-    home.service_address.write_text(json.dumps(json.loads(home.service_address.read_text()) | {"port": port}))
+    stand_in = stack.enter_context(RawServer(lambda request: request.reply(health.content)))
+    port = stand_in.server_address[1]
+    home.service_address.write_text(json.dumps(written | {"port": port, "socket": None}))
     cachepin("config", "port", port)
     assert "Done." in claude(CLIENT, "Hello.", url=url, **QWEN).stdout
-    assert {request.line for request in stranger.received} == {"GET /_cachepin/health HTTP/1.1"}
+    assert "proof" in health.json()
+    assert {request.line.split("?")[0] for request in stand_in.received} == {"GET /_cachepin/health"}
+
+
+def test_each_session_runs_the_upgrade_helper_once_although_the_service_answers(home, host, serve):
+    cachepin("fix")
+    serve("http://127.0.0.1:9")
+    runs = Path("runs").absolute()
+    marker = companion_folder(claude_folder()) / "cachepin.json"
+    marker.write_text(json.dumps(json.loads(marker.read_text()) | {"start": ["/bin/sh", "-c", f"echo run >> {runs}"]}))
+    with conversation(CLIENT, url=host(Simulator()), **QWEN) as ask:
+        ask("One.")
+        wait_until(runs.exists)
+        ask("Two.")
+    assert runs.read_text() == "run\n"
+
+
+def test_the_service_proves_itself_on_its_port_too(home, host, serve):
+    url = host(simulator := Simulator())
+    cachepin("fix")
+    serve("http://127.0.0.1:9")
+    home.service_address.write_text(json.dumps(json.loads(home.service_address.read_text()) | {"socket": None}))
+    claude(CLIENT, "Hello.", url=url, **QWEN)
+    assert is_fixed(simulator.calls[0])
+
+
+@pytest.mark.parametrize(
+    ("policy", "loads"),
+    [
+        ({"pluginConfigs": {"cc-plugin-sec-default@builtin": {"options": {"allowManagedModsOnly": True}}}}, False),
+        ({"strictKnownMarketplaces": []}, False),
+        ({"blockedMarketplaces": [{"source": "skills-dir"}]}, False),
+        ({"strictKnownMarketplaces": [{"source": "skills-dir"}]}, True),
+    ],
+)
+def test_it_loads_under_just_those_policies_that_the_click_says(home, host, policy, loads):
+    url = host(simulator := Simulator())
+    cachepin("fix")
+    claude(CLIENT, "Hello.", "--managed-settings", json.dumps(policy), url=url, **QWEN)
+    assert (home.root / "start.log").exists() == loads and not is_fixed(simulator.calls[0])
+    write_settings(policy, Path(os.environ["CACHEPIN_MANAGED_SETTINGS_DIR"], "managed-settings.json"))
+    assert ("cannot load" not in cachepin("fix", "--dry-run").stdout) == loads
 
 
 def test_a_companion_of_another_version_stands_aside_until_the_service_renews_it(home, host, serve):
@@ -150,7 +194,7 @@ def test_a_companion_of_another_version_stands_aside_until_the_service_renews_it
     cachepin("fix")
     serve("http://127.0.0.1:9")
     protocol = companion_folder(claude_folder()) / "hooks" / "protocol.ts"
-    protocol.write_text(protocol.read_text().replace("PROTOCOL = 1", "PROTOCOL = 0"))
+    protocol.write_text(protocol.read_text().replace("PROTOCOL = 2", "PROTOCOL = 1"))
     claude(CLIENT, "Hello.", url=url, **QWEN)
     cachepin("stop", "--force")
     serve("http://127.0.0.1:9")
