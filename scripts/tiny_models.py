@@ -2,7 +2,7 @@
 
 tiny-llama (plain attention), tiny-qwen35 (hybrid recurrent) and tiny-gemma3 (sliding window) have
 random F32 weights, SmolLM2's vocabulary, a 128K window and the given chat template. They only ever
-write plain words. tiny-head has a prediction head that is mostly right, and the geometry-* models have
+write plain words. The geometry-* models have
 the layers, heads and state of real ones. smollm2-q8 is HuggingFaceTB/SmolLM2-135M-Instruct (Apache-2.0) as Q8_0.
 """
 
@@ -52,7 +52,6 @@ class Shape:
     state_heads: int = 1
     state_groups: int = 1
     experts: int = 0
-    has_a_head: bool = False
 
 
 TINY = Shape(window=131072, width=WIDTH, layers=2, feed_forward_width=2 * WIDTH, heads=1, kv_heads=1)
@@ -95,7 +94,7 @@ def add_shape(writer: gguf.GGUFWriter, shape: Shape) -> None:
     head_width = shape.head_width
     writer.add_context_length(shape.window)
     writer.add_embedding_length(shape.width)
-    writer.add_block_count(shape.layers + shape.has_a_head)
+    writer.add_block_count(shape.layers)
     writer.add_feed_forward_length(shape.feed_forward_width)
     writer.add_head_count(shape.heads)
     writer.add_head_count_kv(shape.kv_heads)
@@ -145,8 +144,6 @@ class RandomTensors:
     def __init__(self, writer: gguf.GGUFWriter, shape: Shape) -> None:
         self._writer = writer
         self._shape = shape
-        # With faint layers, the next token mostly follows from the last one, and a head can know it.
-        self._gain = 0.1 if shape.has_a_head else 1
         self._random = np.random.default_rng(0)
 
     def weights(self, name: str, *shape: int, gain: float | np.ndarray = 1) -> None:
@@ -170,7 +167,7 @@ class RandomTensors:
         self.weights(f"{block}.ssm_beta.weight", shape.state_heads, WIDTH)
         self.weights(f"{block}.ssm_alpha.weight", shape.state_heads, WIDTH)
         self.norm(f"{block}.ssm_norm", shape.state_width)
-        self.weights(f"{block}.ssm_out.weight", WIDTH, values, gain=self._gain**2)
+        self.weights(f"{block}.ssm_out.weight", WIDTH, values)
 
     def attention(self, block: str, architecture: Architecture) -> None:
         shape = self._shape
@@ -180,7 +177,7 @@ class RandomTensors:
         self.weights(f"{block}.attn_q.weight", query_width, WIDTH, gain=2)
         self.weights(f"{block}.attn_k.weight", shape.kv_heads * shape.head_width, WIDTH)
         self.weights(f"{block}.attn_v.weight", shape.kv_heads * shape.head_width, WIDTH)
-        self.weights(f"{block}.attn_output.weight", WIDTH, queries, gain=self._gain**2)
+        self.weights(f"{block}.attn_output.weight", WIDTH, queries)
         if architecture is not Architecture.LLAMA:
             self.norm(f"{block}.attn_q_norm", shape.head_width)
             self.norm(f"{block}.attn_k_norm", shape.head_width)
@@ -193,13 +190,7 @@ class RandomTensors:
             self.weights(f"{block}.ffn_gate_inp.weight", *experts, WIDTH)
         self.weights(f"{block}.ffn_gate{suffix}.weight", *experts, width, WIDTH)
         self.weights(f"{block}.ffn_up{suffix}.weight", *experts, width, WIDTH)
-        self.weights(f"{block}.ffn_down{suffix}.weight", *experts, WIDTH, width, gain=self._gain**2)
-
-    def prediction_head(self, block: str) -> None:
-        """It passes on the token's embedding, and a trace of the hidden state."""
-        self._writer.add_tensor(f"{block}.nextn.eh_proj.weight", np.kron([1, 0.005], np.eye(WIDTH)).astype(np.float32))
-        self.norm(f"{block}.nextn.enorm")
-        self.norm(f"{block}.nextn.hnorm")
+        self.weights(f"{block}.ffn_down{suffix}.weight", *experts, WIDTH, width)
 
 
 def add_memory_settings(writer: gguf.GGUFWriter, architecture: Architecture, shape: Shape) -> None:
@@ -218,8 +209,6 @@ def add_memory_settings(writer: gguf.GGUFWriter, architecture: Architecture, sha
     if shape.experts:
         writer.add_expert_count(shape.experts)
         writer.add_expert_used_count(2)
-    if shape.has_a_head:
-        writer.add_nextn_predict_layers(1)
 
 
 def is_plain_word(token: str) -> bool:
@@ -240,13 +229,11 @@ def write_random(path: Path, architecture: Architecture, template: str, shape: S
     tensors.weights("output.weight", len(tokens), WIDTH, gain=only_words)
     tensors.norm("output_norm")
 
-    for layer in range(shape.layers + shape.has_a_head):
+    for layer in range(shape.layers):
         block = f"blk.{layer}"
         for name in LAYER_NORMS[architecture]:
             tensors.norm(f"{block}.{name}")
-        if layer == shape.layers:
-            tensors.prediction_head(block)
-        if architecture is Architecture.QWEN35 and layer < shape.layers and (layer + 1) % shape.interval:
+        if architecture is Architecture.QWEN35 and (layer + 1) % shape.interval:
             tensors.recurrence(block)
         else:
             tensors.attention(block, architecture)
@@ -312,7 +299,6 @@ def write_real(path: Path) -> None:
 def write_models(folder: Path, template: str) -> None:
     for architecture in Architecture:
         write_random(folder / f"tiny-{architecture}.gguf", architecture, template)
-    write_random(folder / "tiny-head.gguf", Architecture.QWEN35, template, replace(TINY, has_a_head=True))
     for name, (architecture, shape) in GEOMETRIES.items():
         write_random(folder / f"geometry-{name}.gguf", architecture, template, shape)
     write_real(folder / "smollm2-q8.gguf")

@@ -65,11 +65,11 @@ def test_the_user_is_told_what_was_chosen_and_warned(monkeypatch):
     assert "runs on the CPU" in setup_warnings(DENSE, Layout(65_536, "f16"), has_gpu_build=False)[0]
 
 
-@pytest.mark.parametrize("name", ["geometry-hybrid", "geometry-window", "geometry-experts", "tiny-head"])
+@pytest.mark.parametrize("name", ["geometry-hybrid", "geometry-window", "geometry-experts"])
 @pytest.mark.parametrize("kv_type", ["f16", "q8_0"])
 def test_predicted_memory_is_what_llama_cpp_then_allocates(name, kv_type):
     library.start()
-    scales = Scales([model_file(name)], Shape(sequences=2, threads=1, has_a_head=True))
+    scales = Scales([model_file(name)], Shape(sequences=2, threads=1))
     layout = Layout(4096, kv_type)
     if find_gpus():
         layers = scales.geometry.layers
@@ -78,7 +78,7 @@ def test_predicted_memory_is_what_llama_cpp_then_allocates(name, kv_type):
         )
     predicted = scales.measure(layout)
     with library.listening() as log:
-        model = open_model(model_file(name), layout, with_head=scales.shape.has_a_head)
+        model = open_model(model_file(name), layout)
         Context(model, layout, scales.shape).close()
     close_model(model)
 

@@ -73,17 +73,6 @@ def test_greedy_sampling_gives_the_same_tokens(start, name, streams, monkeypatch
     assert batches < plain_batches * 0.9
 
 
-def test_a_prediction_head_drafts_what_the_context_does_not_hold(start):
-    prompts = [words("a", 300)]
-    plain_batches, expected = write_greedily(start("tiny-head", False), prompts)
-    engine = start("tiny-head", True)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Lookup, "guess", lambda *_: Guess())
-        batches, written = write_greedily(engine, prompts)
-    assert written == expected
-    assert batches < plain_batches * 0.6
-
-
 @TINY
 def test_a_copy_takes_few_batches_and_misses_make_it_back_off(start, name, monkeypatch):
     engine = start(name, True)

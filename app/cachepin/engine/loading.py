@@ -111,7 +111,7 @@ def load(settings: EngineSettings) -> LoadedModel:
 
 
 def _scales_for(path: Path, settings: EngineSettings) -> Scales:
-    shape = Shape(settings.parallel + _SPARE_SEQUENCES, _thread_count(), has_a_head=settings.speculates)
+    shape = Shape(settings.parallel + _SPARE_SEQUENCES, _thread_count())
     try:
         return Scales(model_file.all_parts(path), shape)
     except ValueError:
@@ -130,7 +130,7 @@ def _load_weights(
         needs = scales.measure(layout)
         scales.close()
         library.errors.clear()
-        model = open_model(path, layout, with_head=scales.shape.has_a_head)
+        model = open_model(path, layout)
         if model and needs:
             try:
                 return model, Context(model, layout, scales.shape), layout, needs

@@ -283,9 +283,9 @@ class Scheduler:
         if not chosen:
             self.end(job)
         elif self._speculation:
-            rows = range(first_row, first_row + right + 1) if len(chosen) == 1 else ()
+            checked = right + 1 if len(chosen) == 1 else 0
             streams = sum(other.writing for other in self.running)
-            job.draft = self._speculation.draft(job.drafts, job.tokens, feed.sequence, rows, streams)
+            job.draft = self._speculation.draft(job.drafts, job.tokens, checked, streams)
             job.draft = job.draft[: self._model.window - len(job.tokens)]
         return len(written)
 

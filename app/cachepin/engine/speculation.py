@@ -5,30 +5,16 @@ model's own logits, so a guess changes the speed alone.
 """
 
 from collections.abc import Hashable, Sequence
-from typing import Protocol
 
 from cachepin.engine.lookup import LONGEST_MATCH, Guess, Lookup
-from cachepin.engine.tokens import NO_TOKENS, Tokens, as_tokens
+from cachepin.engine.tokens import Tokens
 
 LONGEST_DRAFT = 31
-_LONGEST_DRAFT_BY_THE_HEAD = 3
-"""It was trained for one step, and gets worse with each further one."""
-_COST_OF_THE_HEAD = 0.1
-"""For each token, as a share of a step: one layer and the output."""
-_STEPS_BETWEEN_TRIALS = 32
-"""A head that has been missing is asked again after so many."""
 _MEMORY = 0.97
 """What is left of earlier outcomes after each new one."""
 _WEIGHT_OF_A_PRIOR = 3
 _LEAST_GAIN = 1.05
 """The odds are rough, so a draft has to promise this much."""
-
-
-class Head(Protocol):
-    """The model's own prediction of the tokens after the next."""
-
-    def draft(self, sequence: int, position: int, rows: Sequence[int], tokens: Tokens, count: int) -> list[int]:
-        """`tokens` were chosen from these rows of the last batch, and the first one stands at `position`."""
 
 
 class _Odds:
@@ -75,54 +61,38 @@ class Drafts:
     def __init__(self) -> None:
         self.lookup = Lookup(LONGEST_DRAFT)
         self.guess = Guess()
-        self.by_the_head = NO_TOKENS
-        self.steps = 0
 
 
 class Speculation:
-    def __init__(self, head: Head | None = None, *, repeats_after_a_miss: bool = False) -> None:
+    def __init__(self, *, repeats_after_a_miss: bool = False) -> None:
         """With `repeats_after_a_miss`, the tokens before a wrong one have to be decoded again."""
         self.costs = Costs()
         self._odds = _Odds()
-        self._head = head
         self._repeats_after_a_miss = repeats_after_a_miss
 
-    def draft(self, drafts: Drafts, tokens: Tokens, sequence: int, rows: Sequence[int], streams: int) -> Tokens:
-        """The last of `tokens` have just been chosen from `rows`."""
-        written = tokens[len(tokens) - len(rows) :]
-        self._odds.learn(_kinds(drafts.guess), drafts.guess.tokens, written)
-        self._odds.learn(range(len(drafts.by_the_head)), drafts.by_the_head, written)
+    def draft(self, drafts: Drafts, tokens: Tokens, checked: int, streams: int) -> Tokens:
+        """The last `checked` of `tokens` have just been chosen from one batch."""
+        self._odds.learn(_kinds(drafts.guess), drafts.guess.tokens, tokens[len(tokens) - checked :])
         drafts.guess = drafts.lookup.guess(tokens)
-        drafts.by_the_head = NO_TOKENS
-        drafts.steps += 1
-
         odds = [self._odds.of(kind, _prior(*kind)) for kind in _kinds(drafts.guess)]
-        length, speed = self._best_length(odds, self.costs.per_token, streams)
-        if self._head is None or not rows:
-            return drafts.guess.tokens[:length]
+        return drafts.guess.tokens[: self._best_length(odds, streams)]
 
-        odds = [self._odds.of(step, prior=0.7) for step in range(_LONGEST_DRAFT_BY_THE_HEAD)]
-        count, head_speed = self._best_length(odds, self.costs.per_token + _COST_OF_THE_HEAD, streams)
-        prefers_the_head = head_speed > speed
-        if prefers_the_head or drafts.steps % _STEPS_BETWEEN_TRIALS == 0:
-            position = len(tokens) - len(rows)
-            drafts.by_the_head = as_tokens(self._head.draft(sequence, position, rows, written, max(count, 1)))
-        return drafts.by_the_head if prefers_the_head else drafts.guess.tokens[:length]
-
-    def _best_length(self, odds: Sequence[float], cost_per_token: float, streams: int) -> tuple[int, float]:
-        """With the speed that it promises, if every stream drafts as well."""
+    def _best_length(self, odds: Sequence[float], streams: int) -> int:
+        """If every stream drafts as well."""
         step = 1 + self.costs.per_token * (streams - 1)
-        best = (0, _LEAST_GAIN)
+        best_length = 0
+        best_speed = _LEAST_GAIN
         all_right = 1.0
         expected = 1.0
         for length, chance in enumerate(odds, start=1):
             all_right *= chance
             expected += all_right
             repeated = expected - all_right * (length + 1) if self._repeats_after_a_miss else 0
-            speed = expected * step / (step + (cost_per_token * length + self.costs.per_token * repeated) * streams)
-            if speed > best[1]:
-                best = (length, speed)
-        return best
+            speed = expected * step / (step + self.costs.per_token * (length + repeated) * streams)
+            if speed > best_speed:
+                best_length = length
+                best_speed = speed
+        return best_length
 
 
 def _kinds(guess: Guess) -> list[tuple[int, bool]]:

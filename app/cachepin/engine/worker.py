@@ -39,7 +39,7 @@ class Worker:
         self._model = model
         self._pipe = pipe
         self._cache = PrefixCache(model.memory, store, model.vocabulary.spellings, ram_tokens)
-        speculation = Speculation(model.context.head, repeats_after_a_miss=model.context.is_recurrent)
+        speculation = Speculation(repeats_after_a_miss=model.context.is_recurrent)
         self._scheduler = Scheduler(
             model.context, self._cache, settings.parallel, speculation if settings.speculates else None, model.projector
         )

@@ -2,7 +2,6 @@
 
 import ctypes
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +9,6 @@ from numpy.typing import NDArray
 
 from cachepin.engine.disk import State
 from cachepin.engine.fitting import Layout
-from cachepin.engine.llama.head import PredictionHead
 from cachepin.engine.llama.library import api
 from cachepin.engine.llama.model import ModelHandle
 from cachepin.engine.prefix_tree import BLOCK
@@ -34,7 +32,6 @@ class Shape(NamedTuple):
 
     sequences: int
     threads: int
-    has_a_head: bool = False
 
 
 class Context:
@@ -50,10 +47,6 @@ class Context:
         self.sequences = shape.sequences
         self.is_recurrent = bool(api.llama_model_is_hybrid(model) or api.llama_model_is_recurrent(model))
         self.rolls_back = not self.is_recurrent and api.llama_model_n_swa(model) == 0
-        self.head: PredictionHead | None = None
-        if shape.has_a_head:
-            with suppress(MemoryError):
-                self.head = PredictionHead(model, self.handle, shape.sequences, shape.threads)
         self._scratch = shape.sequences
         self._memory = api.llama_get_memory(self.handle)
         self._vocabulary_size = api.llama_vocab_n_tokens(api.llama_model_get_vocab(model))
@@ -129,8 +122,6 @@ class Context:
         return self._load(sequence, state, _RECURRENT_OR_WINDOW)
 
     def close(self) -> None:
-        if self.head:
-            self.head.close()
         api.llama_batch_free(self._batch.handle)
         api.llama_free(self.handle)
 

@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 
 from cachepin.engine.fitting import Geometry, Layout, Needs
-from cachepin.engine.llama import head, library
+from cachepin.engine.llama import library
 from cachepin.engine.llama.context import Context, Shape
 from cachepin.engine.llama.library import api
 from cachepin.engine.llama.model import ModelHandle, close_model, is_on_the_cpu_as_an_expert, open_model, read_metadata
@@ -35,7 +35,7 @@ class Scales:
     def __init__(self, parts: list[Path], shape: Shape) -> None:
         """Raises ValueError if llama.cpp cannot load the model. `library.errors` then says why."""
         self._path = parts[0]
-        self._shape = shape
+        self.shape = shape
         self._tensors = {name: size for part in parts for name, size in _tensor_sizes(part).items()}
         self._placement = (0, 0)
         self._weighed: tuple[ModelHandle, str] | None = None
@@ -43,8 +43,6 @@ class Scales:
         """It has the vocabulary, and no weights."""
         self.metadata = read_metadata(self.model)
         self.architecture = self.metadata.get("general.architecture", "")
-        has_a_head = self.architecture in head.ARCHITECTURES and any(".nextn." in name for name in self._tensors)
-        self.shape = shape._replace(has_a_head=shape.has_a_head and has_a_head)
         self.geometry = Geometry(
             layers=api.llama_model_n_layer(self.model) + api.llama_model_n_layer_nextn(self.model),
             trained_window=api.llama_model_n_ctx_train(self.model),
@@ -53,9 +51,8 @@ class Scales:
         self.measure = cache(self._measure)
 
     def _open(self, layout: Layout) -> tuple[ModelHandle, str]:
-        wants_a_head = self._shape.has_a_head and any(".nextn." in name for name in self._tensors)
         with library.listening() as log:
-            model = open_model(self._path, layout, with_head=wants_a_head, only_to_measure=True)
+            model = open_model(self._path, layout, only_to_measure=True)
         if not model:
             raise ValueError
         return model, "".join(log)

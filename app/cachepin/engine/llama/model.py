@@ -26,7 +26,6 @@ def open_model(
     path: Path,
     layout: Layout = _ON_THE_CPU,
     *,
-    with_head: bool = False,
     only_to_measure: bool = False,
     vocabulary_only: bool = False,
 ) -> ModelHandle | None:
@@ -34,7 +33,7 @@ def open_model(
     parameters = api.llama_model_default_params()
     parameters.n_gpu_layers = layout.gpu_layers
     parameters.vocab_only = vocabulary_only
-    parameters.load_mtp = with_head
+    parameters.load_mtp = False
     if not layout.gpu_layers:
         parameters.devices = ctypes.addressof(_NO_DEVICES)  # or a prefill would still take room on a GPU
     if layout.cpu_expert_layers:
