@@ -35,12 +35,9 @@ def run_if_helper() -> None:
 
         print(examine_port(Home.find(), int(*arguments)))
         sys.exit()
-    if role == "--look-up-rates":
-        from cachepin.config.price_list import answer_a_look_up
-
-        upgrade_service(wait=False)  # a service and companion of 0.2 run no other code of a later release
-        answer_a_look_up()
-        sys.exit()
+    if role == "--look-up-rates":  # the only code of ours that a service and companion of 0.2 ever run
+        upgrade_service(wait=False)
+        sys.exit(1)
     if role == "--estimate-gain":
         from pathlib import Path
 

@@ -1,8 +1,6 @@
 """Rates by model: the user's prices.json first, then genai-prices, offline."""
 
 import re
-import sys
-from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -20,8 +18,6 @@ from cachepin.servers.server import LOCAL_MODEL, Billing, recorded_server
 VERSION = 1
 US_ONLY_FACTOR = 1.1
 Rate = Annotated[float, msgspec.Meta(ge=0, le=1e6)]
-LOOK_UP_FLAG = "--look-up-rates"
-LookUp = Callable[[str, str, Tariff], Rates | None]
 _NAME_WITHIN_A_CLOUDS = re.compile(r"claude-[\w.-]*?(?=-v\d+(?::\d+)?$|@|\[|$)")
 
 
@@ -82,8 +78,7 @@ class NoPrices:
 class PriceList:
     """Use it as a context manager, so that what it looks up is remembered."""
 
-    def __init__(self, home: Home, look_up: LookUp | None = None) -> None:
-        self._look_up = look_up or _look_up
+    def __init__(self, home: Home) -> None:
         self._path = home.root / "price-cache.json"
         self._overrides = (load_json(home.prices, Overrides, version=VERSION) or Overrides()).models
         self._rates: dict[Tariff, Rates | None] = {}
@@ -157,9 +152,34 @@ class PriceList:
     def _listed(self, model: str, server: str, tariff: Tariff) -> Rates | None:
         key = f"{model} {server} {tariff.half_hour or tariff.day} {tariff.tier} {tariff.fast:d}"
         if key not in self._remembered.rates:
-            self._remembered.rates[key] = self._look_up(model, server, tariff)
+            self._remembered.rates[key] = _look_up(model, server, tariff)
             self._has_grown = True
         return self._remembered.rates[key]
+
+
+class CurrentPrices:
+    """For the service and the tray, which outlive edits of prices.json."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._list: PriceList | None = None
+        self._modified = 0
+
+    def rates(self, tariff: Tariff) -> Rates | None:
+        with self._current() as prices:
+            return prices.rates(tariff)
+
+    def billing(self, tariff: Tariff) -> Billing:
+        return self._current().billing(tariff)
+
+    def _current(self) -> PriceList:
+        modified = 0
+        with suppress(OSError):
+            modified = self._home.prices.stat().st_mtime_ns
+        if self._list is None or modified != self._modified:
+            self._list = PriceList(self._home)
+            self._modified = modified
+        return self._list
 
 
 def _spellings(model: str) -> list[str]:
@@ -181,12 +201,6 @@ def _library_date() -> float:
     with suppress(OSError):  # a bundle has no such file, and is dated by ours
         return Path(getattr(find_spec("genai_prices"), "origin", "")).stat().st_mtime
     return Path(__file__).parent.parent.stat().st_mtime
-
-
-def answer_a_look_up() -> None:
-    """As a helper process of the service."""
-    model, server, tariff = msgspec.json.decode(sys.stdin.buffer.read(), type=tuple[str, str, Tariff])
-    sys.stdout.buffer.write(msgspec.json.encode(_look_up(model, server, tariff)))
 
 
 def _look_up(model: str, server: str, tariff: Tariff) -> Rates | None:

@@ -11,7 +11,7 @@ from cachepin.analysis.rebuilds import Rebuild
 from cachepin.analysis.totals import Totals
 from cachepin.config.configuration import configuration_or_defaults
 from cachepin.config.paths import Home
-from cachepin.control.prices import LightPrices
+from cachepin.config.price_list import CurrentPrices
 from cachepin.ledger.days import start_of_day
 from cachepin.ledger.limits import budgets, plan_limits
 from cachepin.ledger.live import is_subscriber, live_caches
@@ -36,7 +36,7 @@ class Pulse:
 
 def read_pulse(home: Home) -> Pulse:
     now = time.time()
-    with read_ledger(home, prices=LightPrices(home)) as ledger:
+    with read_ledger(home, prices=CurrentPrices(home)) as ledger:
         last_hour = ledger.report_up_to_now(now - ONE_HOUR)
         return Pulse(
             last_hour=last_hour.totals,

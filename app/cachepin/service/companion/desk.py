@@ -8,7 +8,7 @@ import msgspec
 
 from cachepin.claude_code.companion_limits import UNDER_A_GUARD
 from cachepin.config.paths import Home
-from cachepin.control.prices import LightPrices
+from cachepin.config.price_list import CurrentPrices
 from cachepin.errors import BAD_JSON, CachepinError
 from cachepin.ledger.backlog import Seen
 from cachepin.messages.caller import MAIN
@@ -46,7 +46,7 @@ class Desk:
         self._feed = feed
         self._replies = replies
         self._record = record
-        self._prices = LightPrices(home)
+        self._prices = CurrentPrices(home)
         self._fixes = InPlaceFixes(home, port, replies)
         self.guard = SpendingGuard(home, options, feed)
         self._refresher = Refresher(home, self.guard, self._prices)
