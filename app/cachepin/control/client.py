@@ -69,9 +69,7 @@ class ServiceClient:
         return self.call("POST", "options", Status, changes)
 
     def catch_up(self, folders: list[Path]) -> Status:
-        """Our own comes first. A service of release 0.1 reads only that one, and takes only text."""
-        wanted = {"folder": str(folders[0]), "others": "\n".join(map(str, folders[1:]))}
-        return self.call("POST", "catch-up", Status, wanted, timeout=600)
+        return self.call("POST", "catch-up", Status, list(map(str, folders)), timeout=600)
 
     def keep_warm(self, session: str) -> None:
         self.call("POST", "keep-warm", Status, session)

@@ -12,6 +12,7 @@ from cachepin.config.paths import Home
 from cachepin.control.client import ServiceClient, ServiceDownError, last_address, own_service_on
 from cachepin.control.status import StopWhen
 from cachepin.errors import CachepinError
+from cachepin.messages.versions import is_between
 
 START_SECONDS = 20
 STOP_SECONDS = 40
@@ -71,7 +72,7 @@ def examine_port(home: Home, port: int) -> str:
     health = own_service_on(port, home)
     if health is None:
         return hook.STRANGER
-    return hook.OURS if health.knows_launches else hook.OUTDATED
+    return hook.OURS if is_between(health.version, _FIRST_THAT_GUARDS_KEYS, "999") else hook.OUTDATED
 
 
 def move_off_busy_port(home: Home) -> None:

@@ -32,8 +32,6 @@ class Health(msgspec.Struct, frozen=True):
     version: str
     pid: int
     home: str
-    knows_launches: bool = False
-    """False in release 0.1, which may send a key to the wrong server."""
     proof: str | None = None
     """The answer to a challenge. Releases before 0.3 give none."""
 

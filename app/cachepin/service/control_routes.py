@@ -42,7 +42,7 @@ def control_app(service: Service, shutdown: Shutdown, token: str) -> Starlette:
         if "challenge" in request.query_params:
             port = request.scope["server"][1] if request.client else 0
             about["proof"] = proof_of(token, request.query_params["challenge"], port)
-        return JSONResponse({**about, "knows_launches": True}, 200 if service.ready else 503)
+        return JSONResponse(about, 200 if service.ready else 503)
 
     async def status(request: Request) -> object:
         if "after" in request.query_params and not shutdown.has_begun:
@@ -54,8 +54,7 @@ def control_app(service: Service, shutdown: Shutdown, token: str) -> Starlette:
         return service.status()
 
     async def catch_up(request: Request) -> object:
-        wanted = msgspec.json.decode(await request.body() or b"{}", type=dict[str, str])
-        folders = [Path(name) for names in wanted.values() for name in names.split("\n") if name]
+        folders = list(map(Path, msgspec.json.decode(await request.body() or b"[]", type=list[str])))
         await asyncio.to_thread(service.recorder.flush)
         await asyncio.to_thread(service.follower.catch_up, folders)
         return service.status()
