@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from cachepin.claude_code.launches import Launch
-from cachepin.claude_code.routes_in_settings import holds_route, url_in_files, with_its_place
+from cachepin.claude_code.routes_in_settings import holds_route, url_in_files
 from cachepin.claude_code.settings import Settings
 from cachepin.claude_code.settings_file import Level, SettingsFile
 from cachepin.claude_code.undo_record import UndoRecord, load_record
@@ -31,14 +31,11 @@ def find_destination(
     home: Home, name: str, route: Route, possible: list[Settings], launch: Launch | None, keys: list[str]
 ) -> Destination:
     """`possible` are the settings that the launch may read, and `keys` the request's. Raises CachepinError."""
-    if route.place is Place.REPLACED:
-        return route.destination(route.instead_of)
-    record = load_record(home)
-    route = with_its_place(home, record, name, route, possible[0].files)
     if route.place is Place.REPLACED or (launch is None and route.place is Place.COMMAND):
         return route.destination(route.instead_of)
     if launch is None:
         raise CachepinError(f"{_UNKNOWN} {_USE_RUN}")
+    record = load_record(home)
     if launch.reads_settings:
         possible = _that_fit(name, launch, possible, keys)
         wanted = [_wanted_url(home, record, launch, _overridden_files(name, route, one), one, keys) for one in possible]

@@ -2,9 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
-
-import msgspec
 
 from cachepin.claude_code import variables
 from cachepin.claude_code.saving import backup_path
@@ -14,7 +11,7 @@ from cachepin.claude_code.undo_record import ChangedKey, UndoRecord
 from cachepin.config.paths import Home
 from cachepin.config.routes import load_whole_route, parse_route_url
 from cachepin.errors import CachepinError
-from cachepin.servers.route import Place, Route
+from cachepin.servers.route import Route
 
 URL_KEY = ("env", variables.BASE_URL)
 
@@ -67,22 +64,6 @@ def url_in_files(home: Home, record: UndoRecord, files: Iterable[SettingsFile]) 
 def holds_route(file: SettingsFile, name: str) -> bool:
     route_url = parse_route_url(file.env.get(variables.BASE_URL))
     return route_url is not None and route_url.name == name
-
-
-def with_its_place(home: Home, record: UndoRecord, name: str, route: Route, files: Iterable[SettingsFile]) -> Route:
-    """Works out where a route of release 0.1 was put, so that it gets the same protection as today's."""
-    if route.place is not Place.UNRECORDED:
-        return route
-    recorded_files = [SettingsFile.of_ours(Path(path)) for path in record.files]
-    holder = next((file for file in (*files, *recorded_files) if holds_route(file, name)), None)
-    if holder is None:
-        return msgspec.structs.replace(route, place=Place.COMMAND, chosen=True)
-    before = url_before_us(home, record, holder)
-    if before is not None:
-        return msgspec.structs.replace(route, place=Place.REPLACED, instead_of=before, chosen=True)
-    if holder.level is Level.USER:
-        return msgspec.structs.replace(route, place=Place.USER, chosen=True)
-    return msgspec.structs.replace(route, place=Place.LOCAL, instead_of=route.server.url)
 
 
 def variables_set_with_a_route(record: UndoRecord, file: SettingsFile) -> list[ChangedKey]:

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from cachepin.analysis.habits import LatestSession
 from cachepin.claude_code import variables
-from cachepin.claude_code.routes_in_settings import url_in_files, with_its_place, without_variables_set_with_a_route
+from cachepin.claude_code.route_migration import load_migrated_route
+from cachepin.claude_code.routes_in_settings import url_in_files, without_variables_set_with_a_route
 from cachepin.claude_code.settings import Found, Settings
 from cachepin.claude_code.settings_file import SettingsFile
 from cachepin.claude_code.undo_record import UndoRecord, load_record
@@ -94,9 +95,9 @@ def _as_set_up(home: Home, record: UndoRecord, settings: Settings) -> Routing:
     route_url = parse_route_url(in_force.value) if in_force else None
     if in_force is None or in_force.file is None or route_url is None:
         return Routing(ANTHROPIC, named)
-    route = load_whole_route(home, route_url.name)
-    if route is not None:
-        route = with_its_place(home, record, route_url.name, route, settings.files)
+    route = load_migrated_route(home, route_url.name)
+    if route is not None and route.lost_its_paths:
+        route = None
     return Routing(ANTHROPIC, named, in_force.file, route)
 
 

@@ -91,8 +91,12 @@ def parse_route_url(url: str | None) -> RouteUrl | None:
 def save_route(home: Home, route: Route) -> None:
     home.create()
     name = route_name(route)
-    save_json(home.routes / f"{name}.json", _RouteFile(VERSION, route))
+    replace_route(home, name, route)
     _undone_marker(home, name).unlink(missing_ok=True)
+
+
+def replace_route(home: Home, name: str, route: Route) -> None:
+    save_json(home.routes / f"{name}.json", _RouteFile(VERSION, route))
 
 
 def load_route(home: Home, name: str) -> Route | None:

@@ -10,6 +10,7 @@ from starlette.types import Scope
 
 from cachepin.claude_code.destinations import find_destination
 from cachepin.claude_code.launches import Launches
+from cachepin.claude_code.route_migration import load_migrated_route
 from cachepin.claude_code.sent_keys import SentKeys
 from cachepin.claude_code.settings import Settings
 from cachepin.config import routes
@@ -112,7 +113,7 @@ class Deliveries:
     def _route(self, name: str, url: str) -> Route:
         if name not in self._routes:
             try:
-                route = routes.load_route(self._home, name)
+                route = load_migrated_route(self._home, name)
             except (CachepinError, OSError) as error:
                 raise ApiError(500, f"cachepin cannot tell this URL's upstream: {error}") from None
             if route is None:
