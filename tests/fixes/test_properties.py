@@ -5,9 +5,8 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cachepin.fixes.fixed_messages import FixedMessages
 from cachepin.fixes.rewriter import Rewriter, Switches
-from tests.support.bodies import COMPATIBLE, PINNED, STAMP, assistant, body, call, encode, result, rewritten, text, user
+from tests.support.bodies import COMPATIBLE, PINNED, STAMP, call, result, rewritten, text
 
 ALL = ("pin_stamp", "system_in_place", "tool_references")
 TRAPS = ['"role":"system"', "\\", '"', "}]", "cch=00000", "tool_reference", "\ud83d", "😀", ""]
@@ -103,16 +102,3 @@ def test_a_field_given_twice_goes_through_with_a_fault():
     raw = b'{"system":"%s","messages":[],"system":"x"}' % STAMP.encode()
     rewrite = Rewriter().rewrite(raw, {}, COMPATIBLE, Switches(), counting=False)
     assert rewrite.body == raw and "unfixed" in rewrite.fault
-
-
-def test_a_side_request_between_two_turns_does_not_cost_a_new_scan():
-    def edit(request):
-        scanned.append(request.message_count)
-        return []
-
-    scanned = []
-    memory = FixedMessages()
-    turns = [user("task"), *[assistant("ok"), user("more")] * 50]
-    for messages in (turns, [user("title")], [user("other"), *turns[1:9]], [*turns, assistant("ok"), user("more")]):
-        memory.splices("one session", encode(body(*messages)), edit)
-    assert scanned[0] == 101 and scanned[-1] < 10

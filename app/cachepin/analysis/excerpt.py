@@ -3,9 +3,10 @@
 import difflib
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
+from cachepin.messages.body import RequestBody
 from cachepin.messages.content import as_blocks, plain_message, unmarked
 
 Fields = Callable[[str], Any]
@@ -62,3 +63,19 @@ def _lines(value: Any) -> list[str]:
     for line in text.splitlines():
         lines += [line[start : start + _LINE_WIDTH] for start in range(0, len(line), _LINE_WIDTH)]
     return lines
+
+
+def notes_on(old: RequestBody, new: RequestBody) -> Iterator[str]:
+    """Changes that no cache should see, but that reports have tied to a miss."""
+    for index in old.system_messages():
+        if index >= new.message_count:
+            return
+        before = old.message(index)
+        after = new.message(index)
+        if plain_message(before) != plain_message(after) or not isinstance(after.get("content"), str):
+            continue
+        if any(isinstance(block, dict) and "cache_control" in block for block in as_blocks(before.get("content"))):
+            yield (
+                f"The system message at messages[{index}] had a cache marker, and changed its form from a list to a "
+                "string. That should not matter, but two public reports tie it to a miss."
+            )

@@ -10,8 +10,7 @@ from cachepin.analysis import words
 from cachepin.analysis.advice import advice_for
 from cachepin.analysis.causes import Cause
 from cachepin.analysis.difference import differences
-from cachepin.analysis.excerpt import changed_text
-from cachepin.analysis.notes import notes_on
+from cachepin.analysis.excerpt import changed_text, notes_on
 from cachepin.analysis.rebuilds import Rebuild
 from cachepin.analysis.remedies import Remedy, find_remedies
 from cachepin.cli.ledger import current_ledger

@@ -6,10 +6,9 @@ from dataclasses import dataclass, field, replace
 from cachepin.fixes import FIXES
 from cachepin.fixes.betas import BetaChoice, BetaMode, BetaStabilizer
 from cachepin.fixes.conversations import conversation_of
-from cachepin.fixes.fixed_messages import FixedMessages
 from cachepin.messages.body import RequestBody, UnreadableBodyError, model_in
 from cachepin.messages.caller import identify
-from cachepin.messages.json_spans import Splice, spliced
+from cachepin.messages.json_spans import spliced
 from cachepin.servers.server import Server
 
 
@@ -37,7 +36,6 @@ class Rewrite:
 class Rewriter:
     def __init__(self) -> None:
         self.stabilizer = BetaStabilizer()
-        self._fixed_messages = FixedMessages()
 
     def rewrite(
         self, raw: bytes, headers: Mapping[str, str], server: Server, switches: Switches, *, counting: bool
@@ -45,7 +43,7 @@ class Rewriter:
         """Never raises: whatever goes wrong, the request is given back as it came, with the fault."""
         as_it_came = Rewrite(raw, headers.get("anthropic-beta", ""))
         try:
-            rewrite = self._with_fixed_body(as_it_came, headers, server, switches)
+            rewrite = self._with_fixed_body(as_it_came, server, switches)
             rewrite = _with_the_fixes_around_the_body(rewrite, headers, server, switches)
             return self._with_fixed_betas(rewrite, raw, headers, switches, counting)
         except UnreadableBodyError as error:
@@ -55,27 +53,17 @@ class Rewriter:
             fault = f"A request went through unfixed, as a fix failed with {type(error).__name__}."
         return replace(as_it_came, fault=fault)
 
-    def _with_fixed_body(
-        self, rewrite: Rewrite, headers: Mapping[str, str], server: Server, switches: Switches
-    ) -> Rewrite:
+    def _with_fixed_body(self, rewrite: Rewrite, server: Server, switches: Switches) -> Rewrite:
         fixes = [fix for fix in FIXES if fix.name in switches.on and fix.edit_body]
         if server.is_local_model:
             fixes = [fix for fix in fixes if not fix.built_into_the_local_model]
         if not fixes or server.only_claude_answers:  # then the body needs no scan at all
             return rewrite
-        asked = ""
-
-        def edit(body: RequestBody) -> list[Splice]:
-            nonlocal asked
-            asked = body.model
-            return [splice for fix in fixes if fix.edit_body for splice in fix.edit_body(body)]
-
-        applied = tuple(fix.name for fix in fixes)
-        key = (applied, headers.get("x-claude-code-session-id"), headers.get("x-claude-code-agent-id"))
-        splices = self._fixed_messages.splices(key, rewrite.body, edit)
-        if not server.may_rewrite(asked):
+        body = RequestBody(rewrite.body)
+        if not server.may_rewrite(body.model):
             return rewrite
-        return replace(rewrite, body=spliced(rewrite.body, splices), applied=applied)
+        splices = [splice for fix in fixes if fix.edit_body for splice in fix.edit_body(body)]
+        return replace(rewrite, body=spliced(rewrite.body, splices), applied=tuple(fix.name for fix in fixes))
 
     def _with_fixed_betas(
         self, rewrite: Rewrite, raw: bytes, headers: Mapping[str, str], switches: Switches, counting: bool
