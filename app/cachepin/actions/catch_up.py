@@ -5,12 +5,12 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 
+from cachepin.claude_code.hook import is_outdated
 from cachepin.claude_code.named_servers import name_servers
 from cachepin.claude_code.retention import delete_old_prompt_text
 from cachepin.config.claude_folders import folders_to_read
 from cachepin.config.paths import Home
 from cachepin.control.client import ServiceClient, ServiceDownError
-from cachepin.control.launch import is_outdated
 from cachepin.errors import CachepinError, NewerFormatError
 from cachepin.ledger.backlog import store_backlog
 from cachepin.ledger.importer import Importer, Progress
@@ -22,7 +22,7 @@ Warn = Callable[[str], object]
 def catch_up(home: Home, progress: Progress = lambda share: None, warn: Warn = lambda text: None) -> None:
     delete_old_prompt_text(home)  # the service, which does this too, may not have run for weeks
     service = ServiceClient.find(home)
-    if service and not is_outdated(service):
+    if service and not is_outdated(service.version):
         with suppress(ServiceDownError):
             _import_in_the_service(service, folders_to_read(home), progress, warn)
             return

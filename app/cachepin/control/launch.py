@@ -14,6 +14,8 @@ from cachepin.control.status import StopWhen
 from cachepin.errors import CachepinError
 from cachepin.messages.versions import is_between
 
+_FIRST_THAT_GUARDS_KEYS = "0.2.0"
+"""An earlier service may send a key to the wrong server, so prompts wait until it is replaced."""
 START_SECONDS = 20
 STOP_SECONDS = 40
 """The local model may be writing its cache."""
