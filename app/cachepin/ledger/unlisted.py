@@ -130,7 +130,7 @@ def _model(name: str) -> object:
 def _by_model(listed: Sequence[_Call], used: dict[object, Counts]) -> dict[object, list[_Call]]:
     """A gateway may answer under another name than was asked for. Such calls are taken for the most used model's."""
     calls: dict[object, list[_Call]] = {model: [] for model in used}
-    strangers = []
+    strangers: list[_Call] = []
     for call in listed:
         spellings = [_model(name) for name in (call.model, call.requested_model) if name]
         known = next((model for model in spellings if model in calls), None)
@@ -162,9 +162,10 @@ def _as_sum(session: str, counts: Counts, like: _Call, reconciled: int) -> Sum:
     if like.meaning == Meaning.CACHED_INSIDE_INPUT:
         uncached = max(0, uncached - counts.read - counts.creation)
     has_cache_figures = bool(counts.read or counts.creation)
+    like = replace(like, day=day_of(like.started), unbilled=False)
     tariff = {name: getattr(like, name) for name in PricedRow.__struct_fields__}
     return Sum(
-        **tariff | {"day": day_of(like.started), "unbilled": False},
+        **tariff,
         session=session,
         agent=MAIN,
         source=like.source,
