@@ -5,10 +5,10 @@ import time
 
 import pytest
 
-from cachepin.analysis.gaps import Gap, Situation, default_shares
-from cachepin.analysis.lifetime import Lifetime
-from cachepin.analysis.replay import Choice, Turn, replay
 from cachepin.messages.waiting import Waiting
+from cachepin.pricing.lifetimes import Lifetime
+from cachepin.savings.learned import Gap, Situation, default_shares
+from cachepin.savings.replay import Choice, Turn, replay
 from tests.support.processes import cachepin_json
 from tests.support.public_sessions import Judge, defaults_from, rates_at, read_sessions, relative_cost
 from tests.support.transcripts import reply, turns, write

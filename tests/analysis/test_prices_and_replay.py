@@ -3,9 +3,9 @@ import time
 
 import pytest
 
-from cachepin.analysis.audit import Trial, judge
-from cachepin.analysis.replay import Choice, Turn, replay
+from cachepin.diagnosis.audit import Trial, judge
 from cachepin.messages.usage import Usage
+from cachepin.savings.replay import Choice, Turn, replay
 from tests.support.processes import cachepin_json, failure
 from tests.support.public_sessions import rates_at, read_sessions
 from tests.support.transcripts import reply, report, turns, write

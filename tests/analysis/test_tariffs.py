@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from cachepin.analysis.prices import Tariff
 from cachepin.config.paths import claude_folder
 from cachepin.config.price_list import PriceList
 from cachepin.errors import CachepinError
 from cachepin.ledger.reader import read_ledger
 from cachepin.ledger.writer import LedgerWriter
+from cachepin.pricing.rates import Tariff
 from cachepin.servers.server import LOCAL_MODEL, Billing
 from tests.support.transcripts import reply, report, write
 from tests.support.wire import Wire, counts, request

@@ -5,8 +5,8 @@ With --defaults, it prints the shares for analysis/gaps.py instead.
 
 import sys
 
-from cachepin.analysis.gaps import Gaps
-from cachepin.analysis.lifetime import Lifetime
+from cachepin.pricing.lifetimes import Lifetime
+from cachepin.savings.learned import Gaps
 from tests.benchmarks.verdict import Verdict
 from tests.support.public_sessions import Judge, defaults_from, read_sessions, relative_cost
 

@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 
 from cachepin.actions import fix
-from cachepin.analysis.habits import Habits, LatestSession
-from cachepin.analysis.lifetime import Lifetime
-from cachepin.analysis.replay import Choice, Outcome, WhatIf
 from cachepin.claude_code.companion import companion_folder
 from cachepin.claude_code.plan import FixOptions
 from cachepin.config.paths import claude_folder
+from cachepin.pricing.lifetimes import Lifetime
+from cachepin.savings.history_summary import Habits, LatestSession
+from cachepin.savings.replay import Choice, Outcome, WhatIf
 from tests.support.client import write_settings
 from tests.support.processes import cachepin, cachepin_json
 from tests.support.sessions import read

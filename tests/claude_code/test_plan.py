@@ -9,14 +9,14 @@ import pytest
 
 from cachepin.actions import fix
 from cachepin.actions.catch_up import catch_up
-from cachepin.analysis.audit import Audit
-from cachepin.analysis.causes import Cause
-from cachepin.analysis.habits import Habits, LatestSession
-from cachepin.analysis.rebuilds import CauseTotals
 from cachepin.claude_code.plan import FixOptions
 from cachepin.config.files import save_json
 from cachepin.config.paths import claude_folder
+from cachepin.diagnosis.audit import Audit
+from cachepin.diagnosis.causes import Cause
+from cachepin.savings.history_summary import Habits, LatestSession
 from cachepin.servers.server import Answers
+from cachepin.usage.rebuilds import CauseTotals
 from tests.support.client import write_settings
 from tests.support.processes import cachepin, cachepin_json
 from tests.support.transcripts import prompt, reply, turns, write

@@ -8,10 +8,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from cachepin.analysis.context import Step, context_cost
-from cachepin.analysis.groups import Grouping
-from cachepin.analysis.limits import Limit
-from cachepin.analysis.prices import Rates
+from cachepin.pricing.rates import Rates
+from cachepin.savings.context import Step, context_cost
+from cachepin.usage.groups import Grouping
+from cachepin.usage.limits import Limit
 from tests.support.needs import tool
 from tests.support.processes import cachepin, cachepin_json
 from tests.support.transcripts import copy_real_transcripts, reply, report, turns, write

@@ -5,10 +5,10 @@ import time
 
 from PySide6.QtWidgets import QFileDialog
 
-from cachepin.analysis.groups import Grouping
 from cachepin.desktop import history_menu
 from cachepin.desktop.dashboard.query import Focus
 from cachepin.desktop.pages import Page
+from cachepin.usage.groups import Grouping
 from tests.support.transcripts import prompt, turns, write
 
 

@@ -4,12 +4,12 @@ import time
 import pytest
 from PySide6.QtWidgets import QLabel, QPushButton
 
-from cachepin.analysis.alerts import Alerts, next_expiry_warning
-from cachepin.analysis.health import LiveCache
 from cachepin.config.paths import claude_folder
 from cachepin.control.client import ServiceClient
 from cachepin.desktop.dialogs import open_dialogs
 from cachepin.login import login_item
+from cachepin.usage.alerts import Alerts, next_expiry_warning
+from cachepin.usage.health import LiveCache
 from tests.support.client import write_settings
 from tests.support.processes import cachepin, cachepin_json
 from tests.support.transcripts import prompt, reply, turns, write

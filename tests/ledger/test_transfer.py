@@ -12,11 +12,11 @@ import xxhash
 
 from cachepin.actions.catch_up import catch_up
 from cachepin.actions.transfer import export_history, import_history
-from cachepin.analysis.groups import Grouping
 from cachepin.config.paths import Home, claude_folder
 from cachepin.ledger.habits import read_latest_session
 from cachepin.ledger.reader import read_ledger
 from cachepin.ledger.writer import LedgerWriter
+from cachepin.usage.groups import Grouping
 from tests.support.bodies import tool
 from tests.support.processes import cachepin, cachepin_json, failure
 from tests.support.transcripts import copy_real_transcripts, prompt, turns, write

@@ -6,10 +6,10 @@ from collections import defaultdict
 from dataclasses import dataclass
 from itertools import pairwise
 
-from cachepin.analysis.gaps import EDGES, HORIZON, Gap, Gaps, Situation
-from cachepin.analysis.keep_warm import Refresh, is_worth_it
-from cachepin.analysis.prices import Rates
 from cachepin.messages.waiting import Waiting
+from cachepin.pricing.rates import Rates
+from cachepin.savings.keep_warm import Refresh, is_worth_it
+from cachepin.savings.learned import EDGES, HORIZON, Gap, Gaps, Situation
 from tests.support.needs import shared_data
 
 FOREVER = float("inf")

@@ -4,9 +4,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from cachepin.analysis.excerpt import changed_text
 from cachepin.config.paths import Home
 from cachepin.control.client import ServiceClient
+from cachepin.diagnosis.excerpt import changed_text
 from cachepin.errors import CachepinError
 from cachepin.ledger.reader import Source, read_ledger
 from cachepin.transcripts.recorded import recorded_request

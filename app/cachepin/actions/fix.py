@@ -5,7 +5,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from cachepin.analysis.audit import Audit
 from cachepin.claude_code.changes import apply_edits, install_companion
 from cachepin.claude_code.plan import FixOptions, Plan
 from cachepin.claude_code.routing import UsersWord, find_routing
@@ -26,6 +25,7 @@ from cachepin.config.paths import Home, claude_folder
 from cachepin.config.routes import save_route
 from cachepin.control.client import ServiceClient
 from cachepin.control.launch import change_options, ensure_current_service, move_off_busy_port
+from cachepin.diagnosis.audit import Audit
 from cachepin.errors import CachepinError
 from cachepin.ledger.habits import read_habits, recent_projects, sessions_in
 from cachepin.ledger.reader import read_ledger

@@ -5,11 +5,11 @@ import sys
 
 import msgspec
 
-from cachepin.analysis import words
 from cachepin.claude_code.hook import own_command
 from cachepin.claude_code.plan import FixOptions
 from cachepin.config.paths import Home
 from cachepin.errors import CachepinError
+from cachepin.pricing import formatting
 
 GAIN_FLAG = "--estimate-gain"
 _LONGEST_SECONDS = 120
@@ -24,8 +24,8 @@ class Gain(msgspec.Struct, frozen=True):
 
     @property
     def sentence(self) -> str | None:
-        fix = words.dollars(self.fix_usd)
-        both = words.dollars(self.fix_usd + self.keep_warm_usd)
+        fix = formatting.dollars(self.fix_usd)
+        both = formatting.dollars(self.fix_usd + self.keep_warm_usd)
         if self.fix_usd >= _WORTH_SAYING_USD:
             with_keep_warm = f", or {both} with keep-warm" if self.keep_warm_usd >= _WORTH_SAYING_USD else ""
             return f"The fix would have saved about {fix} in the last 30 days{with_keep_warm}."

@@ -3,8 +3,8 @@
 from functools import lru_cache
 from pathlib import Path
 
-from cachepin.analysis.report import AgentReport, SessionReport
 from cachepin.transcripts import texts
+from cachepin.usage.report import AgentReport, SessionReport
 
 _TITLES_REMEMBERED = 20_000  # a search reads the title of every session in the period
 

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from cachepin.analysis.causes import Cause
-from cachepin.analysis.habits import Habits
 from cachepin.claude_code.edits import Edit
 from cachepin.claude_code.routing import Routing
 from cachepin.claude_code.settings import Found, Settings
 from cachepin.claude_code.settings_file import Level, SettingsFile
 from cachepin.claude_code.undo_record import Key
+from cachepin.diagnosis.causes import Cause
+from cachepin.savings.history_summary import Habits
 from cachepin.servers.route import Route
 from cachepin.servers.server import Answers, Server
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from cachepin.analysis.habits import LatestSession
 from cachepin.claude_code import variables
 from cachepin.claude_code.route_migration import load_migrated_route
 from cachepin.claude_code.routes_in_settings import url_in_files, without_variables_set_with_a_route
@@ -12,6 +11,7 @@ from cachepin.claude_code.settings_file import SettingsFile
 from cachepin.claude_code.undo_record import UndoRecord, load_record
 from cachepin.config.paths import Home
 from cachepin.config.routes import load_whole_route, parse_route_url
+from cachepin.savings.history_summary import LatestSession
 from cachepin.servers.addresses import ANTHROPIC_URL, is_same_url
 from cachepin.servers.evidence import Evidence, weigh_evidence, weigh_labels
 from cachepin.servers.route import Route

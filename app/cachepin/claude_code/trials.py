@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import msgspec
 
-from cachepin.analysis.audit import Trial
 from cachepin.claude_code.variables import STAMP_SWITCH
+from cachepin.diagnosis.audit import Trial
 from cachepin.errors import BAD_JSON, CachepinError
 from cachepin.messages.usage import ReportedUsage, Usage
 

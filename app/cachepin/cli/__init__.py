@@ -16,9 +16,9 @@ _LEAVE_THE_SERVICE_ALONE = ("serve", "statusline")
 def main() -> NoReturn:
     take_hidden_arguments()
     run_if_helper()
-    from cachepin.analysis.words import printable
     from cachepin.cli.arguments import build_parser
     from cachepin.config.paths import Home
+    from cachepin.pricing.formatting import printable
 
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):

@@ -6,17 +6,17 @@ from collections.abc import Iterator
 
 import msgspec
 
-from cachepin.analysis import words
-from cachepin.analysis.causes import SHORTENED_LIFETIMES
-from cachepin.analysis.lifetime import Lifetime
-from cachepin.analysis.prices import Rates
-from cachepin.analysis.replay import DAYS, FEWEST_REQUESTS, SMALLEST_GAIN, WhatIf
 from cachepin.cli.ledger import current_ledger
 from cachepin.cli.output import print_json, print_table, say
 from cachepin.config.files import save_json
 from cachepin.config.paths import Home
 from cachepin.config.price_list import Overrides
+from cachepin.diagnosis.causes import SHORTENED_LIFETIMES
 from cachepin.ledger.replays import replay_history
+from cachepin.pricing import formatting
+from cachepin.pricing.lifetimes import Lifetime
+from cachepin.pricing.rates import Rates
+from cachepin.savings.replay import DAYS, FEWEST_REQUESTS, SMALLEST_GAIN, WhatIf
 
 _NAMES = {"main": "Main conversations", "subagents": "Subagents"}
 
@@ -47,7 +47,11 @@ def _as_json(replay: WhatIf) -> dict[str, object]:
 def _rows(name: str, replay: WhatIf) -> Iterator[list[str]]:
     for choice, outcome in replay.outcomes.items():
         shown = f"{choice} (cheapest)" if choice is replay.best else choice
-        figures = [words.percent(outcome.hit_ratio), f"{outcome.refreshes:,}", words.dollars(outcome.input_cost_usd)]
+        figures = [
+            formatting.percent(outcome.hit_ratio),
+            f"{outcome.refreshes:,}",
+            formatting.dollars(outcome.input_cost_usd),
+        ]
         yield [name, f"{replay.requests:,}", shown, *figures]
 
 

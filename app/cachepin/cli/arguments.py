@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import NoReturn
 
 from cachepin import __version__
-from cachepin.analysis.groups import Grouping
 from cachepin.fixes import betas, pin_stamp
 from cachepin.servers.server import Answers
+from cachepin.usage.groups import Grouping
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _KINDS = (Answers.CLAUDE, Answers.ANOTHER_MODEL, Answers.BOTH)

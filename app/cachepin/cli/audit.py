@@ -7,8 +7,6 @@ import tempfile
 import time
 from argparse import Namespace
 
-from cachepin.analysis import words
-from cachepin.analysis.audit import Audit, Trial, Verdict, judge
 from cachepin.claude_code.routing import Routing, find_routing
 from cachepin.claude_code.settings import Settings
 from cachepin.claude_code.trials import SESSIONS_PER_ARM, run_trials
@@ -16,7 +14,9 @@ from cachepin.claude_code.variables import BASE_URL, STAMP_SWITCH
 from cachepin.cli.output import print_json, print_table, say
 from cachepin.config.files import save_json
 from cachepin.config.paths import Home
+from cachepin.diagnosis.audit import Audit, Trial, Verdict, judge
 from cachepin.errors import CachepinError
+from cachepin.pricing import formatting
 from cachepin.servers.addresses import ANTHROPIC_URL, is_same_url
 
 _SESSIONS = 2 * (SESSIONS_PER_ARM + 1)
@@ -105,9 +105,9 @@ def _print(result: Audit) -> None:
     rows = (
         [
             "on" if trial.stamp else "off",
-            *map(words.tokens, (trial.read, trial.creation)),
-            words.percent(trial.hit_ratio),
-            words.tokens(trial.equivalent_tokens),
+            *map(formatting.tokens, (trial.read, trial.creation)),
+            formatting.percent(trial.hit_ratio),
+            formatting.tokens(trial.equivalent_tokens),
         ]
         for trial in result.sessions
     )

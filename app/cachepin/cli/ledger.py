@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from cachepin.actions.catch_up import catch_up
-from cachepin.analysis.words import counted
 from cachepin.cli.output import warn
 from cachepin.config.paths import Home
 from cachepin.ledger.reader import LedgerReader, read_ledger
+from cachepin.pricing.formatting import counted
 
 
 def catch_up_visibly(home: Home) -> None:

@@ -7,7 +7,6 @@ from contextlib import suppress
 from rich.live import Live
 from rich.text import Text
 
-from cachepin.analysis.words import printable
 from cachepin.cli.output import say, table_lines
 from cachepin.cli.report import HEADERS, table_rows
 from cachepin.config.paths import Home
@@ -15,6 +14,7 @@ from cachepin.control.status import Status
 from cachepin.control.supervisor import Supervisor
 from cachepin.errors import CachepinError
 from cachepin.ledger.reader import read_ledger
+from cachepin.pricing.formatting import printable
 
 
 def show_live_table(home: Home, *, demo: bool) -> int:

@@ -6,21 +6,21 @@ from argparse import Namespace
 from pathlib import Path
 
 from cachepin.actions.changed_text import find_changed_text
-from cachepin.analysis import words
-from cachepin.analysis.advice import advice_for
-from cachepin.analysis.causes import Cause
-from cachepin.analysis.difference import differences
-from cachepin.analysis.excerpt import changed_text, notes_on
-from cachepin.analysis.rebuilds import Rebuild
-from cachepin.analysis.remedies import Remedy, find_remedies
 from cachepin.cli.ledger import current_ledger
 from cachepin.cli.output import print_json, print_table, say
 from cachepin.config.paths import Home
+from cachepin.diagnosis.advice import advice_for
+from cachepin.diagnosis.causes import Cause
+from cachepin.diagnosis.difference import differences
+from cachepin.diagnosis.excerpt import changed_text, notes_on
 from cachepin.errors import BAD_JSON, CachepinError
 from cachepin.ledger.export import rebuild_rows, write_csv
 from cachepin.ledger.replays import replay_history
 from cachepin.messages.body import LARGEST_BODY, RequestBody
 from cachepin.messages.fingerprint import Fingerprint, fingerprint
+from cachepin.pricing import formatting
+from cachepin.savings.remedies import Remedy, find_remedies
+from cachepin.usage.rebuilds import Rebuild
 
 _HEADERS = (">Id", "Time", "Session", "Agent", "Cause", "Where", ">Tokens", ">Cost", "What happened")
 _MOST_ROWS = 20
@@ -46,7 +46,7 @@ def misses(home: Home, arguments: Namespace) -> None:
 
 def _say_remedy(remedy: Remedy) -> None:
     lost = remedy.lost
-    heading = f"{lost.cause}: {words.counted(lost.rebuilds, 'rebuild')}, {lost.tokens:,} tokens, {lost.cost}"
+    heading = f"{lost.cause}: {formatting.counted(lost.rebuilds, 'rebuild')}, {lost.tokens:,} tokens, {lost.cost}"
     say(heading, f"  {remedy.advice.text}", f"  {remedy.outlook}", "")
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
-from cachepin.analysis.words import printable
+from cachepin.pricing.formatting import printable
 
 
 def say(*lines: str) -> None:

@@ -4,10 +4,6 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 
-from cachepin.analysis import words
-from cachepin.analysis.groups import Group, Grouping
-from cachepin.analysis.report import Report
-from cachepin.analysis.totals import Totals
 from cachepin.cli.ledger import current_ledger
 from cachepin.cli.output import print_json, print_table, say
 from cachepin.config.configuration import configuration_or_defaults
@@ -16,6 +12,10 @@ from cachepin.ledger.export import group_rows, report_rows, write_csv
 from cachepin.ledger.limits import read_limits
 from cachepin.ledger.live import is_subscriber
 from cachepin.ledger.plan_use import read_account_uses
+from cachepin.pricing import formatting
+from cachepin.usage.groups import Group, Grouping
+from cachepin.usage.report import Report
+from cachepin.usage.totals import Totals
 
 HEADERS = ("Session", ">Requests", ">Read", ">Created", ">Uncached", ">Output", ">Hit ratio", ">Spent", ">Lost")
 # With these, the bare report fits 24 lines of 80 characters.
@@ -70,7 +70,7 @@ def _project_rows(projects: Sequence[Group], totals: Totals) -> Iterator[list[st
     if rest:
         rows.append((f"{len(rest):,} more", Totals.sum([one.totals for one in rest])))
     for name, sums in [*rows, ("Total", totals)]:
-        yield [name, f"{sums.requests:,}", words.percent(sums.hit_ratio), sums.spent, sums.lost]
+        yield [name, f"{sums.requests:,}", formatting.percent(sums.hit_ratio), sums.spent, sums.lost]
 
 
 def _parts(found: Report) -> Iterator[str]:
@@ -78,18 +78,18 @@ def _parts(found: Report) -> Iterator[str]:
     whole = measure.amount(found.totals)
     for part, amount in measure.parts(found.totals).items():
         if amount > 0:
-            yield f"{part.label:<15}{measure.figure(amount):>11} {words.share(amount / whole):>4} of the {measure.noun}"
+            yield f"{part.label:<15}{measure.figure(amount):>11} {formatting.share(amount / whole):>4} of the {measure.noun}"
 
 
 def _summary(totals: Totals, subscriber: bool) -> Iterator[str]:
     if subscriber:
         yield "You are on a subscription, so these dollars are list prices, and not a bill."
     elif totals.saved_usd is not None:
-        yield f"Caching saved {words.dollars(totals.saved_usd)}. Dollars are at list prices."
+        yield f"Caching saved {formatting.dollars(totals.saved_usd)}. Dollars are at list prices."
     if totals.refreshes:
         yield totals.keep_warm_result
     if totals.rebuilds:
-        rebuilds = words.counted(totals.rebuilds, "rebuild")
+        rebuilds = formatting.counted(totals.rebuilds, "rebuild")
         yield f"{rebuilds} lost {totals.lost_tokens:,} tokens ({totals.lost}). `cachepin misses` says why."
 
 
@@ -104,5 +104,5 @@ def table_rows(found: Report, latest: int | None = None) -> Iterator[list[str]]:
 
 def _figures(totals: Totals) -> list[str]:
     counts = (totals.cache_read_tokens, totals.cache_creation_tokens, totals.input_tokens, totals.output_tokens)
-    figures = [f"{totals.requests:,}", *map(words.tokens, counts), words.percent(totals.hit_ratio)]
+    figures = [f"{totals.requests:,}", *map(formatting.tokens, counts), formatting.percent(totals.hit_ratio)]
     return [*figures, totals.spent, totals.lost]

@@ -3,12 +3,12 @@
 import sys
 from argparse import Namespace
 
-from cachepin.analysis.words import counted
 from cachepin.cli.output import say
 from cachepin.config.paths import Home
 from cachepin.control.client import ServiceClient
 from cachepin.control.launch import kill_service, mark_stopped, silent_service, stop_service
 from cachepin.errors import CachepinError
+from cachepin.pricing.formatting import counted
 from cachepin.servers.server import LOCAL_MODEL, Answers, Server
 
 

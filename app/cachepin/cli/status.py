@@ -7,9 +7,6 @@ from pathlib import Path
 from cachepin.actions.catch_up import catch_up
 from cachepin.actions.model_words import describe_model
 from cachepin.actions.set_up import SetUp, read_set_up
-from cachepin.analysis.before_and_after import BeforeAndAfter
-from cachepin.analysis.health import judge_health
-from cachepin.analysis.totals import Totals
 from cachepin.cli.config import shown
 from cachepin.cli.output import print_json, say
 from cachepin.config.configuration import load_configuration
@@ -21,6 +18,9 @@ from cachepin.errors import CachepinError
 from cachepin.ledger.habits import read_before_and_after
 from cachepin.ledger.reader import read_ledger
 from cachepin.messages.models import ONE_HOUR
+from cachepin.usage.before_and_after import BeforeAndAfter
+from cachepin.usage.health import judge_health
+from cachepin.usage.totals import Totals
 
 
 def status(home: Home, arguments: Namespace) -> None:

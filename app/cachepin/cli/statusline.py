@@ -8,7 +8,6 @@ from typing import Annotated
 
 import msgspec
 
-from cachepin.analysis import words
 from cachepin.claude_code.named_servers import name_servers
 from cachepin.cli.output import say
 from cachepin.config.paths import Home
@@ -23,6 +22,7 @@ from cachepin.messages.caller import MAIN
 from cachepin.messages.choices import FAST, STANDARD, Setting
 from cachepin.messages.exchange import SUBSCRIPTION, PlanUse, SessionFacts
 from cachepin.messages.models import claude_model
+from cachepin.pricing import formatting
 
 
 class _Window(msgspec.Struct):
@@ -95,14 +95,14 @@ def statusline(home: Home, arguments: Namespace) -> None:
         totals = ledger.report(session=session or "").totals
         live = live_caches(ledger, {session or "": given.settings()})
         caches = [cache for cache in live if cache.session == session and cache.agent == MAIN]
-    parts = [f"cache {words.percent(totals.hit_ratio)}" if totals.requests else "cache: no requests yet"]
+    parts = [f"cache {formatting.percent(totals.hit_ratio)}" if totals.requests else "cache: no requests yet"]
     for cache in caches:
         parts.append(f"warm until {time.strftime('%H:%M', time.localtime(cache.expires))} ({cache.stake})")
         if cache.lost_its_hour:
             parts.append("fell from 1 hour to 5 minutes")
     if totals.rebuilds:
-        rebuilds = words.counted(totals.rebuilds, "rebuild")
-        parts.append(f"{rebuilds}, {words.short_tokens(totals.lost_tokens)} lost ({totals.lost})")
+        rebuilds = formatting.counted(totals.rebuilds, "rebuild")
+        parts.append(f"{rebuilds}, {formatting.short_tokens(totals.lost_tokens)} lost ({totals.lost})")
     say(" | ".join(parts))
 
 

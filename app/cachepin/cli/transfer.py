@@ -3,10 +3,10 @@
 from argparse import Namespace
 
 from cachepin.actions.transfer import describe_import, export_history, import_history
-from cachepin.analysis.words import counted
 from cachepin.cli.ledger import catch_up_visibly
 from cachepin.cli.output import print_json, say
 from cachepin.config.paths import Home
+from cachepin.pricing.formatting import counted
 
 
 def export(home: Home, arguments: Namespace) -> None:

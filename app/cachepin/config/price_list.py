@@ -8,11 +8,11 @@ from typing import Annotated, Any
 
 import msgspec
 
-from cachepin.analysis.prices import HALF_HOUR, Rates, Tariff
 from cachepin.config.files import load_json, save_json
 from cachepin.config.paths import Home
 from cachepin.errors import CachepinError
 from cachepin.messages.models import Maker, claude_model, is_named_fast, maker_of
+from cachepin.pricing.rates import HALF_HOUR, Rates, Tariff
 from cachepin.servers.server import LOCAL_MODEL, Billing, recorded_server
 
 VERSION = 1

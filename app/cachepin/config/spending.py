@@ -5,9 +5,9 @@ It is kept apart from the ledger, which takes in other machines' calls and may b
 
 import msgspec
 
-from cachepin.analysis.prices import Rates
 from cachepin.config.files import load_json, save_json
 from cachepin.config.paths import Home
+from cachepin.pricing.rates import Rates
 
 VERSION = 1
 _DAYS_KEPT = 14

@@ -14,7 +14,6 @@ from cachepin.actions.catch_up import catch_up
 from cachepin.actions.clear import clear_prompt_text
 from cachepin.actions.diagnostics import diagnostics
 from cachepin.actions.status_line import install_status_line
-from cachepin.analysis import words
 from cachepin.claude_code.hook import own_command
 from cachepin.claude_code.plan import FixOptions, Plan
 from cachepin.claude_code.undo import Undone
@@ -23,6 +22,7 @@ from cachepin.control.launch import change_options, ensure_service
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.dialogs import show_coming_changes, show_plan, tell
 from cachepin.login import start_at_login
+from cachepin.pricing import formatting
 from cachepin.servers.server import Answers
 
 T = TypeVar("T")
@@ -82,7 +82,7 @@ class Actions:
 
     def offer_to_keep_one_warm(self, session: str) -> None:
         title = self._controller.pulse.titles.get(session, session)
-        cap = words.dollars(self._controller.options["keep_warm_daily_usd"])
+        cap = formatting.dollars(self._controller.options["keep_warm_daily_usd"])
         text = (
             "For the next hour, Claude Code will send one small request with your own credential each time that "
             f"this cache is about to expire. All such requests together cost at most {cap} a day. "

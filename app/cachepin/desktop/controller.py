@@ -7,8 +7,6 @@ from typing import Any
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from cachepin.actions.gain import Gain, estimate_gain
-from cachepin.analysis.alerts import Alert, Alerts, next_expiry_warning
-from cachepin.analysis.health import Health, judge_health
 from cachepin.config.configuration import configuration_or_defaults
 from cachepin.config.paths import Home
 from cachepin.control.status import Status
@@ -18,6 +16,8 @@ from cachepin.desktop.pulse import Pulse, read_pulse
 from cachepin.desktop.refresher import Refresher
 from cachepin.engine.protocol import EngineState
 from cachepin.messages.models import ONE_HOUR
+from cachepin.usage.alerts import Alert, Alerts, next_expiry_warning
+from cachepin.usage.health import Health, judge_health
 
 _LONGEST_WAIT_SECONDS = 3600  # no cache lives longer, and a wrong clock could overflow the timer
 _TIMER_SLACK_SECONDS = 0.5  # a timer may fire early, when the warning is not due yet

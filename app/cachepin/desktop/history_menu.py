@@ -6,9 +6,9 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog, QMenu
 
-from cachepin.analysis.words import counted
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.dialogs import tell
+from cachepin.pricing.formatting import counted
 
 _TITLE = "History of other machines"
 ChosenSessions = Callable[[], frozenset[str] | None]

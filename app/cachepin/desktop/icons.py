@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QColor, QIcon, QPainter, QPen, QPixmap
 
-from cachepin.analysis.health import Health
 from cachepin.config.paths import resource
+from cachepin.usage.health import Health
 
 _ICON_PIXELS = 128
 # A badge is drawn on a grid of 64 by 64, in its bottom right corner.

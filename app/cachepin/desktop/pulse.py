@@ -5,10 +5,6 @@ from dataclasses import dataclass, field
 
 from cachepin.actions.set_up import SetUp, read_set_up
 from cachepin.actions.titles import session_title
-from cachepin.analysis.health import LiveCache
-from cachepin.analysis.limits import Limit
-from cachepin.analysis.rebuilds import Rebuild
-from cachepin.analysis.totals import Totals
 from cachepin.config.configuration import configuration_or_defaults
 from cachepin.config.paths import Home
 from cachepin.config.price_list import CurrentPrices
@@ -17,6 +13,10 @@ from cachepin.ledger.limits import budgets, plan_limits
 from cachepin.ledger.live import is_subscriber, live_caches
 from cachepin.ledger.reader import read_ledger
 from cachepin.messages.models import ONE_HOUR
+from cachepin.usage.health import LiveCache
+from cachepin.usage.limits import Limit
+from cachepin.usage.rebuilds import Rebuild
+from cachepin.usage.totals import Totals
 
 
 @dataclass(frozen=True)

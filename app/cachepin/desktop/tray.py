@@ -5,13 +5,13 @@ import sys
 
 from PySide6.QtWidgets import QSystemTrayIcon
 
-from cachepin.analysis.alerts import Alert, Topic
-from cachepin.analysis.health import Health
 from cachepin.desktop.actions import Actions
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.icons import health_icon
 from cachepin.desktop.pages import OpenDashboard, Page
 from cachepin.desktop.tray_menu import TrayMenu
+from cachepin.usage.alerts import Alert, Topic
+from cachepin.usage.health import Health
 
 
 class Tray(QSystemTrayIcon):

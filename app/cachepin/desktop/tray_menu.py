@@ -7,8 +7,6 @@ from functools import partial
 from PySide6.QtWidgets import QApplication, QMenu
 
 from cachepin.actions.model_words import describe_model
-from cachepin.analysis import words
-from cachepin.analysis.cost_parts import Measure
 from cachepin.desktop.actions import Actions
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.history_menu import HistoryMenu
@@ -18,6 +16,8 @@ from cachepin.desktop.widgets import without_backticks
 from cachepin.fixes import betas, pin_stamp
 from cachepin.login import login_item
 from cachepin.messages.caller import MAIN
+from cachepin.pricing import formatting
+from cachepin.usage.cost_parts import Measure
 
 # These keep the menu small. The dashboard has room for more.
 _MOST_PROBLEMS = 3
@@ -92,7 +92,7 @@ class TrayMenu(QMenu):
             self.addSeparator()
         for cache in caches[:_MOST_SESSIONS]:
             title = pulse.titles.get(cache.session, cache.session)[:_LONGEST_TITLE]
-            text = f"{title}: {words.short_tokens(cache.tokens)} tokens, warm for {cache.countdown(now)}"
+            text = f"{title}: {formatting.short_tokens(cache.tokens)} tokens, warm for {cache.countdown(now)}"
             _add_entry(self, _menu_text(text), partial(self._open_dashboard, Page.SESSIONS, cache.session))
 
     def _fill_model_menu(self) -> None:
@@ -120,9 +120,9 @@ def _use(pulse: Pulse) -> Iterator[str]:
     today = pulse.today
     if not today.requests:
         return
-    requests = words.counted(today.requests, "request")
+    requests = formatting.counted(today.requests, "request")
     if Measure.suiting(today) is Measure.TOKENS or pulse.subscriber:
-        tokens = "" if today.all_tokens is None else f"{words.short_tokens(today.all_tokens)} tokens in "
+        tokens = "" if today.all_tokens is None else f"{formatting.short_tokens(today.all_tokens)} tokens in "
         yield f"Today: {tokens}{requests}"
     else:
         lost = f", {today.lost} of it lost to rebuilds" if today.rebuilds else ""

@@ -7,13 +7,13 @@ from contextlib import suppress
 
 import msgspec
 
-from cachepin.analysis.words import counted
 from cachepin.config.files import load_json, write_atomically
 from cachepin.config.paths import Home
 from cachepin.errors import CachepinError
 from cachepin.ledger.store import Observations
 from cachepin.ledger.writer import LedgerWriter
 from cachepin.messages.exchange import AgentFacts, Exchange, PlanUse, SessionFacts
+from cachepin.pricing.formatting import counted
 
 VERSION = 1
 _SUFFIX_OF_A_LOSS = ".lost-calls"

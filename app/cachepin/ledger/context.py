@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-from cachepin.analysis.context import LARGE_CONTEXT_TOKENS, Step, fixed_sizes
-from cachepin.analysis.observed import BYTES_PER_TOKEN
+from cachepin.diagnosis.observed import BYTES_PER_TOKEN
 from cachepin.ledger.columns import select
 from cachepin.ledger.parts import StoredParts
 from cachepin.ledger.reader import LedgerReader
 from cachepin.ledger.tariffs import TARIFF, PricedRow
 from cachepin.messages.caller import AUXILIARY, MAIN
+from cachepin.savings.context import LARGE_CONTEXT_TOKENS, Step, fixed_sizes
 
 _TURNS = f"""FROM calls WHERE agent = '{MAIN}' AND status < 300 AND NOT extra AND prompt > 0
     AND request_class IS NOT '{AUXILIARY}'"""

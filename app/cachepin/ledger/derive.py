@@ -6,8 +6,8 @@ from contextlib import AbstractContextManager
 
 import msgspec
 
-from cachepin.analysis.diagnosis import REMEMBERED_CALLS, RULES_VERSION, Conversation, KeptWarm, with_turn
-from cachepin.analysis.observed import Diagnosis, Observed
+from cachepin.diagnosis.observed import Diagnosis, Observed
+from cachepin.diagnosis.rules import REMEMBERED_CALLS, RULES_VERSION, Conversation, KeptWarm, with_turn
 from cachepin.ledger import lookouts
 from cachepin.ledger.columns import select
 from cachepin.ledger.lookups import OBSERVED, LedgerLookups

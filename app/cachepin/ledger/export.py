@@ -4,11 +4,11 @@ import csv
 from collections.abc import Iterable, Sequence
 from typing import TextIO
 
-from cachepin.analysis.groups import Group
-from cachepin.analysis.rebuilds import Rebuild
-from cachepin.analysis.report import Report
-from cachepin.analysis.totals import Totals
-from cachepin.analysis.words import printable
+from cachepin.pricing.formatting import printable
+from cachepin.usage.groups import Group
+from cachepin.usage.rebuilds import Rebuild
+from cachepin.usage.report import Report
+from cachepin.usage.totals import Totals
 
 Table = tuple[Sequence[str], Iterable[Sequence[object]]]
 """The headers, and the rows."""

@@ -7,20 +7,20 @@ from pathlib import Path
 
 import msgspec
 
-from cachepin.analysis.audit import Audit
-from cachepin.analysis.before_and_after import BeforeAndAfter
-from cachepin.analysis.habits import Habits, LatestSession
-from cachepin.analysis.rebuilds import totals_by_cause
-from cachepin.analysis.remedies import find_remedies
-from cachepin.analysis.replay import DAYS
 from cachepin.config.paths import claude_folder
+from cachepin.diagnosis.audit import Audit
 from cachepin.ledger.columns import select
 from cachepin.ledger.reader import LedgerReader
 from cachepin.ledger.replays import replay_history
 from cachepin.messages.caller import MAIN
 from cachepin.messages.exchange import PAID_KEY, SessionFacts
+from cachepin.savings.history_summary import Habits, LatestSession
+from cachepin.savings.remedies import find_remedies
+from cachepin.savings.replay import DAYS
 from cachepin.servers.evidence import ModelReply
 from cachepin.servers.server import Answers
+from cachepin.usage.before_and_after import BeforeAndAfter
+from cachepin.usage.rebuilds import totals_by_cause
 
 _PERIOD = DAYS * 86400
 _CALLS_OF_THE_LATEST_SESSION = 20

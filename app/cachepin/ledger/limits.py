@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
-from cachepin.analysis.groups import folder_name
-from cachepin.analysis.limits import Limit, Taker, takers
-from cachepin.analysis.report import SessionReport
 from cachepin.config.configuration import Configuration
 from cachepin.ledger.plan_use import AccountUse, read_account_uses
 from cachepin.ledger.reader import LedgerReader
 from cachepin.servers.server import Billing
+from cachepin.usage.groups import folder_name
+from cachepin.usage.limits import Limit, Taker, takers
+from cachepin.usage.report import SessionReport
 
 _FIVE_HOURS = 5 * 3600
 _WEEK = 7 * 86400

@@ -3,9 +3,8 @@
 import time
 from collections.abc import Mapping
 
-from cachepin.analysis.advice import advice_for
-from cachepin.analysis.causes import Cause, Detail
-from cachepin.analysis.health import LiveCache
+from cachepin.diagnosis.advice import advice_for
+from cachepin.diagnosis.causes import Cause, Detail
 from cachepin.ledger.columns import select
 from cachepin.ledger.days import the_present
 from cachepin.ledger.reader import LedgerReader
@@ -16,6 +15,7 @@ from cachepin.messages.choices import FAST, STANDARD, CacheKey
 from cachepin.messages.models import FIVE_MINUTES, ONE_HOUR
 from cachepin.messages.waiting import Waiting
 from cachepin.servers.server import Billing, billing_of_login, recorded_server
+from cachepin.usage.health import LiveCache
 
 _CALLS = f"FROM calls WHERE {CONVERSATION} AND started <= :latest"
 _OWN_CALLS = f"{_CALLS} AND request_class IS NOT '{AUXILIARY}'"

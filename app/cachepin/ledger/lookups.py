@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Sequence
 
-from cachepin.analysis.observed import Observed
+from cachepin.diagnosis.observed import Observed
 from cachepin.ledger.columns import select
 from cachepin.ledger.lookouts import LONGEST_LIFE_SECONDS, look_out
 from cachepin.ledger.merging import id_of_a_repeat

@@ -8,13 +8,13 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from cachepin.analysis.causes import Cause
-from cachepin.analysis.groups import Grouping
-from cachepin.analysis.rebuilds import Rebuild
-from cachepin.analysis.totals import Totals
+from cachepin.diagnosis.causes import Cause
 from cachepin.ledger.counters import Counters
 from cachepin.ledger.reader import LedgerReader
 from cachepin.ledger.sources import source_labels
+from cachepin.usage.groups import Grouping
+from cachepin.usage.rebuilds import Rebuild
+from cachepin.usage.totals import Totals
 
 _FIRST_TOKEN_SECONDS = (0.25, 0.5, 1, 2, 4, 8, 16, 32, 64, 128)
 _FIRST_TOKENS = f"""SELECT {", ".join(f"total(first_token <= {edge})" for edge in _FIRST_TOKEN_SECONDS)},

@@ -9,13 +9,9 @@ from pathlib import Path
 
 import msgspec
 
-from cachepin.analysis.causes import Cause, Detail, Evidence
-from cachepin.analysis.prices import HALF_HOUR, Prices, Rates
-from cachepin.analysis.rebuilds import Rebuild
-from cachepin.analysis.report import Report, build_report
-from cachepin.analysis.totals import Paid
 from cachepin.config.paths import Home
 from cachepin.config.price_list import NoPrices, PriceList
+from cachepin.diagnosis.causes import Cause, Detail, Evidence
 from cachepin.errors import CachepinError
 from cachepin.ledger import schema
 from cachepin.ledger.columns import select
@@ -27,7 +23,10 @@ from cachepin.ledger.sources import source_labels
 from cachepin.ledger.sums import read_sums
 from cachepin.ledger.tariffs import TARIFF, PricedRow
 from cachepin.messages.exchange import PlanUse
+from cachepin.pricing.rates import HALF_HOUR, Paid, Prices, Rates
 from cachepin.servers.server import Billing
+from cachepin.usage.rebuilds import Rebuild
+from cachepin.usage.report import Report, build_report
 
 FOREVER = float("inf")
 

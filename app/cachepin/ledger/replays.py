@@ -4,15 +4,15 @@ import math
 import time
 from collections.abc import Iterator
 
-from cachepin.analysis.causes import Cause, Detail
-from cachepin.analysis.gaps import EDGES, HORIZON, Gap, Gaps, Situation, surviving_share_unless_shrunk
-from cachepin.analysis.lifetime import Lifetime
-from cachepin.analysis.replay import Replays, Turn, WhatIf, what_if
+from cachepin.diagnosis.causes import Cause, Detail
 from cachepin.ledger.columns import select
 from cachepin.ledger.reader import LedgerReader
 from cachepin.ledger.tariffs import TARIFF, PricedRow
 from cachepin.messages.caller import AUXILIARY, MAIN
 from cachepin.messages.waiting import Waiting
+from cachepin.pricing.lifetimes import Lifetime
+from cachepin.savings.learned import EDGES, HORIZON, Gap, Gaps, Situation, surviving_share_unless_shrunk
+from cachepin.savings.replay import Replays, Turn, WhatIf, what_if
 
 _CALLS = f"""WITH spaced AS (
         SELECT id, session, agent, started,

@@ -5,17 +5,17 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
-from cachepin.analysis.groups import Slice
-from cachepin.analysis.prices import Prices
-from cachepin.analysis.rebuilds import Rebuild
-from cachepin.analysis.report import Names
-from cachepin.analysis.totals import Totals
 from cachepin.config.repositories import outside_its_worktree
 from cachepin.ledger.columns import select
 from cachepin.ledger.days import day_of
 from cachepin.ledger.sums import Sum
 from cachepin.messages.caller import MAIN
 from cachepin.messages.exchange import AgentFacts, SessionFacts
+from cachepin.pricing.rates import Prices
+from cachepin.usage.groups import Slice
+from cachepin.usage.rebuilds import Rebuild
+from cachepin.usage.report import Names
+from cachepin.usage.totals import Totals
 
 
 def read_names(db: sqlite3.Connection, sessions: Collection[str]) -> Names:

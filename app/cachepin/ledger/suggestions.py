@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from cachepin.analysis.context import gain_of_compacting
-from cachepin.analysis.remedies import find_remedies
-from cachepin.analysis.suggestions import Suggestion, suggest
 from cachepin.ledger.context import steps_of_large_conversations
 from cachepin.ledger.reader import LedgerReader
 from cachepin.ledger.replays import replay_history
+from cachepin.savings.context import gain_of_compacting
+from cachepin.savings.remedies import find_remedies
+from cachepin.savings.suggestions import Suggestion, suggest
 
 MOST_CALLS = 50_000
 """Replaying more would take many seconds."""

@@ -2,12 +2,12 @@
 
 import sqlite3
 
-from cachepin.analysis.prices import WEB_SEARCH_USD, Prices
-from cachepin.analysis.totals import Totals
 from cachepin.ledger.columns import select
 from cachepin.ledger.days import day_of
 from cachepin.ledger.tariffs import TARIFF_BUT_THE_DAY, PricedRow
+from cachepin.pricing.rates import WEB_SEARCH_USD, Prices
 from cachepin.servers.server import Billing
+from cachepin.usage.totals import Totals
 
 CONVERSATION = "session = :session AND agent = :agent"
 _DAY_IN_THIS_TIME_ZONE = "date(CAST(started AS INTEGER), 'unixepoch', 'localtime')"

@@ -4,8 +4,8 @@ from functools import lru_cache
 
 import msgspec
 
-from cachepin.analysis.prices import HALF_HOUR, TIERS, Tariff
 from cachepin.messages.models import FIVE_MINUTES, ONE_HOUR
+from cachepin.pricing.rates import HALF_HOUR, TIERS, Tariff
 from cachepin.servers.server import recorded_server
 
 TIER = f"CASE {' '.join(f'WHEN prompt > {size} THEN {size}' for size in reversed(TIERS))} ELSE 0 END"

@@ -8,7 +8,6 @@ from contextlib import closing, contextmanager
 
 from filelock import FileLock, Timeout
 
-from cachepin.analysis.words import counted
 from cachepin.config.files import DRAFT_SUFFIX
 from cachepin.config.paths import Home
 from cachepin.errors import CachepinError
@@ -16,6 +15,7 @@ from cachepin.ledger import journal, schema
 from cachepin.ledger.derive import follow_the_rules
 from cachepin.ledger.salvage import salvage
 from cachepin.ledger.tariffs import by_claude
+from cachepin.pricing.formatting import counted
 
 _LONGEST_WAIT_FOR_SQLITE = 5
 

@@ -5,9 +5,9 @@ import threading
 import time
 from collections import OrderedDict
 
-from cachepin.analysis.excerpt import changed_text
 from cachepin.config.files import write_atomically
 from cachepin.config.paths import Home
+from cachepin.diagnosis.excerpt import changed_text
 from cachepin.ledger.reader import Comparison
 from cachepin.messages.body import RequestBody
 

@@ -1,7 +1,7 @@
 """What no setting can mend."""
 
-from cachepin.analysis.advice import MENDED
 from cachepin.claude_code.plan import Plan
+from cachepin.diagnosis.advice import MENDED
 
 
 def advise_upgrade(plan: Plan) -> None:

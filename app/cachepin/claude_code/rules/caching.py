@@ -1,8 +1,8 @@
 """Settings that defeat caching."""
 
-from cachepin.analysis.causes import Cause
 from cachepin.claude_code.plan import Plan
 from cachepin.claude_code.variables import TOOL_SEARCH
+from cachepin.diagnosis.causes import Cause
 
 _SWITCHES = tuple(f"DISABLE_PROMPT_CACHING{model}" for model in ("", "_OPUS", "_SONNET", "_HAIKU", "_FABLE"))
 

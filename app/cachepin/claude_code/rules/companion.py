@@ -1,8 +1,5 @@
 """The companion, and what it makes possible: fixes in place, and keep-warm."""
 
-from cachepin.analysis import words
-from cachepin.analysis.habits import KeepWarmGain
-from cachepin.analysis.replay import FEWEST_REQUESTS
 from cachepin.claude_code import companion
 from cachepin.claude_code.companion_limits import CompanionLimits, companion_limits
 from cachepin.claude_code.plan import Change, FixOptions, Plan
@@ -10,6 +7,9 @@ from cachepin.config.configuration import Configuration
 from cachepin.config.known_servers import load_known_servers
 from cachepin.config.option_words import SUBSCRIPTION_TERMS
 from cachepin.config.paths import Home
+from cachepin.pricing import formatting
+from cachepin.savings.history_summary import KeepWarmGain
+from cachepin.savings.replay import FEWEST_REQUESTS
 from cachepin.servers.server import Billing, billing_of_login
 
 _WHAT_KEEP_WARM_IS = (
@@ -74,7 +74,9 @@ def _switch_keep_warm_on(plan: Plan, configuration: Configuration, limits: Compa
         expected = _in_your_history(gain)
     else:
         expected = f"Little or none, so it is not recommended for you. {_in_your_history(gain)}"
-    reason = _what_is_agreed_to(plan, f"It spends at most {words.dollars(configuration.keep_warm_daily_usd)} a day.")
+    reason = _what_is_agreed_to(
+        plan, f"It spends at most {formatting.dollars(configuration.keep_warm_daily_usd)} a day."
+    )
     plan.changes.append(Change("Keep caches warm", reason, expected, options={"keep_warm": True}))
 
 
@@ -94,6 +96,6 @@ def _what_is_agreed_to(plan: Plan, figures: str) -> str:
 def _in_your_history(gain: KeepWarmGain) -> str:
     return (
         f"Simulated on your last 30 days, at list prices: {gain.refreshes:,} refreshes for "
-        f"{words.dollars(gain.refresh_usd)}, and after paying for them {words.dollars(gain.net_usd)} saved "
+        f"{formatting.dollars(gain.refresh_usd)}, and after paying for them {formatting.dollars(gain.net_usd)} saved "
         f"({gain.share:.1%} of the input cost), against the better lifetime alone."
     )

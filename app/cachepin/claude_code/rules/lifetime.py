@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from cachepin.analysis import words
-from cachepin.analysis.lifetime import Lifetime
-from cachepin.analysis.replay import WhatIf, is_a_clear_gain
 from cachepin.claude_code import variables
 from cachepin.claude_code.edits import Edit
 from cachepin.claude_code.plan import Plan
+from cachepin.pricing import formatting
+from cachepin.pricing.lifetimes import Lifetime
+from cachepin.savings.replay import WhatIf, is_a_clear_gain
 from cachepin.servers.server import Billing, billing_of_login
 
 _FORCE_SHORT = "FORCE_PROMPT_CACHING_5M"
@@ -58,7 +58,7 @@ def _choose_for(plan: Plan, groups: list[_Group]) -> None:
         return
     who = " and ".join(group.name for group in groups)
     reason = f"A replay of your last 30 days ({requests:,} requests) shows that this would have cost less."
-    gain = f"Simulated: {saving / cost:.1%} of their input cost, {words.dollars(saving)} at list prices."
+    gain = f"Simulated: {saving / cost:.1%} of their input cost, {formatting.dollars(saving)} at list prices."
     if groups[-1].replay.current is wanted:
         reason = f"A replay of your last 30 days ({requests:,} requests) favours it over what is set now."
         gain = "None against your history, which had this lifetime already."

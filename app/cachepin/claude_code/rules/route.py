@@ -2,7 +2,6 @@
 
 import sys
 
-from cachepin.analysis.causes import Cause
 from cachepin.claude_code.edits import Edit
 from cachepin.claude_code.hook_entry import LAST_CLIENT_THAT_NEEDS_A_SHELL, hook_command, our_hooks, without_a_shell
 from cachepin.claude_code.plan import Change, FixOptions, Plan
@@ -15,6 +14,7 @@ from cachepin.claude_code.variables import BASE_URL
 from cachepin.config.configuration import Configuration
 from cachepin.config.paths import Home
 from cachepin.config.routes import route_url
+from cachepin.diagnosis.causes import Cause
 from cachepin.errors import CachepinError
 from cachepin.fixes import FIXES, betas
 from cachepin.servers.addresses import check_url, is_same_url

@@ -4,7 +4,6 @@ import sys
 from dataclasses import replace
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
-from cachepin.analysis.causes import Cause
 from cachepin.claude_code import variables
 from cachepin.claude_code.edits import Edit
 from cachepin.claude_code.plan import Plan
@@ -14,6 +13,7 @@ from cachepin.claude_code.settings_file import SettingsFile
 from cachepin.claude_code.undo_record import ChangedKey, load_record
 from cachepin.config.paths import Home
 from cachepin.config.routes import parse_route_url
+from cachepin.diagnosis.causes import Cause
 from cachepin.servers.server import Server
 
 _LAST_CLIENT_WITHOUT_TOOL_SEARCH_BEHIND_A_PROXY = "2.1.170"

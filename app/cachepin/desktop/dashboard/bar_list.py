@@ -7,11 +7,11 @@ from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRectF, Qt, Signa
 from PySide6.QtGui import QColor, QKeyEvent, QPainter
 from PySide6.QtWidgets import QStyledItemDelegate, QStyleOptionViewItem
 
-from cachepin.analysis import words
-from cachepin.analysis.cost_parts import CostPart
 from cachepin.desktop.dashboard.part_colours import colour_of
 from cachepin.desktop.dashboard.table import Column, Row, Table
 from cachepin.desktop.theme import colours
+from cachepin.pricing import formatting
+from cachepin.usage.cost_parts import CostPart
 
 _COLUMNS = (Column("Name"), Column("Bar", 5), Column("Amount", 7, figures=True), Column("Share", 5, figures=True))
 _BAR_COLUMN = 1
@@ -72,7 +72,7 @@ class BarList(Table):
         self._painter.longest = max(amounts, default=0)
         rows = []
         for bar, amount in zip(bars, amounts, strict=True):
-            share = words.share(amount / whole) if whole and amount else ""
+            share = formatting.share(amount / whole) if whole and amount else ""
             rows.append(Row(bar.key, (bar.name, "", bar.figure, share), hint=bar.hint))
         self.show_rows(rows)
         self.viewport().update()

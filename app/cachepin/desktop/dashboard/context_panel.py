@@ -2,12 +2,12 @@
 
 from PySide6.QtWidgets import QWidget
 
-from cachepin.analysis import words
-from cachepin.analysis.context import ContextCost
 from cachepin.desktop.dashboard.session_view import SessionView
 from cachepin.desktop.layouts import card, column, holding
 from cachepin.desktop.widgets import label, show_text, tooltip
 from cachepin.ledger.context import FixedPart
+from cachepin.pricing import formatting
+from cachepin.savings.context import ContextCost
 
 _MOST_FIXED_PARTS = 5
 _CENT = 0.01
@@ -38,29 +38,29 @@ class ContextPanel(QWidget):
 
 
 def _now(context: ContextCost) -> str:
-    size = f"Context: {words.short_tokens(context.tokens)} tokens"
+    size = f"Context: {formatting.short_tokens(context.tokens)} tokens"
     if context.peak > context.tokens:
-        size += f", down from {words.short_tokens(context.peak)}"
+        size += f", down from {formatting.short_tokens(context.peak)}"
     if context.turn_usd is None:
         return f"{size}."
     if context.turn_usd < _CENT:
         return f"{size}. A turn costs less than a cent."
-    turn = words.dollars(context.turn_usd)
-    return f"{size}. A turn costs about {turn}, {words.dollars(context.reading_usd)} of it to read that."
+    turn = formatting.dollars(context.turn_usd)
+    return f"{size}. A turn costs about {turn}, {formatting.dollars(context.reading_usd)} of it to read that."
 
 
 def _payback(context: ContextCost) -> str:
     if context.turn_usd is None:
         return ""
     ways = {"compacting": context.compacting_pays_after, "starting afresh": context.afresh_pays_after}
-    paying = [f"{way} after {words.counted(turns, 'turn')}" for way, turns in ways.items() if turns is not None]
+    paying = [f"{way} after {formatting.counted(turns, 'turn')}" for way, turns in ways.items() if turns is not None]
     if not paying:
         return "It is too small for compacting to pay."
     return f"Estimated to pay back: {', '.join(paying)}."
 
 
 def _fixed_part(part: FixedPart, context: ContextCost) -> str:
-    text = f"{part.name} {words.short_tokens(part.tokens)}"
+    text = f"{part.name} {formatting.short_tokens(part.tokens)}"
     if context.reading_usd is None:
         return text
-    return f"{text} ({words.dollars(100 * context.reading_usd * part.tokens / context.tokens)} per 100 turns)"
+    return f"{text} ({formatting.dollars(100 * context.reading_usd * part.tokens / context.tokens)} per 100 turns)"

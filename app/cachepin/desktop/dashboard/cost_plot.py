@@ -7,12 +7,12 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QPointF, Qt, Signal
 
-from cachepin.analysis import words
-from cachepin.analysis.cost_parts import CostPart, Measure
-from cachepin.analysis.groups import Group
 from cachepin.desktop.dashboard.part_colours import colour_of
 from cachepin.desktop.dashboard.plot import ThemedPlot
 from cachepin.desktop.theme import colours
+from cachepin.pricing import formatting
+from cachepin.usage.cost_parts import CostPart, Measure
+from cachepin.usage.groups import Group
 
 _FEWEST_DAYS_IN_VIEW = 7  # so that the bar of a single day does not fill the plot
 _AXIS_WIDTH = 48  # the same in every plot, so that their days line up
@@ -76,4 +76,4 @@ def _dollar_ticks(values: list[float], *_: object) -> list[str]:
 
 
 def _token_ticks(values: list[float], *_: object) -> list[str]:
-    return [words.short_tokens(value) for value in values]
+    return [formatting.short_tokens(value) for value in values]

@@ -8,15 +8,15 @@ from PySide6.QtGui import QColor, QFontDatabase, QSyntaxHighlighter
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
 from cachepin.actions.changed_text import GONE, NOTHING_CHANGED, find_changed_text
-from cachepin.analysis import words
-from cachepin.analysis.causes import Evidence
-from cachepin.analysis.rebuilds import Rebuild
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.dialogs import show_widget
 from cachepin.desktop.layouts import Stretch, card, column, holding, row
 from cachepin.desktop.theme import colours
 from cachepin.desktop.widgets import Prose, button, label, named
+from cachepin.diagnosis.causes import Evidence
 from cachepin.ledger.reader import CallPoint
+from cachepin.pricing import formatting
+from cachepin.usage.rebuilds import Rebuild
 
 _ENLARGED_SIZE = QSize(900, 480)
 _LOWEST_TEXT = 140
@@ -27,15 +27,15 @@ def describe_call(call: CallPoint) -> str:
     if call.refresh:
         parts.append("keep-warm refresh")
     if call.input is not None:
-        parts.append(f"context {words.short_tokens(call.input + (call.read or 0) + (call.creation or 0))}")
+        parts.append(f"context {formatting.short_tokens(call.input + (call.read or 0) + (call.creation or 0))}")
     if call.read is None and call.reusable is not None:
-        parts.append(f"reusable (estimate) {words.tokens(call.reusable)}")
-        parts.append(f"input {words.tokens(call.input)}")
+        parts.append(f"reusable (estimate) {formatting.tokens(call.reusable)}")
+        parts.append(f"input {formatting.tokens(call.input)}")
     else:
-        parts.append(f"read {words.tokens(call.read)}")
-        parts.append(f"created {words.tokens(call.creation)}")
-        parts.append(f"uncached {words.tokens(call.input)}")
-    parts.append(f"output {words.tokens(call.output)}")
+        parts.append(f"read {formatting.tokens(call.read)}")
+        parts.append(f"created {formatting.tokens(call.creation)}")
+        parts.append(f"uncached {formatting.tokens(call.input)}")
+    parts.append(f"output {formatting.tokens(call.output)}")
     if call.first_token is not None:
         parts.append(f"first token {call.first_token:.1f} s")
     return " · ".join(parts)

@@ -6,10 +6,10 @@ from pathlib import Path
 import msgspec
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-from cachepin.analysis.report import Report
 from cachepin.desktop.dialogs import tell
 from cachepin.desktop.labelled import Labelled
 from cachepin.ledger.export import rebuild_rows, report_rows, write_csv
+from cachepin.usage.report import Report
 
 
 class Export(Labelled):

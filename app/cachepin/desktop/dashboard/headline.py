@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from PySide6.QtCore import QMargins, QSize, Qt
 from PySide6.QtWidgets import QPushButton, QSizePolicy, QWidget
 
-from cachepin.analysis import words
-from cachepin.analysis.cost_parts import CostPart, Measure
-from cachepin.analysis.totals import Totals
 from cachepin.desktop.dashboard.query import Focus
 from cachepin.desktop.dashboard.summary import Summary
 from cachepin.desktop.layouts import Stretch, column, holding, row
 from cachepin.desktop.widgets import label, named, tooltip
+from cachepin.pricing import formatting
+from cachepin.usage.cost_parts import CostPart, Measure
+from cachepin.usage.totals import Totals
 
 _NOTHING = "—"
 _MARGINS = QMargins(12, 6, 8, 6)
@@ -83,25 +83,25 @@ class Headline(QWidget):
 
     def _show_keep_warm(self, totals: Totals) -> None:
         self.keep_warm.setVisible(totals.refreshes > 0)
-        net = words.dollars(totals.avoided_usd - totals.refresh_usd)
-        self.keep_warm.show_figure(Figure(net, f"{words.counted(totals.avoided_rebuilds, 'rebuild')} avoided"))
+        net = formatting.dollars(totals.avoided_usd - totals.refresh_usd)
+        self.keep_warm.show_figure(Figure(net, f"{formatting.counted(totals.avoided_rebuilds, 'rebuild')} avoided"))
         self.keep_warm.setToolTip(tooltip(totals.keep_warm_result))
 
 
 def _hit_ratio(totals: Totals, before: Totals | None) -> Figure:
-    requests = words.counted(totals.requests, "request")
+    requests = formatting.counted(totals.requests, "request")
     if totals.hit_ratio is None:
-        return Figure(_NOTHING, f"{words.NOT_REPORTED}, {requests}")
-    was = f"; was {words.percent(before.hit_ratio)}" if before and before.hit_ratio is not None else ""
-    return Figure(words.percent(totals.hit_ratio), requests + was)
+        return Figure(_NOTHING, f"{formatting.NOT_REPORTED}, {requests}")
+    was = f"; was {formatting.percent(before.hit_ratio)}" if before and before.hit_ratio is not None else ""
+    return Figure(formatting.percent(totals.hit_ratio), requests + was)
 
 
 def _spent(summary: Summary) -> Figure:
     totals = summary.report.totals
     measure = summary.report.measure
     if totals.all_tokens is None:
-        return Figure(_NOTHING, words.NOT_REPORTED)
-    tokens = words.short_tokens(totals.all_tokens)
+        return Figure(_NOTHING, formatting.NOT_REPORTED)
+    tokens = formatting.short_tokens(totals.all_tokens)
     if measure is Measure.TOKENS:
         figure = Figure(tokens, "tokens on a local server" if totals.local_requests else "tokens, unpriced")
     elif summary.subscriber:
@@ -117,9 +117,9 @@ def _spent(summary: Summary) -> Figure:
 def _lost(summary: Summary) -> Figure:
     totals = summary.report.totals
     if totals.hit_ratio is None and not totals.rebuilds:
-        return Figure(_NOTHING, words.NOT_REPORTED)
-    rebuilds = words.counted(totals.rebuilds, "rebuild")
-    tokens = words.short_tokens(totals.lost_tokens)
+        return Figure(_NOTHING, formatting.NOT_REPORTED)
+    rebuilds = formatting.counted(totals.rebuilds, "rebuild")
+    tokens = formatting.short_tokens(totals.lost_tokens)
     if not totals.rebuilds:
         return Figure("None", "no rebuilds")
     if totals.lost_seconds is not None:
@@ -134,10 +134,10 @@ def _lost(summary: Summary) -> Figure:
 def _amount(tokens: int | None, usd: float | None, on_a_plan: bool, without_price: str) -> Figure:
     """Dollars lead only for those who pay by the token."""
     if tokens is None:
-        return Figure(_NOTHING, words.NOT_REPORTED)
-    count = words.short_tokens(tokens)
+        return Figure(_NOTHING, formatting.NOT_REPORTED)
+    count = formatting.short_tokens(tokens)
     if usd is None:
         return Figure(count, f"tokens {without_price}")
     if on_a_plan:
-        return Figure(count, f"tokens, {words.dollars(usd)} at list price")
-    return Figure(words.dollars(usd), f"{count} tokens read")
+        return Figure(count, f"tokens, {formatting.dollars(usd)} at list price")
+    return Figure(formatting.dollars(usd), f"{count} tokens read")

@@ -5,9 +5,9 @@ import pyqtgraph as pg
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QBrush, QColor, QPainter, QPen
 
-from cachepin.analysis import words
 from cachepin.desktop.dashboard.timeline import Floats, Integers, Lane, Mark, Segment, Timeline
 from cachepin.desktop.theme import colours
+from cachepin.pricing import formatting
 
 # Sizes are in pixels.
 _HEADING_HEIGHT = 26  # above a lane's bars: its title, and room for a mark on the tallest bar
@@ -92,7 +92,7 @@ class _Canvas:
             painter.setPen(QPen(QColor(self._theme.uncached), 1, Qt.PenStyle.DashLine))
             painter.drawLine(QLineF(x, line_top, x, area.bottom()))
 
-            text = f"idle {words.duration(gaps[index].seconds)}"
+            text = f"idle {formatting.duration(gaps[index].seconds)}"
             end_of_text = x + painter.fontMetrics().horizontalAdvance(text) + 8
             if x >= end_of_last_text and end_of_text <= area.right():
                 painter.setPen(QColor(self._theme.muted))
@@ -174,7 +174,7 @@ class _Canvas:
 
         heading = QRectF(area.left() + 2, lane.top + 1, area.width() - 4, _TITLE_HEIGHT)
         painter.setPen(QColor(self._theme.muted))
-        painter.drawText(heading, Qt.AlignmentFlag.AlignRight, f"context, 0 to {words.short_tokens(lane.scale)}")
+        painter.drawText(heading, Qt.AlignmentFlag.AlignRight, f"context, 0 to {formatting.short_tokens(lane.scale)}")
 
         room_for_title = int(area.width()) - _SCALE_TEXT_WIDTH
         title = painter.fontMetrics().elidedText(lane.title, Qt.TextElideMode.ElideRight, room_for_title)

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 from PySide6.QtWidgets import QProgressBar, QWidget
 
-from cachepin.analysis import words
 from cachepin.desktop.dashboard.query import Focus
 from cachepin.desktop.dashboard.summary import ShownLimit
 from cachepin.desktop.layouts import Stretch, card, column, holding, row
 from cachepin.desktop.widgets import button, elided_label, label, named
+from cachepin.pricing import formatting
 
 _BAR_HEIGHT = 8
 
@@ -39,6 +39,6 @@ class LimitCard(QWidget):
         if not takers:
             self.takers.setText("No session here has used it.")
             return
-        rebuilds = words.share(sum(taker.share_in_rebuilds for taker in takers))
-        largest = f"{words.share(takers[0].share)} went to “{shown.largest_title}”"
+        rebuilds = formatting.share(sum(taker.share_in_rebuilds for taker in takers))
+        largest = f"{formatting.share(takers[0].share)} went to “{shown.largest_title}”"
         self.takers.setText(f"Estimate: {rebuilds} went to rebuilds, and {largest}")

@@ -7,16 +7,16 @@ from collections.abc import Callable, Hashable
 from PySide6.QtWidgets import QWidget
 
 from cachepin.actions.titles import session_title
-from cachepin.analysis import words
-from cachepin.analysis.causes import Cause
-from cachepin.analysis.rebuilds import CauseTotals, Rebuild
-from cachepin.analysis.report import SessionReport
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.dashboard.detail import RebuildDetail
 from cachepin.desktop.dashboard.summary import Summary
 from cachepin.desktop.dashboard.table import Column, Row, Table
 from cachepin.desktop.layouts import Stretch, column, holding, row
 from cachepin.desktop.widgets import button, label
+from cachepin.diagnosis.causes import Cause
+from cachepin.pricing import formatting
+from cachepin.usage.rebuilds import CauseTotals, Rebuild
+from cachepin.usage.report import SessionReport
 
 MOST_REBUILDS = 100
 """The table is refilled after each request, so it is kept short. The export has them all."""
@@ -78,7 +78,7 @@ class LossesPage(QWidget):
 
 def _cause_row(totals: CauseTotals) -> Row:
     has_a_cost = totals.usd is not None or totals.seconds is not None
-    cost = totals.cost if has_a_cost else f"{words.short_tokens(totals.tokens)} tokens"
+    cost = totals.cost if has_a_cost else f"{formatting.short_tokens(totals.tokens)} tokens"
     return Row(totals.cause, (totals.cause.label, f"{totals.rebuilds:,}", cost))
 
 

@@ -5,11 +5,6 @@ from functools import partial
 
 from PySide6.QtWidgets import QTabBar, QWidget
 
-from cachepin.analysis.causes import Cause
-from cachepin.analysis.cost_parts import CostPart, Measure
-from cachepin.analysis.groups import Grouping
-from cachepin.analysis.rebuilds import CauseTotals
-from cachepin.analysis.suggestions import Means, Suggestion
 from cachepin.desktop.actions import Actions
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.dashboard.bar_list import Bar, BarList
@@ -22,7 +17,12 @@ from cachepin.desktop.dashboard.summary import Summary, load_suggestions
 from cachepin.desktop.layouts import Stretch, card, column, holding, row, scrolling
 from cachepin.desktop.refresher import Refresher
 from cachepin.desktop.widgets import Prose, label, named, show_text
+from cachepin.diagnosis.causes import Cause
 from cachepin.ledger.suggestions import Suggestions
+from cachepin.savings.suggestions import Means, Suggestion
+from cachepin.usage.cost_parts import CostPart, Measure
+from cachepin.usage.groups import Grouping
+from cachepin.usage.rebuilds import CauseTotals
 
 _GROUPINGS = (Grouping.PROJECT, Grouping.MODEL, Grouping.AGENT, Grouping.SOURCE)
 _MOST_LIMITS = 4

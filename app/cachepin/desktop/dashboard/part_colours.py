@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from functools import partial
 
-from cachepin.analysis.cost_parts import CostPart
 from cachepin.desktop.dashboard.legend import LegendEntry
 from cachepin.desktop.theme import Colours
+from cachepin.usage.cost_parts import CostPart
 
 
 def colour_of(part: CostPart, theme: Colours) -> str:

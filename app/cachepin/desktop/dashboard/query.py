@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from cachepin.actions.titles import session_title
-from cachepin.analysis import words
-from cachepin.analysis.cost_parts import CostPart
-from cachepin.analysis.groups import Group, Grouping
-from cachepin.analysis.report import Report, SessionReport
 from cachepin.desktop.dashboard.period import Days, Period
 from cachepin.desktop.labelled import Labelled
 from cachepin.ledger.limits import LimitUse
+from cachepin.pricing import formatting
+from cachepin.usage.cost_parts import CostPart
+from cachepin.usage.groups import Group, Grouping
+from cachepin.usage.report import Report, SessionReport
 
 LIVE_SECONDS = 300
 """A session counts as live for this long after a request, even if we cannot tell how long its cache lasts."""
@@ -87,7 +87,7 @@ class Weighed(NamedTuple):
 def focused(report: Report, limits: Sequence[LimitUse], focus: Focus) -> list[Weighed]:
     if focus.limit:
         takers = [taker for use in limits if use.limit.name == focus.limit for taker in use.takers]
-        return [Weighed(taker.session, taker.share, words.share(taker.share)) for taker in takers]
+        return [Weighed(taker.session, taker.share, formatting.share(taker.share)) for taker in takers]
     measure = report.measure
     sessions = report.within(focus.by, focus.key).sessions if focus.by else report.sessions
     if focus.only_refreshed:

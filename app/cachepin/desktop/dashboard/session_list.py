@@ -6,7 +6,6 @@ from dataclasses import replace
 from PySide6.QtCore import QSignalBlocker, Qt, QTimer, Signal
 from PySide6.QtWidgets import QLineEdit, QSizePolicy, QWidget
 
-from cachepin.analysis.cost_parts import Measure
 from cachepin.desktop.dashboard.query import Filter, Focus, Order, Query
 from cachepin.desktop.dashboard.session_rows import COLUMNS, session_rows
 from cachepin.desktop.dashboard.session_view import SessionView
@@ -14,6 +13,7 @@ from cachepin.desktop.dashboard.summary import Summary
 from cachepin.desktop.dashboard.table import Table
 from cachepin.desktop.layouts import Stretch, column, holding, row
 from cachepin.desktop.widgets import Choice, button, label, named, show_text, tooltip
+from cachepin.usage.cost_parts import Measure
 
 _COLUMN_ORDERS = list(COLUMNS)
 _LAST_USE_HELP = "When it was last used. While its cache lives, how long that has left."

@@ -3,15 +3,15 @@
 import time
 from typing import NamedTuple
 
-from cachepin.analysis import words
-from cachepin.analysis.health import LiveCache
-from cachepin.analysis.report import SessionReport
-from cachepin.analysis.totals import Totals
 from cachepin.desktop.dashboard.query import LIVE_SECONDS, Order
 from cachepin.desktop.dashboard.session_view import SessionView
 from cachepin.desktop.dashboard.summary import ListedSession, Summary
 from cachepin.desktop.dashboard.table import Column, Row
 from cachepin.messages.caller import MAIN
+from cachepin.pricing import formatting
+from cachepin.usage.health import LiveCache
+from cachepin.usage.report import SessionReport
+from cachepin.usage.totals import Totals
 
 COLUMNS = {
     Order.TITLE: Column("Session"),
@@ -68,13 +68,13 @@ def _agent_rows(session: SessionReport, titles: dict[str, str], summary: Summary
 
 
 def _figures(totals: Totals) -> tuple[str, str]:
-    hit_ratio = "n/a" if totals.hit_ratio is None else words.percent(totals.hit_ratio)
-    lost = words.short_tokens(totals.lost_tokens) if totals.unpriced_rebuilds else totals.lost
+    hit_ratio = "n/a" if totals.hit_ratio is None else formatting.percent(totals.hit_ratio)
+    lost = formatting.short_tokens(totals.lost_tokens) if totals.unpriced_rebuilds else totals.lost
     return hit_ratio, lost
 
 
 def _hint(totals: Totals, cache: LiveCache | None, now: float) -> str:
-    requests = words.counted(totals.requests, "request")
+    requests = formatting.counted(totals.requests, "request")
     if cache and cache.expires > now:
         return f"{requests}. If its cache expires, writing it again costs {cache.stake} more."
     return requests

@@ -2,7 +2,6 @@
 
 from PySide6.QtWidgets import QCheckBox, QFrame, QSplitter, QStackedWidget, QWidget
 
-from cachepin.analysis.rebuilds import Rebuild
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.dashboard.chart import Chart
 from cachepin.desktop.dashboard.context_panel import ContextPanel
@@ -18,6 +17,7 @@ from cachepin.desktop.layouts import SPACE, Stretch, card, column, holding, row
 from cachepin.desktop.refresher import Refresher
 from cachepin.desktop.widgets import Choice, button, elided_label, label
 from cachepin.ledger.reader import CallPoint
+from cachepin.usage.rebuilds import Rebuild
 
 _LIST_WIDTH = 580
 _CHART_WIDTH = 670

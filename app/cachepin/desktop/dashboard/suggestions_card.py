@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 from PySide6.QtWidgets import QWidget
 
-from cachepin.analysis.suggestions import Means, Suggestion
 from cachepin.desktop.layouts import SPACE, Stretch, card, column, holding, row
 from cachepin.desktop.widgets import Prose, button, elided_label, label, show_text
 from cachepin.ledger.suggestions import Suggestions
+from cachepin.savings.suggestions import Means, Suggestion
 
 _MOST_SUGGESTIONS = 3
 _BUTTON_WIDTH = 110

@@ -5,13 +5,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from cachepin.actions.titles import session_title
-from cachepin.analysis.before_and_after import BeforeAndAfter
-from cachepin.analysis.cost_parts import Measure
-from cachepin.analysis.groups import Group, Grouping
-from cachepin.analysis.health import LiveCache
-from cachepin.analysis.rebuilds import CauseTotals, totals_by_cause
-from cachepin.analysis.report import Report, SessionReport, build_report
-from cachepin.analysis.totals import Totals
 from cachepin.claude_code.undo_record import load_record
 from cachepin.config.configuration import configuration_or_defaults
 from cachepin.config.paths import Home
@@ -22,6 +15,13 @@ from cachepin.ledger.live import is_subscriber, latest_session, live_caches
 from cachepin.ledger.reader import LedgerReader, read_ledger
 from cachepin.ledger.sources import source_labels
 from cachepin.ledger.suggestions import Suggestions, read_suggestions
+from cachepin.usage.before_and_after import BeforeAndAfter
+from cachepin.usage.cost_parts import Measure
+from cachepin.usage.groups import Group, Grouping
+from cachepin.usage.health import LiveCache
+from cachepin.usage.rebuilds import CauseTotals, totals_by_cause
+from cachepin.usage.report import Report, SessionReport, build_report
+from cachepin.usage.totals import Totals
 
 MOST_SESSIONS = 200
 """A longer list would be slow to fill, since each title is read from a file."""

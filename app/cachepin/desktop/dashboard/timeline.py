@@ -7,9 +7,9 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from cachepin.analysis.causes import Cause
 from cachepin.desktop.dashboard.session_view import SessionView
 from cachepin.desktop.labelled import Labelled
+from cachepin.diagnosis.causes import Cause
 from cachepin.ledger.reader import CallPoint
 from cachepin.messages.models import FIVE_MINUTES
 

@@ -5,7 +5,6 @@ from functools import partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QLabel, QMenu, QPushButton, QWidget
 
-from cachepin.analysis.health import Health
 from cachepin.desktop.actions import Actions
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.dashboard.export import Export
@@ -14,6 +13,7 @@ from cachepin.desktop.icons import health_icon
 from cachepin.desktop.layouts import Stretch, column, holding, row
 from cachepin.desktop.tray_menu import QUICK_SWITCHES
 from cachepin.desktop.widgets import button, elided_label, without_backticks
+from cachepin.usage.health import Health
 
 _ICON_PIXELS = 40
 _DEMO = "Simulated traffic to a simulated local server. Switch off the pin, and watch the chart."

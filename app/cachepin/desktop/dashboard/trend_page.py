@@ -6,8 +6,6 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtWidgets import QWidget
 
-from cachepin.analysis import words
-from cachepin.analysis.groups import Group, Grouping
 from cachepin.desktop.dashboard.cost_plot import CostPlot, DayPlot
 from cachepin.desktop.dashboard.legend import Legend
 from cachepin.desktop.dashboard.part_colours import legend_of
@@ -17,6 +15,8 @@ from cachepin.desktop.dashboard.table import Column, Row, Table
 from cachepin.desktop.layouts import Stretch, card, holding, row
 from cachepin.desktop.theme import colours
 from cachepin.desktop.widgets import label
+from cachepin.pricing import formatting
+from cachepin.usage.groups import Group, Grouping
 
 _MOST_DATE_LABELS = 7  # more would overlap
 _RATIO_RANGE = (-0.05, 1.08)  # with room for a dot at 0% and at 100%
@@ -80,7 +80,9 @@ class TrendPage(QWidget):
 
 def _day_row(day: Group) -> Row:
     totals = day.totals
-    return Row(day.key, (day.name, f"{totals.requests:,}", words.percent(totals.hit_ratio), totals.spent, totals.lost))
+    return Row(
+        day.key, (day.name, f"{totals.requests:,}", formatting.percent(totals.hit_ratio), totals.spent, totals.lost)
+    )
 
 
 def _percent_ticks(values: list[float], *_: object) -> list[str]:

@@ -6,9 +6,6 @@ from PySide6.QtCore import QEvent, QMargins, QSize
 from PySide6.QtGui import QKeySequence, QShortcut, QShowEvent
 from PySide6.QtWidgets import QComboBox, QTabWidget, QWidget
 
-from cachepin.analysis import words
-from cachepin.analysis.causes import Cause
-from cachepin.analysis.rebuilds import Rebuild
 from cachepin.desktop.actions import Actions
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.dashboard.export import Export, export
@@ -27,6 +24,9 @@ from cachepin.desktop.layouts import Stretch, column, holding, row
 from cachepin.desktop.pages import Page
 from cachepin.desktop.refresher import Refresher
 from cachepin.desktop.widgets import Prose, elided_label, named, show_text, without_backticks
+from cachepin.diagnosis.causes import Cause
+from cachepin.pricing import formatting
+from cachepin.usage.rebuilds import Rebuild
 
 _PREFERRED_SIZE = QSize(1360, 820)
 _ROOM_FOR_TITLE_BAR = QMargins(0, 30, 0, 0)
@@ -191,6 +191,6 @@ class Dashboard(QWidget):
 def _caveats(summary: Summary) -> str:
     sentences = list(summary.report.totals.caveats)
     if summary.damaged_lines:
-        damaged = words.counted(summary.damaged_lines, "damaged transcript line")
+        damaged = formatting.counted(summary.damaged_lines, "damaged transcript line")
         sentences.append(f"{damaged} skipped.")
     return " ".join(sentences)

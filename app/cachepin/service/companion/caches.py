@@ -4,16 +4,16 @@ import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from cachepin.analysis.gaps import Situation
-from cachepin.analysis.keep_warm import Refresh, most_tokens_of_a_refresh
-from cachepin.analysis.lifetime import Lifetime
-from cachepin.analysis.prices import Prices, Rates, Tariff, tier_of
 from cachepin.claude_code.companion import FIRST_CLIENT_THAT_REFRESHES
 from cachepin.ledger.days import day_of
 from cachepin.messages.caller import MAIN
 from cachepin.messages.models import cache_rules, is_regional
 from cachepin.messages.versions import is_between
 from cachepin.messages.waiting import Waiting, waiting_after
+from cachepin.pricing.lifetimes import Lifetime
+from cachepin.pricing.rates import Prices, Rates, Tariff, tier_of
+from cachepin.savings.keep_warm import Refresh, most_tokens_of_a_refresh
+from cachepin.savings.learned import Situation
 from cachepin.servers.server import Server
 from cachepin.service.companion.reports import Call, ClientUsage, Conversation, Report, Send
 

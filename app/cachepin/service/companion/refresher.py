@@ -3,15 +3,15 @@
 import time
 from collections.abc import Sequence
 
-from cachepin.analysis.gaps import Gaps
-from cachepin.analysis.keep_warm import is_worth_it, worst_cost_of_a_refresh
-from cachepin.analysis.prices import Prices
-from cachepin.analysis.replay import DAYS
 from cachepin.config.paths import Home
 from cachepin.config.paused_refreshes import Pause
 from cachepin.ledger.reader import read_ledger
 from cachepin.ledger.replays import learn_gaps
 from cachepin.messages.usage import Usage
+from cachepin.pricing.rates import Prices
+from cachepin.savings.keep_warm import is_worth_it, worst_cost_of_a_refresh
+from cachepin.savings.learned import Gaps
+from cachepin.savings.replay import DAYS
 from cachepin.service.companion.caches import SPEED, Cache, address_of, tokens_a_refresh_reads
 from cachepin.service.companion.reports import Call, CallKind, Orders, Report
 from cachepin.service.companion.spending_guard import SpendingGuard

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 import msgspec
 from msgspec.structs import replace
 
-from cachepin.analysis.lifetime import Lifetime
 from cachepin.messages.caller import MAIN
 from cachepin.messages.usage import Count, Usage
+from cachepin.pricing.lifetimes import Lifetime
 
 PROTOCOL = "2"
 Name = Annotated[str, msgspec.Meta(max_length=300)]

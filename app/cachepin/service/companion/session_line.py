@@ -2,9 +2,9 @@
 
 import math
 
-from cachepin.analysis import words
-from cachepin.analysis.alerts import COSTLY_TOKENS
+from cachepin.pricing import formatting
 from cachepin.service.companion.caches import Cache
+from cachepin.usage.alerts import COSTLY_TOKENS
 
 
 def session_line(cache: Cache, *, subscriber: bool) -> str:
@@ -23,14 +23,14 @@ def reason_to_hold(cache: Cache, *, subscriber: bool) -> str | None:
     if cache.seconds_left > 0 or cache.tokens < COSTLY_TOKENS:
         return None
     return (
-        f"cachepin held this prompt once. The cache lapsed {words.duration(-cache.seconds_left)} ago, so it would "
+        f"cachepin held this prompt once. The cache lapsed {formatting.duration(-cache.seconds_left)} ago, so it would "
         f"rebuild {_stake(cache, subscriber)}. Send it again to go on. Cheaper ways: /clear starts afresh for almost "
         "nothing, and /compact pays for this history once more and makes every later turn smaller."
     )
 
 
 def _stake(cache: Cache, subscriber: bool) -> str:
-    tokens = f"{words.short_tokens(cache.tokens)} tokens"
+    tokens = f"{formatting.short_tokens(cache.tokens)} tokens"
     if subscriber or cache.cost_of_a_lapse is None:
         return tokens
-    return f"{tokens} ({words.dollars(cache.cost_of_a_lapse)})"
+    return f"{tokens} ({formatting.dollars(cache.cost_of_a_lapse)})"

@@ -5,8 +5,6 @@ import uuid
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
-from cachepin.analysis import words
-from cachepin.analysis.prices import Rates
 from cachepin.config.paths import Home
 from cachepin.config.paused_refreshes import Pause, load_pauses, save_pauses
 from cachepin.config.spending import Reservation, Spending, load_spending, save_spending
@@ -15,6 +13,8 @@ from cachepin.ledger.days import day_of
 from cachepin.messages.caller import MAIN
 from cachepin.messages.models import ONE_HOUR
 from cachepin.messages.usage import Usage
+from cachepin.pricing import formatting
+from cachepin.pricing.rates import Rates
 from cachepin.service.companion.caches import SPEED
 from cachepin.service.companion.reports import Report
 from cachepin.service.options import LiveOptions
@@ -77,7 +77,7 @@ class SpendingGuard:
         cap_usd = self._options.current.keep_warm_daily_usd
         if any(spending.most_usd(day) + worst_usd > cap_usd for day in days):
             self._feed.notice(
-                f"On {days[0]}, keep-warm has reached its cap of {words.dollars(cap_usd)} for at least one refresh. "
+                f"On {days[0]}, keep-warm has reached its cap of {formatting.dollars(cap_usd)} for at least one refresh. "
                 "Each counts as a full rebuild until its cost is known."
             )
             return None

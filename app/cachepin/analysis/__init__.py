@@ -1,1 +1,0 @@
-"""What the calls add up to, with no I/O."""

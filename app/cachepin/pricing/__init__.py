@@ -1,0 +1,1 @@
+"""Rates, the two cache lifetimes, and figures as people read them. No I/O."""

@@ -1,0 +1,1 @@
+"""What a change would save. No I/O."""
