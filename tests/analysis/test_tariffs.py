@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from cachepin.config.paths import claude_folder
-from cachepin.config.price_list import PriceList
+from cachepin.config.stores.price_list import PriceList
 from cachepin.errors import CachepinError
 from cachepin.ledger.reader import read_ledger
 from cachepin.ledger.writer import LedgerWriter

@@ -18,7 +18,7 @@ from cachepin.claude_code.plan import FixOptions
 from cachepin.claude_code.routing import find_routing
 from cachepin.claude_code.settings import Settings
 from cachepin.config.paths import claude_folder
-from cachepin.config.routes import load_route, parse_route_url
+from cachepin.config.stores.routes import load_route, parse_route_url
 from cachepin.control.client import ServiceClient
 from cachepin.errors import CachepinError
 from cachepin.servers.server import Answers

@@ -7,7 +7,7 @@ import time
 import pytest
 from starlette.responses import JSONResponse
 
-from cachepin.config.spending import load_spending
+from cachepin.config.stores.spending import load_spending
 from cachepin.simulator.replies import use_tool
 from tests.support.bodies import filler
 from tests.support.client import claude

@@ -13,7 +13,7 @@ import pytest
 from cachepin.actions.transfer import export_history, import_history
 from cachepin.config.configuration import change_configuration
 from cachepin.config.paths import Home
-from cachepin.config.spending import load_spending
+from cachepin.config.stores.spending import load_spending
 from cachepin.ledger.days import day_of, start_of_day
 from cachepin.ledger.derive import derive_all
 from cachepin.ledger.reader import read_ledger

@@ -14,7 +14,7 @@ import httpx
 import pytest
 
 from cachepin.claude_code.settings import Settings
-from cachepin.config import sharing
+from cachepin.config import windows_file_locks
 from cachepin.config.files import save_json
 from cachepin.config.paths import Home
 from cachepin.service.windows_loop import new_loop
@@ -71,7 +71,7 @@ def test_a_file_that_is_open_for_a_moment_is_waited_for(monkeypatch, waits):
         if waits:
             save_json(path, 2)
         else:
-            monkeypatch.setattr(sharing, "_LONGEST_WAIT_SECONDS", 0)
+            monkeypatch.setattr(windows_file_locks, "_LONGEST_WAIT_SECONDS", 0)
             with pytest.raises(PermissionError):
                 save_json(path, 2)
     assert path.read_text() == ("2\n" if waits else "1\n")

@@ -20,9 +20,9 @@ from cachepin.claude_code.variables import BASE_URL, STAMP_SWITCH
 from cachepin.config.claude_folders import folders_to_read, other_folders_to_fix
 from cachepin.config.configuration import Configuration, load_configuration
 from cachepin.config.files import load_json
-from cachepin.config.known_servers import remember_server
 from cachepin.config.paths import Home, claude_folder
-from cachepin.config.routes import save_route
+from cachepin.config.stores.known_servers import remember_server
+from cachepin.config.stores.routes import save_route
 from cachepin.control.client import ServiceClient
 from cachepin.control.launch import change_options, ensure_current_service, move_off_busy_port
 from cachepin.diagnosis.audit import Audit

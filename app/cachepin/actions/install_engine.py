@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from cachepin.claude_code.hook import own_command
 from cachepin.config.paths import Home
-from cachepin.config.sharing import patiently
+from cachepin.config.windows_file_locks import patiently
 from cachepin.control.client import ServiceClient
 from cachepin.engine import install, wheels
 from cachepin.engine.source_build import build_engine

@@ -16,7 +16,7 @@ from cachepin.claude_code.settings import Settings
 from cachepin.claude_code.settings_file import Level
 from cachepin.claude_code.undo_record import load_record
 from cachepin.config.paths import Home, claude_folder
-from cachepin.config.routes import route_url, save_route
+from cachepin.config.stores.routes import route_url, save_route
 from cachepin.control.launch import ensure_current_service
 from cachepin.errors import CachepinError
 from cachepin.servers.addresses import check_url, is_same_url

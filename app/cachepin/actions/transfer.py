@@ -5,8 +5,8 @@ from collections.abc import Container, Iterable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
-from cachepin.config.export_key import export_key
 from cachepin.config.paths import Home
+from cachepin.config.stores.export_key import export_key
 from cachepin.control.client import ServiceClient
 from cachepin.errors import CachepinError
 from cachepin.ledger.derive import derive_all

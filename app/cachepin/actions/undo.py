@@ -9,7 +9,7 @@ from cachepin.claude_code.undo import Undone, undo_everything
 from cachepin.config.claude_folders import folders_to_read
 from cachepin.config.configuration import load_configuration
 from cachepin.config.paths import Home
-from cachepin.config.routes import forget_paths
+from cachepin.config.stores.routes import forget_paths
 from cachepin.control.client import ServiceClient
 from cachepin.control.launch import change_options, ensure_service
 from cachepin.control.status import StopWhen

@@ -12,7 +12,7 @@ import psutil
 
 from cachepin.claude_code.programs import is_claude_code
 from cachepin.claude_code.variables import BASE_URL, KEYS, URL_BEFORE_RUN
-from cachepin.config.routes import parse_route_url
+from cachepin.config.stores.routes import parse_route_url
 
 ENVIRONMENTS_ARE_OVERWRITTEN = sys.platform == "win32"
 _INIT = 1

@@ -10,7 +10,7 @@ import msgspec
 from cachepin.claude_code import hook
 from cachepin.config.files import write_atomically
 from cachepin.config.paths import Home, resource
-from cachepin.config.sharing import delete_file
+from cachepin.config.windows_file_locks import delete_file
 from cachepin.errors import BAD_JSON
 
 FIRST_CLIENT = "2.1.333"

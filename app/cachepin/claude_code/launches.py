@@ -25,7 +25,7 @@ from cachepin.claude_code.settings import Settings
 from cachepin.claude_code.variables import BASE_URL, URL_BEFORE_RUN
 from cachepin.config.claude_folders import folders_to_read
 from cachepin.config.paths import Home, claude_folder_of
-from cachepin.config.routes import parse_route_url
+from cachepin.config.stores.routes import parse_route_url
 
 K = TypeVar("K")
 V = TypeVar("V")

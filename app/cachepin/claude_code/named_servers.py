@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from cachepin.claude_code.settings import Settings
 from cachepin.claude_code.variables import BASE_URL
-from cachepin.config.routes import parse_route_url
+from cachepin.config.stores.routes import parse_route_url
 from cachepin.messages.exchange import Exchange
 from cachepin.messages.models import Maker, claude_model, is_regional, maker_of
 from cachepin.servers.addresses import is_anthropic_url, is_local

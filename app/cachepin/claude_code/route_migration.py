@@ -10,7 +10,7 @@ from cachepin.claude_code.settings import Settings
 from cachepin.claude_code.settings_file import Level, SettingsFile
 from cachepin.claude_code.undo_record import load_record
 from cachepin.config.paths import Home
-from cachepin.config.routes import load_route, replace_route
+from cachepin.config.stores.routes import load_route, replace_route
 from cachepin.servers.route import Place, Route
 
 

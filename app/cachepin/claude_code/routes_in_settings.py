@@ -9,7 +9,7 @@ from cachepin.claude_code.settings import Found, Settings
 from cachepin.claude_code.settings_file import Level, SettingsFile
 from cachepin.claude_code.undo_record import ChangedKey, UndoRecord
 from cachepin.config.paths import Home
-from cachepin.config.routes import load_whole_route, parse_route_url
+from cachepin.config.stores.routes import load_whole_route, parse_route_url
 from cachepin.errors import CachepinError
 from cachepin.servers.route import Route
 

@@ -10,7 +10,7 @@ from cachepin.claude_code.settings import Found, Settings
 from cachepin.claude_code.settings_file import SettingsFile
 from cachepin.claude_code.undo_record import UndoRecord, load_record
 from cachepin.config.paths import Home
-from cachepin.config.routes import load_whole_route, parse_route_url
+from cachepin.config.stores.routes import load_whole_route, parse_route_url
 from cachepin.savings.history_summary import LatestSession
 from cachepin.servers.addresses import ANTHROPIC_URL, is_same_url
 from cachepin.servers.evidence import Evidence, weigh_evidence, weigh_labels

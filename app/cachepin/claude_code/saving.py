@@ -13,7 +13,7 @@ from cachepin.claude_code.settings_file import parse_settings, read_bytes
 from cachepin.config.disks import FULL, naming_the_disk
 from cachepin.config.files import DRAFT_SUFFIX, write_atomically
 from cachepin.config.paths import claude_folder
-from cachepin.config.sharing import delete_file, patiently
+from cachepin.config.windows_file_locks import delete_file, patiently
 from cachepin.errors import CachepinError
 
 _ATTEMPTS = 50

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from pathlib import Path
 from typing import Any, NoReturn
 
-from cachepin.config.sharing import patiently
+from cachepin.config.windows_file_locks import patiently
 from cachepin.errors import CachepinError
 
 LARGEST_FILE = 16 * 2**20

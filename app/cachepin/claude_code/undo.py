@@ -36,10 +36,10 @@ from cachepin.claude_code.undo_record import (
     UndoRecord,
     save_record_if_possible,
 )
-from cachepin.config import routes
 from cachepin.config.claude_folders import other_folders_to_fix
 from cachepin.config.paths import Home
-from cachepin.config.sharing import delete_file
+from cachepin.config.stores import routes
+from cachepin.config.windows_file_locks import delete_file
 from cachepin.errors import CachepinError
 
 PICK_UP_SECONDS = 3.0

@@ -12,8 +12,8 @@ import xxhash
 
 from cachepin.config.files import load_json, save_json
 from cachepin.config.paths import Home, claude_folder
-from cachepin.config.routes import parse_route_url
-from cachepin.config.sharing import delete_file
+from cachepin.config.stores.routes import parse_route_url
+from cachepin.config.windows_file_locks import delete_file
 from cachepin.errors import CachepinError, NewerFormatError
 
 VERSION = 1

@@ -10,7 +10,7 @@ from cachepin.cli.ledger import current_ledger
 from cachepin.cli.output import print_json, print_table, say
 from cachepin.config.files import save_json
 from cachepin.config.paths import Home
-from cachepin.config.price_list import Overrides
+from cachepin.config.stores.price_list import Overrides
 from cachepin.diagnosis.causes import SHORTENED_LIFETIMES
 from cachepin.ledger.replays import replay_history
 from cachepin.pricing import formatting

@@ -13,7 +13,7 @@ from typing import BinaryIO, TypeVar, cast
 import msgspec
 
 from cachepin.config.disks import naming_the_disk
-from cachepin.config.sharing import delete_file, patiently, replace_file
+from cachepin.config.windows_file_locks import delete_file, patiently, replace_file
 from cachepin.errors import BAD_JSON, CachepinError, NewerFormatError
 
 T = TypeVar("T")

@@ -7,7 +7,7 @@ from cachepin.actions.set_up import SetUp, read_set_up
 from cachepin.actions.titles import session_title
 from cachepin.config.configuration import configuration_or_defaults
 from cachepin.config.paths import Home
-from cachepin.config.price_list import CurrentPrices
+from cachepin.config.stores.price_list import CurrentPrices
 from cachepin.ledger.days import start_of_day
 from cachepin.ledger.limits import budgets, plan_limits
 from cachepin.ledger.live import is_subscriber, live_caches

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable
 from pathlib import Path
 
-from cachepin.config.sharing import replace_file
+from cachepin.config.windows_file_locks import replace_file
 from cachepin.engine.model_choice import ModelChoice, RemoteFile
 from cachepin.errors import CachepinError
 

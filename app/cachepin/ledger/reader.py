@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from cachepin.config.paths import Home
-from cachepin.config.price_list import NoPrices, PriceList
+from cachepin.config.stores.price_list import NoPrices, PriceList
 from cachepin.diagnosis.causes import Cause, Detail, Evidence
 from cachepin.errors import CachepinError
 from cachepin.ledger import schema

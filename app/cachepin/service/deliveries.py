@@ -13,8 +13,8 @@ from cachepin.claude_code.launches import Launches
 from cachepin.claude_code.route_migration import load_migrated_route
 from cachepin.claude_code.sent_keys import SentKeys
 from cachepin.claude_code.settings import Settings
-from cachepin.config import routes
 from cachepin.config.paths import Home
+from cachepin.config.stores import routes
 from cachepin.errors import CachepinError
 from cachepin.fixes.rewriter import ALL_OFF, Switches
 from cachepin.messages.api_error import ApiError

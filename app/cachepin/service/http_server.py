@@ -9,7 +9,7 @@ import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from cachepin.claude_code.retention import delete_engine_cache
-from cachepin.config import routes
+from cachepin.config.stores import routes
 from cachepin.engine.transport import EngineTransport
 from cachepin.errors import CachepinError
 from cachepin.proxy.connections import Connections

@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import partial
 
 from cachepin.config.paths import Home
-from cachepin.config.price_list import NoPrices
+from cachepin.config.stores.price_list import NoPrices
 from cachepin.errors import BAD_JSON, CachepinError
 from cachepin.ledger.backlog import Seen, save_backlog, store_backlog
 from cachepin.ledger.derive import derive

@@ -4,9 +4,9 @@ from cachepin.claude_code import companion
 from cachepin.claude_code.companion_limits import CompanionLimits, companion_limits
 from cachepin.claude_code.plan import Change, FixOptions, Plan
 from cachepin.config.configuration import Configuration
-from cachepin.config.known_servers import load_known_servers
 from cachepin.config.option_words import SUBSCRIPTION_TERMS
 from cachepin.config.paths import Home
+from cachepin.config.stores.known_servers import load_known_servers
 from cachepin.pricing import formatting
 from cachepin.savings.history_summary import KeepWarmGain
 from cachepin.savings.replay import FEWEST_REQUESTS

@@ -13,7 +13,7 @@ from cachepin.claude_code.settings_file import HOOK_EVENTS, Level, SettingsFile
 from cachepin.claude_code.variables import BASE_URL
 from cachepin.config.configuration import Configuration
 from cachepin.config.paths import Home
-from cachepin.config.routes import route_url
+from cachepin.config.stores.routes import route_url
 from cachepin.diagnosis.causes import Cause
 from cachepin.errors import CachepinError
 from cachepin.fixes import FIXES, betas

@@ -12,7 +12,7 @@ from cachepin.claude_code.settings import Settings
 from cachepin.claude_code.settings_file import SettingsFile
 from cachepin.claude_code.undo_record import ChangedKey, load_record
 from cachepin.config.paths import Home
-from cachepin.config.routes import parse_route_url
+from cachepin.config.stores.routes import parse_route_url
 from cachepin.diagnosis.causes import Cause
 from cachepin.servers.server import Server
 

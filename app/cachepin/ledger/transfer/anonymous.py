@@ -7,7 +7,7 @@ from functools import lru_cache
 from msgspec.structs import replace
 
 from cachepin.config.listed_models import listed_name
-from cachepin.config.price_list import is_a_listed_provider
+from cachepin.config.stores.price_list import is_a_listed_provider
 from cachepin.ledger.transfer.records import HIDDEN_AGENT, Agent, Call, Compaction, Record, Session, Source, Total
 from cachepin.messages.caller import MAIN
 from cachepin.messages.fingerprint import Fingerprint, Shape

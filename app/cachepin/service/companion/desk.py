@@ -8,7 +8,7 @@ import msgspec
 
 from cachepin.claude_code.companion_limits import UNDER_A_GUARD
 from cachepin.config.paths import Home
-from cachepin.config.price_list import CurrentPrices
+from cachepin.config.stores.price_list import CurrentPrices
 from cachepin.errors import BAD_JSON, CachepinError
 from cachepin.ledger.backlog import Seen
 from cachepin.messages.caller import MAIN

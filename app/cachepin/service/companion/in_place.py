@@ -5,8 +5,8 @@ from pathlib import Path
 
 from cachepin.claude_code.settings import Settings
 from cachepin.claude_code.variables import BASE_URL
-from cachepin.config.known_servers import load_known_servers
 from cachepin.config.paths import Home
+from cachepin.config.stores.known_servers import load_known_servers
 from cachepin.fixes.rewriter import Rewrite, Rewriter, Switches
 from cachepin.messages.body import model_in
 from cachepin.servers.evidence import server_of_an_alias

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 
 from cachepin.config.paths import Home
-from cachepin.config.paused_refreshes import Pause
+from cachepin.config.stores.paused_refreshes import Pause
 from cachepin.ledger.reader import read_ledger
 from cachepin.ledger.replays import learn_gaps
 from cachepin.messages.usage import Usage
