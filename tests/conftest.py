@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from cachepin.config.paths import Home
-from cachepin.ledger.writer import LedgerWriter
+from cachepin.ledger.write.writer import LedgerWriter
 from cachepin.simulator.hosting import hosted
 from scripts.isolated import isolated_environment
 from tests.support.needs import model_file

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cachepin.ledger.reader import read_ledger
+from cachepin.ledger.read.reader import read_ledger
 from cachepin.simulator.breakpoints import BreakpointCache
 from cachepin.simulator.longest_prefix import PrefixCache
 from tests.support import transcripts

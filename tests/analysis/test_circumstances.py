@@ -5,8 +5,8 @@ from datetime import datetime
 
 import pytest
 
-from cachepin.ledger.live import lifetime_warnings
-from cachepin.ledger.reader import read_ledger
+from cachepin.ledger.read.live import lifetime_warnings
+from cachepin.ledger.read.reader import read_ledger
 from tests.support.bodies import call
 from tests.support.processes import cachepin
 from tests.support.transcripts import advised, api_error, attachment, chained, command, prompt, rebuilds, reply, write

@@ -6,8 +6,8 @@ from collections import Counter
 
 import pytest
 
-from cachepin.ledger.live import live_caches
-from cachepin.ledger.reader import read_ledger
+from cachepin.ledger.read.live import live_caches
+from cachepin.ledger.read.reader import read_ledger
 from cachepin.simulator.breakpoints import BreakpointCache
 from tests.support import transcripts
 from tests.support.bodies import MARKER, assistant, body, call, result, system, text, tool, user

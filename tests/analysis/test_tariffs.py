@@ -10,8 +10,8 @@ import pytest
 from cachepin.config.paths import claude_folder
 from cachepin.config.stores.price_list import PriceList
 from cachepin.errors import CachepinError
-from cachepin.ledger.reader import read_ledger
-from cachepin.ledger.writer import LedgerWriter
+from cachepin.ledger.read.reader import read_ledger
+from cachepin.ledger.write.writer import LedgerWriter
 from cachepin.pricing.rates import Tariff
 from cachepin.servers.server import LOCAL_MODEL, Billing
 from tests.support.transcripts import reply, report, write

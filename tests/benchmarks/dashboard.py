@@ -7,9 +7,9 @@ from statistics import median
 
 from cachepin.config.paths import Home
 from cachepin.desktop.pages import Page
-from cachepin.ledger.derive import derive
-from cachepin.ledger.store import Observations
-from cachepin.ledger.writer import LedgerWriter
+from cachepin.ledger.derive.stale_conversations import derive
+from cachepin.ledger.write.store import Observations
+from cachepin.ledger.write.writer import LedgerWriter
 from cachepin.messages.exchange import Exchange
 from cachepin.messages.usage import Usage
 from tests.benchmarks.verdict import Verdict

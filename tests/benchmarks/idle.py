@@ -8,7 +8,7 @@ import psutil
 
 from cachepin.config.paths import Home
 from cachepin.control.client import ServiceClient
-from cachepin.ledger.reader import read_ledger
+from cachepin.ledger.read.reader import read_ledger
 from tests.benchmarks.verdict import Verdict
 from tests.support.bodies import body
 from tests.support.display import x_display

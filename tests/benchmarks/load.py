@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import StreamingResponse
 
 from cachepin.config.paths import Home
-from cachepin.ledger.reader import read_ledger
+from cachepin.ledger.read.reader import read_ledger
 from cachepin.simulator.hosting import hosted
 from tests.benchmarks.verdict import Verdict
 from tests.support.bodies import STAMP, body, encode, filler, session, user

@@ -6,7 +6,7 @@ import pytest
 
 from cachepin.config.paths import Home
 from cachepin.control.client import ServiceClient
-from cachepin.ledger.reader import read_ledger
+from cachepin.ledger.read.reader import read_ledger
 from cachepin.simulator.server import Simulator
 from tests.support.bodies import PINNED, STAMP, body, session
 from tests.support.client import write_settings

@@ -9,11 +9,11 @@ import pytest
 from msgspec.structs import replace
 
 from cachepin.config.paths import Home, claude_folder
-from cachepin.ledger.derive import derive
-from cachepin.ledger.importer import Importer
-from cachepin.ledger.reader import read_ledger
-from cachepin.ledger.store import Observations
-from cachepin.ledger.writer import LedgerWriter
+from cachepin.ledger.derive.stale_conversations import derive
+from cachepin.ledger.read.reader import read_ledger
+from cachepin.ledger.write.importer import Importer
+from cachepin.ledger.write.store import Observations
+from cachepin.ledger.write.writer import LedgerWriter
 from cachepin.transcripts.transcript import Transcript
 from tests.support import transcripts
 from tests.support.bodies import call, result, text

@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from cachepin.ledger import schema
-from cachepin.ledger.reader import read_ledger
+from cachepin.ledger.read.reader import read_ledger
 from tests.support.needs import posix_only
 from tests.support.processes import cachepin_json, wait_until
 from tests.support.transcripts import turns, write

@@ -2,7 +2,7 @@ import io
 
 import pytest
 
-from cachepin.ledger.export import write_csv
+from cachepin.ledger.read.csv_tables import write_csv
 
 
 @pytest.mark.parametrize(

@@ -15,13 +15,13 @@ from cachepin.actions.catch_up import catch_up
 from cachepin.actions.transfer import export_history, import_history
 from cachepin.config.paths import Home, claude_folder
 from cachepin.errors import CachepinError
-from cachepin.ledger.parts import StoredParts
-from cachepin.ledger.reader import read_ledger
+from cachepin.ledger.derive.unlisted import store_running_total
+from cachepin.ledger.fingerprints import StoredParts
+from cachepin.ledger.read.reader import read_ledger
 from cachepin.ledger.transfer.anonymous import Anonymiser
 from cachepin.ledger.transfer.keyed import KeyedHashes
 from cachepin.ledger.transfer.records import Call
-from cachepin.ledger.unlisted import store_running_total
-from cachepin.ledger.writer import LedgerWriter
+from cachepin.ledger.write.writer import LedgerWriter
 from cachepin.messages.models import maker_of
 from cachepin.messages.running_total import RunningTotal
 from tests.support.bodies import tool

@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from cachepin.ledger.live import latest_session, live_caches
-from cachepin.ledger.reader import read_ledger
+from cachepin.ledger.read.live import latest_session, live_caches
+from cachepin.ledger.read.reader import read_ledger
 from tests.support.transcripts import advised, command, prompt, reply, report, row, write
 
 MODEL = "claude-opus-4-8"

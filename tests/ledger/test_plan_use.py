@@ -4,7 +4,7 @@ import time
 
 from cachepin.config.paths import claude_folder
 from cachepin.desktop.pulse import read_pulse
-from cachepin.ledger.store import Observations
+from cachepin.ledger.write.store import Observations
 from cachepin.messages.exchange import PlanUse, SessionFacts
 from tests.support.processes import cachepin, cachepin_json
 from tests.support.transcripts import reply, report, write

@@ -5,10 +5,10 @@ from contextlib import closing
 import pytest
 from msgspec.structs import replace
 
-from cachepin.ledger.derive import derive
-from cachepin.ledger.reader import read_ledger
-from cachepin.ledger.store import Observations
-from cachepin.ledger.writer import LedgerWriter
+from cachepin.ledger.derive.stale_conversations import derive
+from cachepin.ledger.read.reader import read_ledger
+from cachepin.ledger.write.store import Observations
+from cachepin.ledger.write.writer import LedgerWriter
 from cachepin.transcripts.transcript import Transcript
 from tests.support.transcripts import START, prompt, reply, write
 

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from cachepin.ledger.derive import derive_all
-from cachepin.ledger.store import Observations
+from cachepin.ledger.derive.stale_conversations import derive_all
+from cachepin.ledger.write.store import Observations
 from cachepin.messages.exchange import Exchange
 from cachepin.messages.usage import Usage
 from tests.support.processes import cachepin, cachepin_json

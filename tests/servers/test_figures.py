@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from cachepin.ledger.reader import read_ledger
+from cachepin.ledger.read.reader import read_ledger
 from cachepin.messages.reply import read_reply
 from tests.support import transcripts
 from tests.support.bodies import encode

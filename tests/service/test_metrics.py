@@ -15,9 +15,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from cachepin.actions.transfer import import_history
 from cachepin.config.paths import Home
-from cachepin.ledger.counters import Counters
-from cachepin.ledger.metrics import metrics_page
-from cachepin.ledger.reader import read_ledger
+from cachepin.ledger.read.counters import Counters
+from cachepin.ledger.read.metrics import metrics_page
+from cachepin.ledger.read.reader import read_ledger
 from scripts.isolated import REPOSITORY
 from tests.ledger.test_transfer import send, work
 from tests.support.bodies import body, session

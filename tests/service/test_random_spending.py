@@ -15,9 +15,9 @@ from cachepin.config.configuration import change_configuration
 from cachepin.config.paths import Home
 from cachepin.config.stores.spending import load_spending
 from cachepin.ledger.days import day_of, start_of_day
-from cachepin.ledger.derive import derive_all
-from cachepin.ledger.reader import read_ledger
-from cachepin.ledger.writer import LedgerWriter
+from cachepin.ledger.derive.stale_conversations import derive_all
+from cachepin.ledger.read.reader import read_ledger
+from cachepin.ledger.write.writer import LedgerWriter
 from cachepin.service.companion.desk import Desk
 from cachepin.service.options import LiveOptions
 from cachepin.service.status_feed import StatusFeed

@@ -4,9 +4,9 @@ import copy
 import json
 
 from cachepin.fixes.rewriter import Rewriter, Switches
-from cachepin.ledger.derive import derive
-from cachepin.ledger.reader import read_ledger
-from cachepin.ledger.store import Observations
+from cachepin.ledger.derive.stale_conversations import derive
+from cachepin.ledger.read.reader import read_ledger
+from cachepin.ledger.write.store import Observations
 from cachepin.proxy.capture import Arrival, Capture
 from cachepin.proxy.observer import Observer
 from cachepin.servers.server import Answers, Server

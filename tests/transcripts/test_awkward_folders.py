@@ -14,11 +14,11 @@ import watchfiles
 from cachepin.actions.catch_up import catch_up
 from cachepin.actions.changed_text import find_changed_text
 from cachepin.config.paths import claude_folder
-from cachepin.ledger import batches
-from cachepin.ledger.derive import derive
-from cachepin.ledger.importer import Importer
-from cachepin.ledger.reader import read_ledger
-from cachepin.ledger.writer import LedgerWriter
+from cachepin.ledger.derive.stale_conversations import derive
+from cachepin.ledger.read.reader import read_ledger
+from cachepin.ledger.write import batches
+from cachepin.ledger.write.importer import Importer
+from cachepin.ledger.write.writer import LedgerWriter
 from cachepin.messages.fingerprint import message_hash
 from cachepin.service.follower import Follower
 from cachepin.service.status_feed import StatusFeed

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from cachepin.config.claude_folders import other_folders_to_fix
-from cachepin.ledger.reader import read_ledger
-from cachepin.ledger.writer import LedgerWriter
+from cachepin.ledger.read.reader import read_ledger
+from cachepin.ledger.write.writer import LedgerWriter
 from cachepin.service.follower import Follower
 from cachepin.service.status_feed import StatusFeed
 from tests.support.processes import cachepin, wait_until

@@ -5,8 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cachepin.config.paths import claude_folder
-from cachepin.ledger import derive, importer
-from cachepin.ledger.reader import read_ledger
+from cachepin.ledger.derive import stale_conversations
+from cachepin.ledger.read.reader import read_ledger
+from cachepin.ledger.write import importer
 from cachepin.transcripts import transcript
 from cachepin.transcripts.texts import agent_description, session_title
 from tests.support.bodies import body, call, result, session
@@ -57,7 +58,7 @@ def test_an_import_that_is_cut_off_loses_and_doubles_nothing(home, monkeypatch, 
 
     monkeypatch.setattr(module, step, failing)
     monkeypatch.setattr(importer, "_BYTES_PER_TRANSACTION", 250_000)
-    monkeypatch.setattr(derive, "_CONVERSATIONS_PER_TRANSACTION", 3)
+    monkeypatch.setattr(stale_conversations, "_CONVERSATIONS_PER_TRANSACTION", 3)
     with pytest.raises(KeyboardInterrupt):
         report(home)
     assert real_totals() == REAL_TOTALS

@@ -12,9 +12,9 @@ from cachepin.config.claude_folders import folders_to_read
 from cachepin.config.paths import Home
 from cachepin.control.client import ServiceClient, ServiceDownError
 from cachepin.errors import CachepinError, NewerFormatError
-from cachepin.ledger.backlog import store_backlog
-from cachepin.ledger.importer import Importer, Progress
-from cachepin.ledger.writer import LedgerWriter, NewLedgerError
+from cachepin.ledger.write.backlog import store_backlog
+from cachepin.ledger.write.importer import Importer, Progress
+from cachepin.ledger.write.writer import LedgerWriter, NewLedgerError
 
 Warn = Callable[[str], object]
 

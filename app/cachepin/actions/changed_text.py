@@ -8,7 +8,7 @@ from cachepin.config.paths import Home
 from cachepin.control.client import ServiceClient
 from cachepin.diagnosis.excerpt import changed_text
 from cachepin.errors import CachepinError
-from cachepin.ledger.reader import Source, read_ledger
+from cachepin.ledger.read.reader import Source, read_ledger
 from cachepin.transcripts.recorded import recorded_request
 from cachepin.transcripts.texts import agent_file
 

@@ -11,8 +11,8 @@ from cachepin.actions.set_up import read_set_up
 from cachepin.config.configuration import load_configuration
 from cachepin.config.paths import Home
 from cachepin.control.client import ServiceClient
-from cachepin.ledger.habits import read_habits
-from cachepin.ledger.reader import read_ledger
+from cachepin.ledger.read.history_summary import read_habits
+from cachepin.ledger.read.reader import read_ledger
 
 
 def diagnostics(home: Home) -> str:

@@ -27,8 +27,8 @@ from cachepin.control.client import ServiceClient
 from cachepin.control.launch import change_options, ensure_current_service, move_off_busy_port
 from cachepin.diagnosis.audit import Audit
 from cachepin.errors import CachepinError
-from cachepin.ledger.habits import read_habits, recent_projects, sessions_in
-from cachepin.ledger.reader import read_ledger
+from cachepin.ledger.read.history_summary import read_habits, recent_projects, sessions_in
+from cachepin.ledger.read.reader import read_ledger
 
 _SECOND_CLICK = (
     "This changes the settings again. Sessions that are running take that up at once, and will rebuild their cache."

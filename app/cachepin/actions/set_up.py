@@ -12,9 +12,9 @@ from cachepin.claude_code.variables import STAMP_SWITCH
 from cachepin.config.paths import Home
 from cachepin.config.stores.paused_refreshes import load_pauses
 from cachepin.errors import CachepinError
-from cachepin.ledger.habits import read_latest_session, recent_projects
-from cachepin.ledger.live import lifetime_warnings, others_than_anthropic
-from cachepin.ledger.reader import LedgerReader
+from cachepin.ledger.read.history_summary import read_latest_session, recent_projects
+from cachepin.ledger.read.live import lifetime_warnings, others_than_anthropic
+from cachepin.ledger.read.reader import LedgerReader
 
 _PROJECTS_CHECKED = 5
 _MOST_OTHERS = 3

@@ -9,15 +9,15 @@ from cachepin.config.paths import Home
 from cachepin.config.stores.export_key import export_key
 from cachepin.control.client import ServiceClient
 from cachepin.errors import CachepinError
-from cachepin.ledger.derive import derive_all
-from cachepin.ledger.reader import read_ledger
+from cachepin.ledger.derive.stale_conversations import derive_all
+from cachepin.ledger.read.reader import read_ledger
 from cachepin.ledger.transfer.anonymous import Anonymiser
 from cachepin.ledger.transfer.file import damaged, read_history, write_history
 from cachepin.ledger.transfer.incoming import Imported, Merger
 from cachepin.ledger.transfer.keyed import KeyedHashes
 from cachepin.ledger.transfer.outgoing import all_records
 from cachepin.ledger.transfer.records import Call, Record
-from cachepin.ledger.writer import LedgerWriter
+from cachepin.ledger.write.writer import LedgerWriter
 
 
 def export_history(home: Home, path: Path, *, with_names: bool, sessions: Container[str] | None = None) -> int:

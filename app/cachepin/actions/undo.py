@@ -14,8 +14,8 @@ from cachepin.control.client import ServiceClient
 from cachepin.control.launch import change_options, ensure_service
 from cachepin.control.status import StopWhen
 from cachepin.errors import CachepinError
-from cachepin.ledger.habits import all_projects
-from cachepin.ledger.reader import read_ledger
+from cachepin.ledger.read.history_summary import all_projects
+from cachepin.ledger.read.reader import read_ledger
 from cachepin.login import login_item
 
 

@@ -12,7 +12,7 @@ from cachepin.config.files import save_json
 from cachepin.config.paths import Home
 from cachepin.config.stores.price_list import Overrides
 from cachepin.diagnosis.causes import SHORTENED_LIFETIMES
-from cachepin.ledger.replays import replay_history
+from cachepin.ledger.read.replays import replay_history
 from cachepin.pricing import formatting
 from cachepin.pricing.lifetimes import Lifetime
 from cachepin.pricing.rates import Rates

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from cachepin.actions.catch_up import catch_up
 from cachepin.cli.output import warn
 from cachepin.config.paths import Home
-from cachepin.ledger.reader import LedgerReader, read_ledger
+from cachepin.ledger.read.reader import LedgerReader, read_ledger
 from cachepin.pricing.formatting import counted
 
 

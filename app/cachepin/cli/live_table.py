@@ -13,7 +13,7 @@ from cachepin.config.paths import Home
 from cachepin.control.status import Status
 from cachepin.control.supervisor import Supervisor
 from cachepin.errors import CachepinError
-from cachepin.ledger.reader import read_ledger
+from cachepin.ledger.read.reader import read_ledger
 from cachepin.pricing.formatting import printable
 
 

@@ -14,8 +14,8 @@ from cachepin.diagnosis.causes import Cause
 from cachepin.diagnosis.difference import differences
 from cachepin.diagnosis.excerpt import changed_text, notes_on
 from cachepin.errors import BAD_JSON, CachepinError
-from cachepin.ledger.export import rebuild_rows, write_csv
-from cachepin.ledger.replays import replay_history
+from cachepin.ledger.read.csv_tables import rebuild_rows, write_csv
+from cachepin.ledger.read.replays import replay_history
 from cachepin.messages.body import LARGEST_BODY, RequestBody
 from cachepin.messages.fingerprint import Fingerprint, fingerprint
 from cachepin.pricing import formatting

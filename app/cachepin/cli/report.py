@@ -8,10 +8,10 @@ from cachepin.cli.ledger import current_ledger
 from cachepin.cli.output import print_json, print_table, say
 from cachepin.config.configuration import configuration_or_defaults
 from cachepin.config.paths import Home
-from cachepin.ledger.export import group_rows, report_rows, write_csv
-from cachepin.ledger.limits import read_limits
-from cachepin.ledger.live import is_subscriber
 from cachepin.ledger.plan_use import read_account_uses
+from cachepin.ledger.read.csv_tables import group_rows, report_rows, write_csv
+from cachepin.ledger.read.limits import read_limits
+from cachepin.ledger.read.live import is_subscriber
 from cachepin.pricing import formatting
 from cachepin.usage.groups import Group, Grouping
 from cachepin.usage.report import Report

@@ -15,8 +15,8 @@ from cachepin.control.client import ServiceClient
 from cachepin.control.launch import silent_service
 from cachepin.control.status import Status
 from cachepin.errors import CachepinError
-from cachepin.ledger.habits import read_before_and_after
-from cachepin.ledger.reader import read_ledger
+from cachepin.ledger.read.history_summary import read_before_and_after
+from cachepin.ledger.read.reader import read_ledger
 from cachepin.messages.models import ONE_HOUR
 from cachepin.usage.before_and_after import BeforeAndAfter
 from cachepin.usage.health import judge_health

@@ -13,11 +13,11 @@ from cachepin.cli.output import say
 from cachepin.config.paths import Home
 from cachepin.control.client import ServiceClient
 from cachepin.errors import BAD_JSON, CachepinError
-from cachepin.ledger.importer import Importer
-from cachepin.ledger.live import latest_session, live_caches
-from cachepin.ledger.reader import read_ledger
-from cachepin.ledger.store import Observations
-from cachepin.ledger.writer import LedgerWriter
+from cachepin.ledger.read.live import latest_session, live_caches
+from cachepin.ledger.read.reader import read_ledger
+from cachepin.ledger.write.importer import Importer
+from cachepin.ledger.write.store import Observations
+from cachepin.ledger.write.writer import LedgerWriter
 from cachepin.messages.caller import MAIN
 from cachepin.messages.choices import FAST, STANDARD, Setting
 from cachepin.messages.exchange import SUBSCRIPTION, PlanUse, SessionFacts

@@ -9,9 +9,9 @@ from cachepin.config.configuration import configuration_or_defaults
 from cachepin.config.paths import Home
 from cachepin.config.stores.price_list import CurrentPrices
 from cachepin.ledger.days import start_of_day
-from cachepin.ledger.limits import budgets, plan_limits
-from cachepin.ledger.live import is_subscriber, live_caches
-from cachepin.ledger.reader import read_ledger
+from cachepin.ledger.read.limits import budgets, plan_limits
+from cachepin.ledger.read.live import is_subscriber, live_caches
+from cachepin.ledger.read.reader import read_ledger
 from cachepin.messages.models import ONE_HOUR
 from cachepin.usage.health import LiveCache
 from cachepin.usage.limits import Limit

@@ -8,7 +8,7 @@ from collections import OrderedDict
 from cachepin.config.files import write_atomically
 from cachepin.config.paths import Home
 from cachepin.diagnosis.excerpt import changed_text
-from cachepin.ledger.reader import Comparison
+from cachepin.ledger.read.reader import Comparison
 from cachepin.messages.body import RequestBody
 
 MEMORY_BYTES = 8 * 2**20

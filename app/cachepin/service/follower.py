@@ -12,8 +12,8 @@ from cachepin.claude_code.named_servers import name_servers
 from cachepin.config.claude_folders import folders_to_read
 from cachepin.config.paths import Home
 from cachepin.errors import CachepinError
-from cachepin.ledger.importer import Importer
-from cachepin.ledger.writer import LedgerWriter, NewLedgerError
+from cachepin.ledger.write.importer import Importer
+from cachepin.ledger.write.writer import LedgerWriter, NewLedgerError
 from cachepin.service.status_feed import StatusFeed
 from cachepin.transcripts.folder import folder_to_watch, is_a_transcript
 

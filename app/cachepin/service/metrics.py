@@ -6,8 +6,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from cachepin.errors import CachepinError
-from cachepin.ledger.counters import Counters
-from cachepin.ledger.reader import read_ledger
+from cachepin.ledger.read.counters import Counters
+from cachepin.ledger.read.reader import read_ledger
 from cachepin.messages.api_error import ApiError
 from cachepin.proxy.guard import error_response
 from cachepin.service.service import Service
@@ -30,7 +30,7 @@ class Metrics:
             return error_response(ApiError(503, "The ledger cannot be read. `cachepin status` says why."))
 
     def _page(self) -> bytes:
-        from cachepin.ledger.metrics import metrics_page  # only those who scrape pay for the library's memory
+        from cachepin.ledger.read.metrics import metrics_page  # only those who scrape pay for the library's memory
 
         service = self._service
         service.recorder.flush()

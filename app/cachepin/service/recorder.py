@@ -11,10 +11,10 @@ from functools import partial
 from cachepin.config.paths import Home
 from cachepin.config.stores.price_list import NoPrices
 from cachepin.errors import BAD_JSON, CachepinError
-from cachepin.ledger.backlog import Seen, save_backlog, store_backlog
-from cachepin.ledger.derive import derive
-from cachepin.ledger.reader import LedgerReader
-from cachepin.ledger.writer import LedgerWriter, NewLedgerError
+from cachepin.ledger.derive.stale_conversations import derive
+from cachepin.ledger.read.reader import LedgerReader
+from cachepin.ledger.write.backlog import Seen, save_backlog, store_backlog
+from cachepin.ledger.write.writer import LedgerWriter, NewLedgerError
 from cachepin.proxy.capture import Capture
 from cachepin.proxy.observer import Observer
 from cachepin.service.bodies import RecentBodies, record_body

@@ -13,7 +13,7 @@ from cachepin.config.paths import Home
 from cachepin.control.status import Status
 from cachepin.engine.host import EngineHost
 from cachepin.engine.protocol import EngineSettings
-from cachepin.ledger.writer import LedgerWriter
+from cachepin.ledger.write.writer import LedgerWriter
 from cachepin.messages.caller import identify
 from cachepin.messages.exchange import NO_SESSION
 from cachepin.proxy.capture import Capture

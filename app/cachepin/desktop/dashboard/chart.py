@@ -11,7 +11,7 @@ from cachepin.desktop.dashboard.lanes import LanesItem
 from cachepin.desktop.dashboard.plot import ThemedPlot
 from cachepin.desktop.dashboard.session_view import SessionView
 from cachepin.desktop.dashboard.timeline import Axis, Lane, Mark, Timeline, lay_out
-from cachepin.ledger.reader import CallPoint
+from cachepin.ledger.read.reader import CallPoint
 
 KEYS = "Left and Right choose a request, N and P a rebuild. Plus and Minus zoom, and Home shows all."
 

@@ -14,7 +14,7 @@ from cachepin.desktop.layouts import Stretch, card, column, holding, row
 from cachepin.desktop.theme import colours
 from cachepin.desktop.widgets import Prose, button, label, named
 from cachepin.diagnosis.causes import Evidence
-from cachepin.ledger.reader import CallPoint
+from cachepin.ledger.read.reader import CallPoint
 from cachepin.pricing import formatting
 from cachepin.usage.rebuilds import Rebuild
 

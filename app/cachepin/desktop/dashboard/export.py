@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 
 from cachepin.desktop.dialogs import tell
 from cachepin.desktop.labelled import Labelled
-from cachepin.ledger.export import rebuild_rows, report_rows, write_csv
+from cachepin.ledger.read.csv_tables import rebuild_rows, report_rows, write_csv
 from cachepin.usage.report import Report
 
 

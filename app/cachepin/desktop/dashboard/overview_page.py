@@ -18,7 +18,7 @@ from cachepin.desktop.layouts import Stretch, card, column, holding, row, scroll
 from cachepin.desktop.refresher import Refresher
 from cachepin.desktop.widgets import Prose, label, named, show_text
 from cachepin.diagnosis.causes import Cause
-from cachepin.ledger.suggestions import Suggestions
+from cachepin.ledger.read.suggestions import Suggestions
 from cachepin.savings.suggestions import Means, Suggestion
 from cachepin.usage.cost_parts import CostPart, Measure
 from cachepin.usage.groups import Grouping

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from cachepin.actions.titles import session_title
 from cachepin.desktop.dashboard.period import Days, Period
 from cachepin.desktop.labelled import Labelled
-from cachepin.ledger.limits import LimitUse
+from cachepin.ledger.read.limits import LimitUse
 from cachepin.pricing import formatting
 from cachepin.usage.cost_parts import CostPart
 from cachepin.usage.groups import Group, Grouping

@@ -16,7 +16,7 @@ from cachepin.desktop.dashboard.timeline import Axis, Mark
 from cachepin.desktop.layouts import SPACE, Stretch, card, column, holding, row
 from cachepin.desktop.refresher import Refresher
 from cachepin.desktop.widgets import Choice, button, elided_label, label
-from cachepin.ledger.reader import CallPoint
+from cachepin.ledger.read.reader import CallPoint
 from cachepin.usage.rebuilds import Rebuild
 
 _LIST_WIDTH = 580

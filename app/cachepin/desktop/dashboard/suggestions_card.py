@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QWidget
 
 from cachepin.desktop.layouts import SPACE, Stretch, card, column, holding, row
 from cachepin.desktop.widgets import Prose, button, elided_label, label, show_text
-from cachepin.ledger.suggestions import Suggestions
+from cachepin.ledger.read.suggestions import Suggestions
 from cachepin.savings.suggestions import Means, Suggestion
 
 _MOST_SUGGESTIONS = 3

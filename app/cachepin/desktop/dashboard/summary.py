@@ -9,12 +9,12 @@ from cachepin.claude_code.undo_record import load_record
 from cachepin.config.configuration import configuration_or_defaults
 from cachepin.config.paths import Home
 from cachepin.desktop.dashboard.query import Filter, Query, focused, select_sessions
-from cachepin.ledger.habits import read_before_and_after
-from cachepin.ledger.limits import LimitUse, read_limits
-from cachepin.ledger.live import is_subscriber, latest_session, live_caches
-from cachepin.ledger.reader import LedgerReader, read_ledger
+from cachepin.ledger.read.history_summary import read_before_and_after
+from cachepin.ledger.read.limits import LimitUse, read_limits
+from cachepin.ledger.read.live import is_subscriber, latest_session, live_caches
+from cachepin.ledger.read.reader import LedgerReader, read_ledger
+from cachepin.ledger.read.suggestions import Suggestions, read_suggestions
 from cachepin.ledger.sources import source_labels
-from cachepin.ledger.suggestions import Suggestions, read_suggestions
 from cachepin.usage.before_and_after import BeforeAndAfter
 from cachepin.usage.cost_parts import Measure
 from cachepin.usage.groups import Group, Grouping

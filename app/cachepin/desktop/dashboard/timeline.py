@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from cachepin.desktop.dashboard.session_view import SessionView
 from cachepin.desktop.labelled import Labelled
 from cachepin.diagnosis.causes import Cause
-from cachepin.ledger.reader import CallPoint
+from cachepin.ledger.read.reader import CallPoint
 from cachepin.messages.models import FIVE_MINUTES
 
 Floats = NDArray[np.float64]

@@ -8,15 +8,15 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from cachepin.ledger import lookouts
 from cachepin.ledger.columns import insert_into, select, values_of
 from cachepin.ledger.days import day_of
-from cachepin.ledger.merging import id_of_a_repeat
-from cachepin.ledger.parts import StoredParts, key_of
+from cachepin.ledger.derive import dependencies
+from cachepin.ledger.derive.unlisted import store_running_total
+from cachepin.ledger.fingerprints import StoredParts, key_of
+from cachepin.ledger.repeated_ids import id_of_a_repeat
 from cachepin.ledger.sources import own_source
 from cachepin.ledger.transfer.outgoing import FACT_TABLES
 from cachepin.ledger.transfer.records import HIDDEN_AGENT, Agent, Call, Part, Record, Session, Source, Total
-from cachepin.ledger.unlisted import store_running_total
 from cachepin.messages.caller import MAIN
 from cachepin.messages.exchange import NO_SESSION
 from cachepin.messages.running_total import RunningTotal
@@ -110,8 +110,8 @@ class Merger:
     def finish(self) -> None:
         for (session, old), new in self._agent_names.items():
             self._rename_agent(session, old, new)
-        lookouts.tell_of_calls(self._db, self._first, self._last)
-        lookouts.tell_of_resume_points(self._db)
+        dependencies.tell_of_calls(self._db, self._first, self._last)
+        dependencies.tell_of_resume_points(self._db)
 
     def _rename_agent(self, session: str, old: str, new: str) -> None:
         names = {"session": session, "old": old, "new": new}

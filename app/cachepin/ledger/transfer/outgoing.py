@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Container, Iterable, Iterator
 
 from cachepin.ledger.columns import select
-from cachepin.ledger.parts import NewParts, StoredParts
+from cachepin.ledger.fingerprints import NewParts, StoredParts
 from cachepin.ledger.sources import own_name, own_source
 from cachepin.ledger.transfer import records
 from cachepin.ledger.transfer.records import Call, Part, Record, Source

@@ -10,7 +10,7 @@ from cachepin.claude_code.companion_limits import UNDER_A_GUARD
 from cachepin.config.paths import Home
 from cachepin.config.stores.price_list import CurrentPrices
 from cachepin.errors import BAD_JSON, CachepinError
-from cachepin.ledger.backlog import Seen
+from cachepin.ledger.write.backlog import Seen
 from cachepin.messages.caller import MAIN
 from cachepin.messages.versions import version_numbers
 from cachepin.servers.server import UNSEEN

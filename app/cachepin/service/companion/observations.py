@@ -4,7 +4,7 @@ import time
 
 from msgspec.structs import replace
 
-from cachepin.ledger.backlog import Seen
+from cachepin.ledger.write.backlog import Seen
 from cachepin.messages.caller import AUXILIARY, MAIN
 from cachepin.messages.exchange import CLIENT_LEFT, SUBSCRIPTION, AgentFacts, Exchange, PlanUse, SessionFacts
 from cachepin.messages.usage import Usage

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from cachepin.config.paths import Home
 from cachepin.config.stores.paused_refreshes import Pause
-from cachepin.ledger.reader import read_ledger
-from cachepin.ledger.replays import learn_gaps
+from cachepin.ledger.read.reader import read_ledger
+from cachepin.ledger.read.replays import learn_gaps
 from cachepin.messages.usage import Usage
 from cachepin.pricing.rates import Prices
 from cachepin.savings.keep_warm import is_worth_it, worst_cost_of_a_refresh

@@ -9,8 +9,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 
 from cachepin.diagnosis.causes import Cause
-from cachepin.ledger.counters import Counters
-from cachepin.ledger.reader import LedgerReader
+from cachepin.ledger.read.counters import Counters
+from cachepin.ledger.read.reader import LedgerReader
 from cachepin.ledger.sources import source_labels
 from cachepin.usage.groups import Grouping
 from cachepin.usage.rebuilds import Rebuild

@@ -6,7 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from cachepin.ledger.days import day_of
-from cachepin.ledger.parts import NewParts
+from cachepin.ledger.fingerprints import NewParts
 from cachepin.messages.caller import AUXILIARY
 from cachepin.messages.exchange import Exchange, Link
 from cachepin.messages.models import is_regional

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from cachepin.diagnosis.causes import Cause, Detail
 from cachepin.ledger.columns import select
-from cachepin.ledger.reader import LedgerReader
+from cachepin.ledger.read.reader import LedgerReader
 from cachepin.ledger.tariffs import TARIFF, PricedRow
 from cachepin.messages.caller import AUXILIARY, MAIN
 from cachepin.messages.waiting import Waiting

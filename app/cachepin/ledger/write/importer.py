@@ -5,10 +5,10 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from cachepin.ledger.batches import Assignment, Batch, FileRow, NameServers, read_batch, read_in_workers
 from cachepin.ledger.columns import insert_into, values_of
-from cachepin.ledger.derive import derive, derive_all
-from cachepin.ledger.writer import LedgerWriter
+from cachepin.ledger.derive.stale_conversations import derive, derive_all
+from cachepin.ledger.write.batches import Assignment, Batch, FileRow, NameServers, read_batch, read_in_workers
+from cachepin.ledger.write.writer import LedgerWriter
 from cachepin.transcripts.folder import FileState, find_transcripts, state_of
 
 Progress = Callable[[float], object]

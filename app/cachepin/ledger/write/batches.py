@@ -13,7 +13,7 @@ from pathlib import Path
 import msgspec
 
 from cachepin.errors import CachepinError
-from cachepin.ledger.store import Observations
+from cachepin.ledger.write.store import Observations
 from cachepin.transcripts.transcript import Reading, Transcript
 
 NameServers = Callable[[Reading, Path], None]

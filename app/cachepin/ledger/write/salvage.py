@@ -12,7 +12,7 @@ import msgspec
 
 from cachepin.errors import BAD_JSON
 from cachepin.ledger import schema
-from cachepin.ledger.parts import StoredParts
+from cachepin.ledger.fingerprints import StoredParts
 from cachepin.ledger.transfer.records import Call
 
 Row = tuple[Any, ...]

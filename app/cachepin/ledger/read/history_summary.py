@@ -10,8 +10,8 @@ import msgspec
 from cachepin.config.paths import claude_folder
 from cachepin.diagnosis.audit import Audit
 from cachepin.ledger.columns import select
-from cachepin.ledger.reader import LedgerReader
-from cachepin.ledger.replays import replay_history
+from cachepin.ledger.read.reader import LedgerReader
+from cachepin.ledger.read.replays import replay_history
 from cachepin.messages.caller import MAIN
 from cachepin.messages.exchange import PAID_KEY, SessionFacts
 from cachepin.savings.history_summary import Habits, LatestSession

@@ -4,12 +4,12 @@ import sqlite3
 from dataclasses import dataclass
 
 from cachepin.config.repositories import repository_of
-from cachepin.ledger import lookouts, unlisted
-from cachepin.ledger.call_rows import CompanionRow, WireRow, companion_row, extras_of, transcript_row, wire_row
 from cachepin.ledger.columns import insert_into, values_of
-from cachepin.ledger.merging import store_transcript_calls, store_wire_calls
-from cachepin.ledger.parts import NewParts
+from cachepin.ledger.derive import dependencies, unlisted
+from cachepin.ledger.fingerprints import NewParts
 from cachepin.ledger.plan_use import PlanReading, store_plan_readings
+from cachepin.ledger.write.call_rows import CompanionRow, WireRow, companion_row, extras_of, transcript_row, wire_row
+from cachepin.ledger.write.merge_by_id import store_transcript_calls, store_wire_calls
 from cachepin.messages.caller import MAIN
 from cachepin.messages.choices import Choice
 from cachepin.messages.exchange import AgentFacts, Compaction, Exchange, PlanUse, SessionFacts
@@ -143,6 +143,6 @@ class Observations:
         # New rows are marked here, in bulk. A trigger marks those that move.
         db.executemany(_MARK_STALE, [(*conversation, span.first) for conversation, span in self._spans.items()])
         for span in self._spans.values():
-            lookouts.tell_of_calls(db, span.first, span.last)
+            dependencies.tell_of_calls(db, span.first, span.last)
         if self._resume_points:
-            lookouts.tell_of_resume_points(db)
+            dependencies.tell_of_resume_points(db)

@@ -12,9 +12,9 @@ from cachepin.config.files import DRAFT_SUFFIX
 from cachepin.config.paths import Home
 from cachepin.errors import CachepinError
 from cachepin.ledger import journal, schema
-from cachepin.ledger.derive import follow_the_rules
-from cachepin.ledger.salvage import salvage
+from cachepin.ledger.derive.stale_conversations import follow_the_rules
 from cachepin.ledger.tariffs import by_claude
+from cachepin.ledger.write.salvage import salvage
 from cachepin.pricing.formatting import counted
 
 _LONGEST_WAIT_FOR_SQLITE = 5

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from cachepin.ledger.context import steps_of_large_conversations
-from cachepin.ledger.reader import LedgerReader
-from cachepin.ledger.replays import replay_history
+from cachepin.ledger.read.context import steps_of_large_conversations
+from cachepin.ledger.read.reader import LedgerReader
+from cachepin.ledger.read.replays import replay_history
 from cachepin.savings.context import gain_of_compacting
 from cachepin.savings.remedies import find_remedies
 from cachepin.savings.suggestions import Suggestion, suggest

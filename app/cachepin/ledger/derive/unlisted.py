@@ -13,8 +13,8 @@ from msgspec.structs import replace
 
 from cachepin.ledger.columns import insert_into, select, values_of
 from cachepin.ledger.days import day_of
-from cachepin.ledger.runs import Counts, Run, runs_of
-from cachepin.ledger.sums import Sum, sum_up
+from cachepin.ledger.derive.runs import Counts, Run, runs_of
+from cachepin.ledger.derive.sums import Sum, sum_up
 from cachepin.ledger.tariffs import TARIFF, PricedRow
 from cachepin.messages.caller import MAIN
 from cachepin.messages.models import claude_model

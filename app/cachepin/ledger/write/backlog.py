@@ -10,8 +10,8 @@ import msgspec
 from cachepin.config.files import load_json, write_atomically
 from cachepin.config.paths import Home
 from cachepin.errors import CachepinError
-from cachepin.ledger.store import Observations
-from cachepin.ledger.writer import LedgerWriter
+from cachepin.ledger.write.store import Observations
+from cachepin.ledger.write.writer import LedgerWriter
 from cachepin.messages.exchange import AgentFacts, Exchange, PlanUse, SessionFacts
 from cachepin.pricing.formatting import counted
 

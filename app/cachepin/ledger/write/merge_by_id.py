@@ -8,8 +8,9 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import asdict, replace
 
-from cachepin.ledger.call_rows import USAGE_COLUMNS, TranscriptRow, WireRow
 from cachepin.ledger.columns import insert_into, values_of
+from cachepin.ledger.repeated_ids import id_of_a_repeat
+from cachepin.ledger.write.call_rows import USAGE_COLUMNS, TranscriptRow, WireRow
 from cachepin.messages.caller import MAIN
 from cachepin.messages.exchange import NO_SESSION
 
@@ -102,11 +103,6 @@ _FIND_THE_TRANSCRIPTS_ROW = f"""SELECT message_id FROM calls
     AND ({_is_written_during("written", ":started", ":duration")} OR {_is_written_late(transcript="", wire=":")})
     ORDER BY {_is_written_during("written", ":started", ":duration")} DESC,
     said_input IS :said_input DESC, written LIMIT 1"""
-
-
-def id_of_a_repeat(message_id: str, written: float) -> str:
-    """What a transcript's call is stored under, where another call already has its id."""
-    return f"{message_id}@{written:.3f}"
 
 
 def store_wire_calls(db: sqlite3.Connection, rows: Sequence[WireRow]) -> None:

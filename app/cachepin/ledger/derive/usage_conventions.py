@@ -6,7 +6,7 @@ from functools import reduce
 import msgspec
 
 from cachepin.ledger.columns import select
-from cachepin.ledger.sums import CONVERSATION
+from cachepin.ledger.derive.sums import CONVERSATION
 from cachepin.ledger.tariffs import by_claude
 from cachepin.servers.figures import Figures, Meaning, Said, reads_its_last_input
 

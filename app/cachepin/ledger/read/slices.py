@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Mapping
 from cachepin.config.repositories import outside_its_worktree
 from cachepin.ledger.columns import select
 from cachepin.ledger.days import day_of
-from cachepin.ledger.sums import Sum
+from cachepin.ledger.derive.sums import Sum
 from cachepin.messages.caller import MAIN
 from cachepin.messages.exchange import AgentFacts, SessionFacts
 from cachepin.pricing.rates import Prices

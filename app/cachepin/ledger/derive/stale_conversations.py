@@ -8,14 +8,14 @@ import msgspec
 
 from cachepin.diagnosis.observed import Diagnosis, Observed
 from cachepin.diagnosis.rules import REMEMBERED_CALLS, RULES_VERSION, Conversation, KeptWarm, with_turn
-from cachepin.ledger import lookouts
 from cachepin.ledger.columns import select
-from cachepin.ledger.lookups import OBSERVED, LedgerLookups
-from cachepin.ledger.meanings import learn_meanings
-from cachepin.ledger.owners import settle_owners
-from cachepin.ledger.sums import CONVERSATION, sum_up
-from cachepin.ledger.twins import merge_twins
-from cachepin.ledger.unlisted import reconcile
+from cachepin.ledger.derive import dependencies
+from cachepin.ledger.derive.fork_owner import settle_owners
+from cachepin.ledger.derive.merge_companion import merge_twins
+from cachepin.ledger.derive.other_calls import OBSERVED, LedgerLookups
+from cachepin.ledger.derive.sums import CONVERSATION, sum_up
+from cachepin.ledger.derive.unlisted import reconcile
+from cachepin.ledger.derive.usage_conventions import learn_meanings
 from cachepin.messages.caller import AUXILIARY
 
 # The side requests that the companion names would only be mistaken for turns.
@@ -89,7 +89,7 @@ def _diagnose(db: sqlite3.Connection, stale: _Stale, lookups: LedgerLookups) -> 
     (turn,) = db.execute(f"SELECT count(*) FROM calls {before} AND NOT refresh", place).fetchone()
     calls = list(select(db, Observed, f"{OBSERVED} WHERE {_ANSWERED} AND started >= :since {_IN_ORDER}", place))
     db.execute(f"DELETE FROM rebuilds WHERE {CONVERSATION} AND started >= :since", place)
-    lookouts.forget(db, stale.session, stale.agent, stale.since)
+    dependencies.forget(db, stale.session, stale.agent, stale.since)
     db.execute(
         f"{_KEPT_WARM} WHERE {CONVERSATION} AND started >= :since AND kept_warm", {**place, **KeptWarm()._asdict()}
     )

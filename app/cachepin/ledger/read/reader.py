@@ -16,11 +16,11 @@ from cachepin.errors import CachepinError
 from cachepin.ledger import schema
 from cachepin.ledger.columns import select
 from cachepin.ledger.days import day_of, the_present
+from cachepin.ledger.derive.sums import read_sums
 from cachepin.ledger.journal import connect_for_reading
 from cachepin.ledger.plan_use import read_account_uses
-from cachepin.ledger.slices import read_names, slice_up
+from cachepin.ledger.read.slices import read_names, slice_up
 from cachepin.ledger.sources import source_labels
-from cachepin.ledger.sums import read_sums
 from cachepin.ledger.tariffs import TARIFF, PricedRow
 from cachepin.messages.exchange import PlanUse
 from cachepin.pricing.rates import HALF_HOUR, Paid, Prices, Rates

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from cachepin.diagnosis.observed import BYTES_PER_TOKEN
 from cachepin.ledger.columns import select
-from cachepin.ledger.parts import StoredParts
-from cachepin.ledger.reader import LedgerReader
+from cachepin.ledger.fingerprints import StoredParts
+from cachepin.ledger.read.reader import LedgerReader
 from cachepin.ledger.tariffs import TARIFF, PricedRow
 from cachepin.messages.caller import AUXILIARY, MAIN
 from cachepin.savings.context import LARGE_CONTEXT_TOKENS, Step, fixed_sizes

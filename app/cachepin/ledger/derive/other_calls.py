@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from cachepin.diagnosis.observed import Observed
 from cachepin.ledger.columns import select
-from cachepin.ledger.lookouts import LONGEST_LIFE_SECONDS, look_out
-from cachepin.ledger.merging import id_of_a_repeat
-from cachepin.ledger.parts import StoredParts
+from cachepin.ledger.derive.dependencies import LONGEST_LIFE_SECONDS, look_out
+from cachepin.ledger.fingerprints import StoredParts
+from cachepin.ledger.repeated_ids import id_of_a_repeat
 from cachepin.ledger.tariffs import LIFETIME
 from cachepin.messages.fingerprint import Fingerprint
 from cachepin.messages.models import ONE_HOUR

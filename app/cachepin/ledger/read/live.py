@@ -7,8 +7,8 @@ from cachepin.diagnosis.advice import advice_for
 from cachepin.diagnosis.causes import Cause, Detail
 from cachepin.ledger.columns import select
 from cachepin.ledger.days import the_present
-from cachepin.ledger.reader import LedgerReader
-from cachepin.ledger.sums import CONVERSATION
+from cachepin.ledger.derive.sums import CONVERSATION
+from cachepin.ledger.read.reader import LedgerReader
 from cachepin.ledger.tariffs import LIFETIME, TARIFF, PricedRow
 from cachepin.messages.caller import AUXILIARY, MAIN
 from cachepin.messages.choices import FAST, STANDARD, CacheKey

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from cachepin.config.configuration import Configuration
 from cachepin.ledger.plan_use import AccountUse, read_account_uses
-from cachepin.ledger.reader import LedgerReader
+from cachepin.ledger.read.reader import LedgerReader
 from cachepin.servers.server import Billing
 from cachepin.usage.groups import folder_name
 from cachepin.usage.limits import Limit, Taker, takers

@@ -1,0 +1,1 @@
+"""Questions to the ledger. Each takes a `LedgerReader`, which prices what it reads."""
