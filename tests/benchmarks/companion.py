@@ -9,7 +9,7 @@ import tempfile
 import time
 from statistics import median
 
-from cachepin.claude_code.companion import companion_folder
+from cachepin.claude_code.changes.companion import companion_folder
 from cachepin.config.paths import Home, claude_folder
 from cachepin.simulator.hosting import hosted
 from cachepin.simulator.server import Simulator

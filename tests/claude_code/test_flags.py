@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cachepin.claude_code.flags import read_flags
+from cachepin.claude_code.settings.flags import read_flags
 from cachepin.config.paths import claude_folder
 from tests.support.client import write_settings
 from tests.support.sessions import URL

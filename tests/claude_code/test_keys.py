@@ -11,12 +11,12 @@ import psutil
 import pytest
 
 from cachepin.actions.fix import plan_fix
-from cachepin.claude_code import ancestry
-from cachepin.claude_code.destinations import find_destination
-from cachepin.claude_code.launches import Launches
-from cachepin.claude_code.plan import FixOptions
-from cachepin.claude_code.routing import find_routing
-from cachepin.claude_code.settings import Settings
+from cachepin.claude_code.changes.proposal import FixOptions
+from cachepin.claude_code.routing import ancestry
+from cachepin.claude_code.routing.current import find_routing
+from cachepin.claude_code.routing.destinations import find_destination
+from cachepin.claude_code.routing.launches import Launches
+from cachepin.claude_code.settings.combined import Settings
 from cachepin.config.paths import claude_folder
 from cachepin.config.stores.routes import load_route, parse_route_url
 from cachepin.control.client import ServiceClient

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from cachepin.claude_code import managed
-from cachepin.claude_code.settings import Settings
+from cachepin.claude_code.settings import managed
+from cachepin.claude_code.settings.combined import Settings
 from tests.support.client import write_settings
 
 

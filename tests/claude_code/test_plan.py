@@ -9,7 +9,7 @@ import pytest
 
 from cachepin.actions import fix
 from cachepin.actions.catch_up import catch_up
-from cachepin.claude_code.plan import FixOptions
+from cachepin.claude_code.changes.proposal import FixOptions
 from cachepin.config.files import save_json
 from cachepin.config.paths import claude_folder
 from cachepin.diagnosis.audit import Audit

@@ -14,7 +14,7 @@ import httpx
 import pytest
 
 from cachepin import __version__
-from cachepin.claude_code.companion import companion_folder
+from cachepin.claude_code.changes.companion import companion_folder
 from cachepin.config.paths import claude_folder, resource
 from cachepin.control.client import ServiceClient
 from scripts.isolated import REPOSITORY

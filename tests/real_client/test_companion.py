@@ -9,7 +9,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from cachepin.claude_code.companion import companion_folder
+from cachepin.claude_code.changes.companion import companion_folder
 from cachepin.config.paths import claude_folder
 from cachepin.control.client import ServiceClient
 from cachepin.simulator.longest_prefix import PrefixCache

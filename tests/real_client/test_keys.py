@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from cachepin.claude_code.undo import PICK_UP_SECONDS
+from cachepin.claude_code.changes.undo import PICK_UP_SECONDS
 from cachepin.simulator.server import Simulator
 from tests.support.client import VERSIONS, claude, conversation, write_settings
 from tests.support.processes import CACHEPIN, cachepin

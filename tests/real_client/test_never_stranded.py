@@ -5,7 +5,7 @@ import time
 import psutil
 import pytest
 
-from cachepin.claude_code.undo import PICK_UP_SECONDS
+from cachepin.claude_code.changes.undo import PICK_UP_SECONDS
 from cachepin.control.client import ServiceClient
 from cachepin.simulator.server import Simulator
 from tests.support.client import claude, conversation, write_settings

@@ -7,8 +7,8 @@ from functools import partial
 import pytest
 
 from cachepin.actions import fix
-from cachepin.claude_code.plan import FixOptions
-from cachepin.claude_code.rules import route
+from cachepin.claude_code.changes.proposal import FixOptions
+from cachepin.claude_code.changes.rules import route
 from cachepin.config.paths import claude_folder
 from cachepin.servers.server import Answers
 from cachepin.simulator.server import Simulator

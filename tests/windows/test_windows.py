@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
-from cachepin.claude_code.settings import Settings
+from cachepin.claude_code.settings.combined import Settings
 from cachepin.config import windows_file_locks
 from cachepin.config.files import save_json
 from cachepin.config.paths import Home
@@ -136,7 +136,7 @@ def test_a_client_that_resets_as_it_is_accepted_leaves_the_listener_open(monkeyp
 
 def test_a_policy_in_the_registry_is_managed(monkeypatch):
     key = r"SOFTWARE\cachepin-test-policy"
-    monkeypatch.setattr("cachepin.claude_code.managed._POLICY_KEY", key)
+    monkeypatch.setattr("cachepin.claude_code.settings.managed._POLICY_KEY", key)
     monkeypatch.delenv("CACHEPIN_MANAGED_SETTINGS_DIR")
     with winreg.CreateKey(winreg.HKEY_CURRENT_USER, key) as policy:
         winreg.SetValueEx(policy, "Settings", 0, winreg.REG_SZ, '{"disableAllHooks": true}')

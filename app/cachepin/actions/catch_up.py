@@ -6,8 +6,8 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from cachepin.claude_code.hook import is_outdated
-from cachepin.claude_code.named_servers import name_servers
-from cachepin.claude_code.retention import delete_old_prompt_text
+from cachepin.claude_code.settings.named_servers import name_servers
+from cachepin.claude_code.settings.retention import delete_old_prompt_text
 from cachepin.config.claude_folders import folders_to_read
 from cachepin.config.paths import Home
 from cachepin.control.client import ServiceClient, ServiceDownError

@@ -5,18 +5,18 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from cachepin.claude_code.changes import apply_edits, install_companion
-from cachepin.claude_code.plan import FixOptions, Plan
-from cachepin.claude_code.routing import UsersWord, find_routing
-from cachepin.claude_code.rules import apply_rules, attribution
-from cachepin.claude_code.rules.companion import plan_companion
-from cachepin.claude_code.rules.route import plan_route
-from cachepin.claude_code.sent_keys import note_keys_in_use
-from cachepin.claude_code.settings import Settings
-from cachepin.claude_code.settings_file import Level
-from cachepin.claude_code.undo import undo_key
-from cachepin.claude_code.undo_record import load_record
-from cachepin.claude_code.variables import BASE_URL, STAMP_SWITCH
+from cachepin.claude_code.changes.apply import apply_edits, install_companion
+from cachepin.claude_code.changes.proposal import FixOptions, Plan
+from cachepin.claude_code.changes.rules import apply_rules, attribution
+from cachepin.claude_code.changes.rules.companion import plan_companion
+from cachepin.claude_code.changes.rules.route import plan_route
+from cachepin.claude_code.changes.undo import undo_key
+from cachepin.claude_code.changes.undo_record import load_record
+from cachepin.claude_code.routing.current import UsersWord, find_routing
+from cachepin.claude_code.routing.sent_keys import note_keys_in_use
+from cachepin.claude_code.settings.combined import Settings
+from cachepin.claude_code.settings.file import Level
+from cachepin.claude_code.settings.variables import BASE_URL, STAMP_SWITCH
 from cachepin.config.claude_folders import folders_to_read, other_folders_to_fix
 from cachepin.config.configuration import Configuration, load_configuration
 from cachepin.config.files import load_json

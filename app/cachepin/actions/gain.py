@@ -5,8 +5,8 @@ import sys
 
 import msgspec
 
+from cachepin.claude_code.changes.proposal import FixOptions
 from cachepin.claude_code.hook import own_command
-from cachepin.claude_code.plan import FixOptions
 from cachepin.config.paths import Home
 from cachepin.errors import CachepinError
 from cachepin.pricing import formatting

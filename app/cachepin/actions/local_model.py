@@ -4,11 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from cachepin.actions import fix
-from cachepin.claude_code import variables
-from cachepin.claude_code.login_state import has_a_credential
-from cachepin.claude_code.plan import FixOptions, Plan
-from cachepin.claude_code.routing import obstacle_to_routing
-from cachepin.claude_code.rules.route import obstacle_to_a_route, route_through_us, target_file
+from cachepin.claude_code.changes.proposal import FixOptions, Plan
+from cachepin.claude_code.changes.rules.route import obstacle_to_a_route, route_through_us, target_file
+from cachepin.claude_code.routing.current import obstacle_to_routing
+from cachepin.claude_code.settings import variables
+from cachepin.claude_code.settings.login_state import has_a_credential
 from cachepin.config.paths import Home
 from cachepin.control.launch import change_options, ensure_current_service
 from cachepin.engine.found_models import find_models

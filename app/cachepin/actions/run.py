@@ -4,17 +4,21 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cachepin.claude_code import variables
-from cachepin.claude_code.flags import Flags
-from cachepin.claude_code.login_state import variables_in_its_state
-from cachepin.claude_code.routes_in_settings import without_variables_set_with_a_route
-from cachepin.claude_code.routing import Routing, UsersWord, find_routing, obstacle_to_routing
-from cachepin.claude_code.rules.route import LOST_BEHIND_A_PROXY, refuse_a_loop
-from cachepin.claude_code.rules.route_variables import loopback_exemption, needs_tool_search_off, restored_features
-from cachepin.claude_code.sent_keys import note_keys_in_use
-from cachepin.claude_code.settings import Settings
-from cachepin.claude_code.settings_file import Level
-from cachepin.claude_code.undo_record import load_record
+from cachepin.claude_code.changes.rules.route import LOST_BEHIND_A_PROXY, refuse_a_loop
+from cachepin.claude_code.changes.rules.route_variables import (
+    loopback_exemption,
+    needs_tool_search_off,
+    restored_features,
+)
+from cachepin.claude_code.changes.undo_record import load_record
+from cachepin.claude_code.routing.current import Routing, UsersWord, find_routing, obstacle_to_routing
+from cachepin.claude_code.routing.routes_in_settings import without_variables_set_with_a_route
+from cachepin.claude_code.routing.sent_keys import note_keys_in_use
+from cachepin.claude_code.settings import variables
+from cachepin.claude_code.settings.combined import Settings
+from cachepin.claude_code.settings.file import Level
+from cachepin.claude_code.settings.flags import Flags
+from cachepin.claude_code.settings.login_state import variables_in_its_state
 from cachepin.config.paths import Home, claude_folder
 from cachepin.config.stores.routes import route_url, save_route
 from cachepin.control.launch import ensure_current_service

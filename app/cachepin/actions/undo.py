@@ -3,9 +3,9 @@
 from contextlib import suppress
 from pathlib import Path
 
+from cachepin.claude_code.changes.undo import Undone, undo_everything
 from cachepin.claude_code.projects import projects_known_to_the_client
-from cachepin.claude_code.retention import delete_engine_cache
-from cachepin.claude_code.undo import Undone, undo_everything
+from cachepin.claude_code.settings.retention import delete_engine_cache
 from cachepin.config.claude_folders import folders_to_read
 from cachepin.config.configuration import load_configuration
 from cachepin.config.paths import Home
@@ -50,6 +50,6 @@ def undo_fixes(home: Home, project: Path | None = None) -> Undone:
 
 
 def _is_a_client_running(home: Home) -> bool:
-    from cachepin.claude_code.launches import running_clients  # psutil would stay in the tray's memory
+    from cachepin.claude_code.routing.launches import running_clients  # psutil would stay in the tray's memory
 
     return bool(running_clients(folders_to_read(home)))

@@ -1,7 +1,5 @@
 """Claude Code's own set-up, and our changes to it.
 
-`Settings` is what its files say at every level, and `Routing` where that sends its requests. The
-`rules` add `Change`s to a `Plan`. `changes` writes them, editing only our keys with `json_edit`, and
-`undo` takes them back. The `hook` starts the service when the client needs it, and a `Launch` is
-what one running client was started with.
+`settings` reads it, `routing` tells where each launch's requests go, and `changes` proposes, applies and undoes
+the click. Users' settings name `hook.py` by its path, so that file never moves.
 """

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import msgspec
 
-from cachepin.claude_code.variables import STAMP_SWITCH
+from cachepin.claude_code.settings.variables import STAMP_SWITCH
 from cachepin.diagnosis.audit import Trial
 from cachepin.errors import BAD_JSON, CachepinError
 from cachepin.messages.usage import ReportedUsage, Usage

@@ -7,10 +7,10 @@ import tempfile
 import time
 from argparse import Namespace
 
-from cachepin.claude_code.routing import Routing, find_routing
-from cachepin.claude_code.settings import Settings
+from cachepin.claude_code.routing.current import Routing, find_routing
+from cachepin.claude_code.settings.combined import Settings
+from cachepin.claude_code.settings.variables import BASE_URL, STAMP_SWITCH
 from cachepin.claude_code.trials import SESSIONS_PER_ARM, run_trials
-from cachepin.claude_code.variables import BASE_URL, STAMP_SWITCH
 from cachepin.cli.output import print_json, print_table, say
 from cachepin.config.files import save_json
 from cachepin.config.paths import Home

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cachepin.actions.fix import apply_fix, plan_fix
 from cachepin.actions.undo import undo_fixes
-from cachepin.claude_code.plan import Change, FixOptions, Plan
+from cachepin.claude_code.changes.proposal import Change, FixOptions, Plan
 from cachepin.cli.ledger import catch_up_visibly
 from cachepin.cli.output import print_json, say
 from cachepin.config.paths import Home

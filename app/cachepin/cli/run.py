@@ -11,10 +11,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from cachepin.actions.run import route_one_launch
-from cachepin.claude_code.flags import SETTINGS_FLAG, is_inline, occurrences_of, read_flags
-from cachepin.claude_code.programs import is_claude_code
-from cachepin.claude_code.settings_file import Level, SettingsFile, parse_settings
-from cachepin.claude_code.variables import BASE_URL, URL_BEFORE_RUN
+from cachepin.claude_code.routing.programs import is_claude_code
+from cachepin.claude_code.settings.file import Level, SettingsFile, parse_settings
+from cachepin.claude_code.settings.flags import SETTINGS_FLAG, is_inline, occurrences_of, read_flags
+from cachepin.claude_code.settings.variables import BASE_URL, URL_BEFORE_RUN
 from cachepin.cli.output import warn
 from cachepin.config.paths import Home
 from cachepin.control.supervisor import Supervisor

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import msgspec
 
-from cachepin.claude_code.named_servers import name_servers
+from cachepin.claude_code.settings.named_servers import name_servers
 from cachepin.cli.output import say
 from cachepin.config.paths import Home
 from cachepin.control.client import ServiceClient

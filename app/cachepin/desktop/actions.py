@@ -14,9 +14,9 @@ from cachepin.actions.catch_up import catch_up
 from cachepin.actions.clear import clear_prompt_text
 from cachepin.actions.diagnostics import diagnostics
 from cachepin.actions.status_line import install_status_line
+from cachepin.claude_code.changes.proposal import FixOptions, Plan
+from cachepin.claude_code.changes.undo import Undone
 from cachepin.claude_code.hook import own_command
-from cachepin.claude_code.plan import FixOptions, Plan
-from cachepin.claude_code.undo import Undone
 from cachepin.config.option_words import SUBSCRIPTION_TERMS
 from cachepin.control.launch import change_options, ensure_service
 from cachepin.desktop.controller import Controller

@@ -6,7 +6,7 @@ from functools import partial
 from PySide6.QtCore import QMargins, Qt
 from PySide6.QtWidgets import QDialog, QFrame, QWidget
 
-from cachepin.claude_code.plan import Change, Plan
+from cachepin.claude_code.changes.proposal import Change, Plan
 from cachepin.desktop.layouts import SPACE, Part, Stretch, card, column, holding, row
 from cachepin.desktop.widgets import Prose, button, named
 

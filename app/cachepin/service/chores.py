@@ -5,7 +5,7 @@ import time
 from collections.abc import Coroutine
 from contextlib import suppress
 
-from cachepin.claude_code.retention import delete_old_prompt_text
+from cachepin.claude_code.settings.retention import delete_old_prompt_text
 from cachepin.control.status import StopWhen
 from cachepin.service.presence import Presence
 from cachepin.service.resources import return_memory

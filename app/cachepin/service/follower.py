@@ -8,7 +8,7 @@ from pathlib import Path
 
 import watchfiles
 
-from cachepin.claude_code.named_servers import name_servers
+from cachepin.claude_code.settings.named_servers import name_servers
 from cachepin.config.claude_folders import folders_to_read
 from cachepin.config.paths import Home
 from cachepin.errors import CachepinError

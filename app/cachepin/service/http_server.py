@@ -8,7 +8,7 @@ from contextlib import suppress
 import uvicorn
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from cachepin.claude_code.retention import delete_engine_cache
+from cachepin.claude_code.settings.retention import delete_engine_cache
 from cachepin.config.stores import routes
 from cachepin.engine.transport import EngineTransport
 from cachepin.errors import CachepinError

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from cachepin import __version__
-from cachepin.claude_code.changes import tidy_up
-from cachepin.claude_code.undo_record import load_record
+from cachepin.claude_code.changes.apply import tidy_up
+from cachepin.claude_code.changes.undo_record import load_record
 from cachepin.config.paths import Home
 from cachepin.control.keeper import KEEPER
 from cachepin.control.status import Address

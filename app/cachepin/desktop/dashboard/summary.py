@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from cachepin.actions.titles import session_title
-from cachepin.claude_code.undo_record import load_record
+from cachepin.claude_code.changes.undo_record import load_record
 from cachepin.config.configuration import configuration_or_defaults
 from cachepin.config.paths import Home
 from cachepin.desktop.dashboard.query import Filter, Query, focused, select_sessions

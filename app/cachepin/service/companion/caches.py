@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from cachepin.claude_code.companion import FIRST_CLIENT_THAT_REFRESHES
+from cachepin.claude_code.changes.companion import FIRST_CLIENT_THAT_REFRESHES
 from cachepin.ledger.days import day_of
 from cachepin.messages.caller import MAIN
 from cachepin.messages.models import cache_rules, is_regional

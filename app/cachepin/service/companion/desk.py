@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 
 import msgspec
 
-from cachepin.claude_code.companion_limits import UNDER_A_GUARD
+from cachepin.claude_code.changes.companion_limits import UNDER_A_GUARD
 from cachepin.config.paths import Home
 from cachepin.config.stores.price_list import CurrentPrices
 from cachepin.errors import BAD_JSON, CachepinError

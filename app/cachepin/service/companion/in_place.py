@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from cachepin.claude_code.settings import Settings
-from cachepin.claude_code.variables import BASE_URL
+from cachepin.claude_code.settings.combined import Settings
+from cachepin.claude_code.settings.variables import BASE_URL
 from cachepin.config.paths import Home
 from cachepin.config.stores.known_servers import load_known_servers
 from cachepin.fixes.rewriter import Rewrite, Rewriter, Switches

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from itertools import permutations, takewhile
 from pathlib import Path
 
-from cachepin.claude_code.settings import Found, Settings
-from cachepin.claude_code.settings_file import Level, SettingsFile
+from cachepin.claude_code.settings.combined import Found, Settings
+from cachepin.claude_code.settings.file import Level, SettingsFile
 from cachepin.messages.versions import is_between
 
 SETTINGS_FLAG = "--settings"

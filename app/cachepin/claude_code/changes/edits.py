@@ -4,10 +4,11 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from cachepin.claude_code import json_edit, status_line
+from cachepin.claude_code.changes import status_line
+from cachepin.claude_code.changes.undo_record import ChangedFile, ChangedKey, Container, Key
 from cachepin.claude_code.hook_entry import OurHook, hook_entry, our_hooks
-from cachepin.claude_code.settings_file import HOOK_EVENTS
-from cachepin.claude_code.undo_record import ChangedFile, ChangedKey, Container, Key
+from cachepin.claude_code.settings import json_edit
+from cachepin.claude_code.settings.file import HOOK_EVENTS
 
 
 @dataclass(frozen=True)

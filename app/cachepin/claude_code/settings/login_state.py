@@ -5,8 +5,8 @@ from pathlib import Path
 
 import msgspec
 
-from cachepin.claude_code import variables
-from cachepin.claude_code.settings import Settings
+from cachepin.claude_code.settings import variables
+from cachepin.claude_code.settings.combined import Settings
 from cachepin.errors import BAD_JSON
 
 _LOGIN_VARIABLE = "CLAUDE_CODE_OAUTH_TOKEN"

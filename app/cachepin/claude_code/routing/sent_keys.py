@@ -7,9 +7,9 @@ from contextlib import suppress
 
 import msgspec
 
-from cachepin.claude_code.routing import Routing
-from cachepin.claude_code.settings import Settings
-from cachepin.claude_code.variables import CUSTOM_HEADERS, KEYS
+from cachepin.claude_code.routing.current import Routing
+from cachepin.claude_code.settings.combined import Settings
+from cachepin.claude_code.settings.variables import CUSTOM_HEADERS, KEYS
 from cachepin.config.files import load_json, save_json
 from cachepin.config.paths import Home
 from cachepin.errors import CachepinError

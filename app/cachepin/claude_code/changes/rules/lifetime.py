@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from cachepin.claude_code import variables
-from cachepin.claude_code.edits import Edit
-from cachepin.claude_code.plan import Plan
+from cachepin.claude_code.changes.edits import Edit
+from cachepin.claude_code.changes.proposal import Plan
+from cachepin.claude_code.settings import variables
 from cachepin.pricing import formatting
 from cachepin.pricing.lifetimes import Lifetime
 from cachepin.savings.replay import WhatIf, is_a_clear_gain

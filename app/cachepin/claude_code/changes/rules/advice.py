@@ -1,6 +1,6 @@
 """What no setting can mend."""
 
-from cachepin.claude_code.plan import Plan
+from cachepin.claude_code.changes.proposal import Plan
 from cachepin.diagnosis.advice import MENDED
 
 

@@ -4,7 +4,7 @@ import shutil
 import time
 from contextlib import suppress
 
-from cachepin.claude_code.settings import Settings
+from cachepin.claude_code.settings.combined import Settings
 from cachepin.config.paths import Home
 
 _DEFAULT_DAYS = 30

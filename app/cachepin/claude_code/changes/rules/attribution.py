@@ -1,7 +1,7 @@
 """The client's own switch for the stamp, which is the only way that we touch it on its way to Claude."""
 
-from cachepin.claude_code.plan import Plan
-from cachepin.claude_code.variables import STAMP_SWITCH
+from cachepin.claude_code.changes.proposal import Plan
+from cachepin.claude_code.settings.variables import STAMP_SWITCH
 from cachepin.diagnosis.audit import Verdict
 from cachepin.diagnosis.causes import Cause
 from cachepin.messages.versions import STAMP_VARIES

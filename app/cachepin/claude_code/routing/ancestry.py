@@ -10,8 +10,8 @@ from pathlib import Path
 
 import psutil
 
-from cachepin.claude_code.programs import is_claude_code
-from cachepin.claude_code.variables import BASE_URL, KEYS, URL_BEFORE_RUN
+from cachepin.claude_code.routing.programs import is_claude_code
+from cachepin.claude_code.settings.variables import BASE_URL, KEYS, URL_BEFORE_RUN
 from cachepin.config.stores.routes import parse_route_url
 
 ENVIRONMENTS_ARE_OVERWRITTEN = sys.platform == "win32"

@@ -2,15 +2,19 @@
 
 import sys
 
-from cachepin.claude_code.edits import Edit
+from cachepin.claude_code.changes.edits import Edit
+from cachepin.claude_code.changes.proposal import Change, FixOptions, Plan
+from cachepin.claude_code.changes.rules.route_variables import (
+    add_route_variables,
+    loopback_exemption,
+    take_back_variables,
+)
 from cachepin.claude_code.hook_entry import LAST_CLIENT_THAT_NEEDS_A_SHELL, hook_command, our_hooks, without_a_shell
-from cachepin.claude_code.plan import Change, FixOptions, Plan
-from cachepin.claude_code.routes_in_settings import URL_KEY
-from cachepin.claude_code.routing import Routing, obstacle_to_routing
-from cachepin.claude_code.rules.route_variables import add_route_variables, loopback_exemption, take_back_variables
-from cachepin.claude_code.settings import what_disables_hooks
-from cachepin.claude_code.settings_file import HOOK_EVENTS, Level, SettingsFile
-from cachepin.claude_code.variables import BASE_URL
+from cachepin.claude_code.routing.current import Routing, obstacle_to_routing
+from cachepin.claude_code.routing.routes_in_settings import URL_KEY
+from cachepin.claude_code.settings.combined import what_disables_hooks
+from cachepin.claude_code.settings.file import HOOK_EVENTS, Level, SettingsFile
+from cachepin.claude_code.settings.variables import BASE_URL
 from cachepin.config.configuration import Configuration
 from cachepin.config.paths import Home
 from cachepin.config.stores.routes import route_url

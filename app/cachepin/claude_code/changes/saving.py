@@ -9,7 +9,7 @@ from functools import partial
 from io import FileIO
 from pathlib import Path
 
-from cachepin.claude_code.settings_file import parse_settings, read_bytes
+from cachepin.claude_code.settings.file import parse_settings, read_bytes
 from cachepin.config.disks import FULL, naming_the_disk
 from cachepin.config.files import DRAFT_SUFFIX, write_atomically
 from cachepin.config.paths import claude_folder

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from xml.parsers.expat import ExpatError
 
-from cachepin.claude_code.settings_file import Level, SettingsFile
+from cachepin.claude_code.settings.file import Level, SettingsFile
 
 _FOLDERS = {"darwin": "/Library/Application Support/ClaudeCode", "win32": r"C:\Program Files\ClaudeCode"}
 _PROFILES = "/Library/Managed Preferences"

@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from cachepin.claude_code.settings import Settings
-from cachepin.claude_code.variables import BASE_URL
+from cachepin.claude_code.settings.combined import Settings
+from cachepin.claude_code.settings.variables import BASE_URL
 from cachepin.config.stores.routes import parse_route_url
 from cachepin.messages.exchange import Exchange
 from cachepin.messages.models import Maker, claude_model, is_regional, maker_of

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from cachepin.claude_code.edits import Edit
-from cachepin.claude_code.routing import Routing
-from cachepin.claude_code.settings import Found, Settings
-from cachepin.claude_code.settings_file import Level, SettingsFile
-from cachepin.claude_code.undo_record import Key
+from cachepin.claude_code.changes.edits import Edit
+from cachepin.claude_code.changes.undo_record import Key
+from cachepin.claude_code.routing.current import Routing
+from cachepin.claude_code.settings.combined import Found, Settings
+from cachepin.claude_code.settings.file import Level, SettingsFile
 from cachepin.diagnosis.causes import Cause
 from cachepin.savings.history_summary import Habits
 from cachepin.servers.route import Route

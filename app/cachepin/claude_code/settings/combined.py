@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cachepin.claude_code.managed import managed_settings
-from cachepin.claude_code.settings_file import Level, SettingsFile
+from cachepin.claude_code.settings.file import Level, SettingsFile
+from cachepin.claude_code.settings.managed import managed_settings
 from cachepin.config.paths import claude_folder
 from cachepin.config.repositories import git_root
 from cachepin.messages.versions import is_between

@@ -1,8 +1,8 @@
 """The companion, and what it makes possible: fixes in place, and keep-warm."""
 
-from cachepin.claude_code import companion
-from cachepin.claude_code.companion_limits import CompanionLimits, companion_limits
-from cachepin.claude_code.plan import Change, FixOptions, Plan
+from cachepin.claude_code.changes import companion
+from cachepin.claude_code.changes.companion_limits import CompanionLimits, companion_limits
+from cachepin.claude_code.changes.proposal import Change, FixOptions, Plan
 from cachepin.config.configuration import Configuration
 from cachepin.config.option_words import SUBSCRIPTION_TERMS
 from cachepin.config.paths import Home

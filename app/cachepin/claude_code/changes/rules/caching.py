@@ -1,7 +1,7 @@
 """Settings that defeat caching."""
 
-from cachepin.claude_code.plan import Plan
-from cachepin.claude_code.variables import TOOL_SEARCH
+from cachepin.claude_code.changes.proposal import Plan
+from cachepin.claude_code.settings.variables import TOOL_SEARCH
 from cachepin.diagnosis.causes import Cause
 
 _SWITCHES = tuple(f"DISABLE_PROMPT_CACHING{model}" for model in ("", "_OPUS", "_SONNET", "_HAIKU", "_FABLE"))

@@ -7,10 +7,11 @@ from typing import Any
 
 import msgspec
 
-from cachepin.claude_code import companion, variables
-from cachepin.claude_code.managed import managed_settings
-from cachepin.claude_code.settings import Settings, what_disables_hooks
-from cachepin.claude_code.settings_file import Level, SettingsFile
+from cachepin.claude_code.changes import companion
+from cachepin.claude_code.settings import variables
+from cachepin.claude_code.settings.combined import Settings, what_disables_hooks
+from cachepin.claude_code.settings.file import Level, SettingsFile
+from cachepin.claude_code.settings.managed import managed_settings
 from cachepin.errors import BAD_JSON
 from cachepin.messages.versions import is_between
 

@@ -1,7 +1,7 @@
 """The click's rules, one subject to a file, and their order. Each looks at a plan and adds to it."""
 
-from cachepin.claude_code.plan import Plan
-from cachepin.claude_code.rules import advice, attribution, caching, lifetime
+from cachepin.claude_code.changes.proposal import Plan
+from cachepin.claude_code.changes.rules import advice, attribution, caching, lifetime
 
 # These follow `route`, which decides where requests will go.
 FOR_CLAUDE = (caching.enable_caching, caching.enable_tool_search, lifetime.choose_lifetime, attribution.remove_stamp)

@@ -16,13 +16,13 @@ from typing import Any, TypeVar
 
 import psutil
 
-from cachepin.claude_code.ancestry import key_hashes_in, origin_of
-from cachepin.claude_code.flags import Flags, read_flags
 from cachepin.claude_code.hook import MARK, NETWORK_VARIABLES
-from cachepin.claude_code.login_state import variables_in_its_state
-from cachepin.claude_code.programs import is_claude_code
-from cachepin.claude_code.settings import Settings
-from cachepin.claude_code.variables import BASE_URL, URL_BEFORE_RUN
+from cachepin.claude_code.routing.ancestry import key_hashes_in, origin_of
+from cachepin.claude_code.routing.programs import is_claude_code
+from cachepin.claude_code.settings.combined import Settings
+from cachepin.claude_code.settings.flags import Flags, read_flags
+from cachepin.claude_code.settings.login_state import variables_in_its_state
+from cachepin.claude_code.settings.variables import BASE_URL, URL_BEFORE_RUN
 from cachepin.config.claude_folders import folders_to_read
 from cachepin.config.paths import Home, claude_folder_of
 from cachepin.config.stores.routes import parse_route_url

@@ -1,0 +1,1 @@
+"""Claude Code's settings. `combined` reads every `file` as the client does."""
