@@ -12,7 +12,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from cachepin.engine.install import is_installed
+from cachepin.engine.setup.install import is_installed
 from scripts.environment import REPOSITORY, install_system_packages, run_installer
 from scripts.isolated import tools_folder
 

@@ -11,10 +11,10 @@ from typing import NamedTuple
 import httpx
 
 from cachepin.config.paths import Home
-from cachepin.engine.loading import load
 from cachepin.engine.protocol import EngineSettings
 from cachepin.engine.request import read_request
 from cachepin.engine.tokens import common_length
+from cachepin.engine.worker.loading import load
 from tests.benchmarks.verdict import Verdict
 from tests.support.bodies import STAMP, assistant, body, call, encode, result, text, tool, user
 from tests.support.llama_server import llama_server

@@ -7,7 +7,7 @@ import pytest
 
 from cachepin.actions.catch_up import catch_up
 from cachepin.actions.undo import undo_fixes
-from cachepin.engine.store import Store
+from cachepin.engine.cache.store import Store
 from tests.support.client import write_settings
 
 

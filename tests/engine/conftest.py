@@ -1,4 +1,4 @@
-from cachepin.engine.install import is_installed
+from cachepin.engine.setup.install import is_installed
 from tests.support.needs import need
 
 

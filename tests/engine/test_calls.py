@@ -9,14 +9,14 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from cachepin.engine.decoding.generation import Generation
+from cachepin.engine.decoding.grammar import Grammars
 from cachepin.engine.events import assemble
 from cachepin.engine.families import FAMILIES
-from cachepin.engine.generation import Generation
-from cachepin.engine.grammar import Grammars
 from cachepin.engine.llama import library
 from cachepin.engine.llama.model import open_model
 from cachepin.engine.llama.vocabulary import LlamaVocabulary
-from cachepin.engine.prompt import Prompter
+from cachepin.engine.prompt.builder import Prompter
 from tests.engine.test_families import END_OF_CALLS, as_the_model_writes, contents, load_template, make_request
 from tests.support.bodies import tool, user
 from tests.support.needs import model_file

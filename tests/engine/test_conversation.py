@@ -3,7 +3,7 @@
 import msgspec
 import pytest
 
-from cachepin.engine.conversation import as_chat
+from cachepin.engine.prompt.conversation import as_chat
 from cachepin.engine.request import Request
 from tests.support.bodies import assistant, body, call, result, user
 

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from cachepin.engine.download import download_model
+from cachepin.engine.setup.download import download_model
 from cachepin.errors import CachepinError
 from tests.support.processes import cachepin, cachepin_json, failure
 from tests.support.raw_server import RawServer
@@ -227,7 +227,7 @@ def test_a_busy_hub_is_not_blamed_on_the_name(hub):
 
 
 def test_a_silent_hub_is_given_up_on(home, hub, monkeypatch):
-    monkeypatch.setattr("cachepin.engine.hub._LONGEST_SILENCE_SECONDS", 0.05)
+    monkeypatch.setattr("cachepin.engine.setup.hub._LONGEST_SILENCE_SECONDS", 0.05)
     monkeypatch.setattr("time.sleep", lambda seconds: None)  # between retries
     hub.answer = lambda request: None
     with pytest.raises(CachepinError, match=r"broke off \(.*timed out"):
@@ -265,5 +265,5 @@ def test_the_tray_and_the_service_start_without_the_library():
     modules = "cachepin.desktop.dashboard.model_page, cachepin.cli.model, cachepin.service.server"
     program = f"import sys, {modules}; print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    assert "cachepin.engine.download" in imported
+    assert "cachepin.engine.setup.download" in imported
     assert "huggingface_hub" not in imported

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from cachepin.engine.error_log import LARGEST_FILE
+from cachepin.engine.host.error_log import LARGEST_FILE
 from tests.support.bodies import body, session, user
 from tests.support.needs import model_file, posix_only
 from tests.support.processes import cachepin, failure, wait_until

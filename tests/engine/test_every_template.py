@@ -2,10 +2,10 @@
 
 import pytest
 
-from cachepin.engine.conversation import as_chat
-from cachepin.engine.probing import EFFORTS
+from cachepin.engine.prompt.conversation import as_chat
+from cachepin.engine.prompt.template import Template
+from cachepin.engine.prompt.template_probe import EFFORTS
 from cachepin.engine.request import read_request
-from cachepin.engine.template import Template
 from cachepin.errors import CachepinError
 from scripts.isolated import REPOSITORY
 from tests.support.bodies import STAMP, assistant, body, call, encode, result, system, text, tool, user

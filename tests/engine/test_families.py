@@ -7,15 +7,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cachepin.engine.conversation import as_chat
+from cachepin.engine.decoding.reply import Reply
 from cachepin.engine.events import assemble
 from cachepin.engine.llama import library
 from cachepin.engine.llama.model import open_model
 from cachepin.engine.llama.vocabulary import LlamaVocabulary
-from cachepin.engine.prompt import Prompter
-from cachepin.engine.reply import Reply
+from cachepin.engine.prompt.builder import Prompter
+from cachepin.engine.prompt.conversation import as_chat
+from cachepin.engine.prompt.template import Template
 from cachepin.engine.request import read_request
-from cachepin.engine.template import Template
 from tests.support.bodies import STAMP, assistant, body, call, encode, result, system, text, tool, user
 from tests.support.needs import llama_file
 

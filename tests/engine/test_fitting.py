@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import pytest
 
-from cachepin.engine import install
-from cachepin.engine.fitting import GB, Geometry, Layout, Machine, Needs, explain, fit
 from cachepin.engine.llama import library
 from cachepin.engine.llama.context import Context, Shape
 from cachepin.engine.llama.devices import find_gpus
 from cachepin.engine.llama.measuring import Scales
 from cachepin.engine.llama.model import close_model, open_model
 from cachepin.engine.protocol import EngineSettings
-from cachepin.engine.setup_warnings import setup_warnings
+from cachepin.engine.setup import install
+from cachepin.engine.worker.fitting import GB, Geometry, Layout, Machine, Needs, explain, fit
+from cachepin.engine.worker.setup_warnings import setup_warnings
 from cachepin.errors import CachepinError
 from tests.support.needs import model_file
 

@@ -5,7 +5,7 @@ from contextlib import aclosing
 
 import psutil
 
-from cachepin.engine.host import EngineHost
+from cachepin.engine.host.worker_process import EngineHost
 from cachepin.engine.protocol import WORKER_FLAG, Action, EngineSettings
 from tests.support.bodies import body, encode
 from tests.support.needs import model_file

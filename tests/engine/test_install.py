@@ -7,8 +7,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from cachepin.engine import install
-from cachepin.engine.suggested_models import Fit, rank
+from cachepin.engine.setup import install
+from cachepin.engine.setup.suggested_models import Fit, rank
 from tests.support.engine_index import EngineIndex, engine_wheel, zipped
 from tests.support.needs import linux_only, model_file, posix_only
 from tests.support.processes import cachepin, cachepin_json, failure

@@ -7,10 +7,10 @@ import httpx
 import pytest
 from starlette.responses import Response
 
-from cachepin.engine import transport
+from cachepin.engine.decoding.reply import Reply
 from cachepin.engine.families import qwen_xml
+from cachepin.engine.host import transport
 from cachepin.engine.protocol import Answer
-from cachepin.engine.reply import Reply
 from cachepin.engine.request import read_request
 from tests.support.bodies import body, encode
 from tests.support.client import claude

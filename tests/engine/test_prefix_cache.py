@@ -6,16 +6,16 @@ import stat
 import numpy as np
 import pytest
 
+from cachepin.engine.cache.prefix_cache import PrefixCache
+from cachepin.engine.cache.store import Store
+from cachepin.engine.cache.whole_sequences import WholeSequences
+from cachepin.engine.decoding.speculation import Speculation
 from cachepin.engine.llama.context import Context
-from cachepin.engine.loading import load
-from cachepin.engine.prefix_cache import PrefixCache
-from cachepin.engine.prompt import Prompt
+from cachepin.engine.prompt.builder import Prompt
 from cachepin.engine.protocol import EngineSettings
-from cachepin.engine.scheduler import Feed, Job, Scheduler
-from cachepin.engine.speculation import Speculation
-from cachepin.engine.store import Store
 from cachepin.engine.tokens import as_tokens
-from cachepin.engine.whole_sequences import WholeSequences
+from cachepin.engine.worker.loading import load
+from cachepin.engine.worker.scheduler import Feed, Job, Scheduler
 from tests.support.needs import model_file, posix_only
 
 pytestmark = pytest.mark.parametrize("name", ["tiny-llama", "tiny-qwen35", "tiny-gemma3"])

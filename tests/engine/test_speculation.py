@@ -2,11 +2,11 @@
 
 import pytest
 
-from cachepin.engine.lookup import Guess, Lookup
-from cachepin.engine.prompt import Prompt
-from cachepin.engine.scheduler import Job
-from cachepin.engine.speculation import Costs
+from cachepin.engine.decoding.ngram_draft import Guess, Lookup
+from cachepin.engine.decoding.speculation import Costs
+from cachepin.engine.prompt.builder import Prompt
 from cachepin.engine.tokens import as_tokens
+from cachepin.engine.worker.scheduler import Job
 from tests.engine.test_prefix_cache import SYSTEM, Engine, words
 
 TINY = pytest.mark.parametrize("name", ["tiny-llama", "tiny-qwen35", "tiny-gemma3"])

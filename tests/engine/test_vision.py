@@ -12,9 +12,9 @@ import pytest
 from PySide6.QtCore import QBuffer
 from PySide6.QtGui import QImage
 
-from cachepin.engine.projector_file import find_projector
 from cachepin.engine.request import read_request
-from cachepin.engine.scheduler import Job
+from cachepin.engine.setup.projector_file import find_projector
+from cachepin.engine.worker.scheduler import Job
 from tests.engine.test_prefix_cache import Engine, Probe
 from tests.support.bodies import assistant, body, user
 from tests.support.llama_server import llama_server

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from packaging.tags import platform_tags
 
-from cachepin.engine.install import VERSION
+from cachepin.engine.setup.install import VERSION
 from tests.support.needs import need
 from tests.support.raw_server import RawServer
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from cachepin.engine.install import is_installed
+from cachepin.engine.setup.install import is_installed
 from scripts.install_test_tools import LLAMA_CPP_SOURCE, MODELS
 from scripts.isolated import REPOSITORY, tools_folder
 

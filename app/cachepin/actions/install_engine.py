@@ -14,8 +14,8 @@ from cachepin.claude_code.hook import own_command
 from cachepin.config.paths import Home
 from cachepin.config.windows_file_locks import patiently
 from cachepin.control.client import ServiceClient
-from cachepin.engine import install, wheels
-from cachepin.engine.source_build import build_engine
+from cachepin.engine.setup import install, wheels
+from cachepin.engine.setup.source_build import build_engine
 from cachepin.errors import CachepinError
 
 _CHECK_SECONDS = 180

@@ -11,8 +11,8 @@ from cachepin.claude_code.settings import variables
 from cachepin.claude_code.settings.login_state import has_a_credential
 from cachepin.config.paths import Home
 from cachepin.control.launch import change_options, ensure_current_service
-from cachepin.engine.found_models import find_models
 from cachepin.engine.protocol import EngineState
+from cachepin.engine.setup.found_models import find_models
 from cachepin.errors import CachepinError
 from cachepin.servers.server import LOCAL_MODEL
 

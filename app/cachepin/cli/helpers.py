@@ -52,17 +52,17 @@ def run_if_helper() -> None:
         sys.exit(keep_service(arguments))
     if role == "--engine-worker":
         from cachepin.config.paths import Home
-        from cachepin.engine import install
+        from cachepin.engine.setup import install
 
         install.prefer_engine_in(install.engine_folder(Home.find()))
-        from cachepin.engine.worker import run_worker
+        from cachepin.engine.worker.main import run_worker
 
         run_worker()
         sys.exit()
     if role == "--check-engine":
         from pathlib import Path
 
-        from cachepin.engine import install
+        from cachepin.engine.setup import install
 
         install.prefer_engine_in(Path(*arguments))
         from cachepin.engine.llama.check import print_gpus

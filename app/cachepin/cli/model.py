@@ -12,11 +12,11 @@ from cachepin.cli.fix import show_plan
 from cachepin.cli.output import print_json, say
 from cachepin.config.paths import Home
 from cachepin.control.client import ServiceClient
-from cachepin.engine import install
-from cachepin.engine.download import download_model
-from cachepin.engine.found_models import find_models
 from cachepin.engine.protocol import EngineState
-from cachepin.engine.suggested_models import suggest_models
+from cachepin.engine.setup import install
+from cachepin.engine.setup.download import download_model
+from cachepin.engine.setup.found_models import find_models
+from cachepin.engine.setup.suggested_models import suggest_models
 from cachepin.errors import CachepinError
 
 _MB = 2**20

@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from cachepin.claude_code.settings.retention import delete_engine_cache
 from cachepin.config.stores import routes
-from cachepin.engine.transport import EngineTransport
+from cachepin.engine.host.transport import EngineTransport
 from cachepin.errors import CachepinError
 from cachepin.proxy.connections import Connections
 from cachepin.proxy.guard import LoopbackOnly, OwnUserOnly

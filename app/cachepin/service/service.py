@@ -11,7 +11,7 @@ from cachepin import __version__
 from cachepin.claude_code.hook import own_command
 from cachepin.config.paths import Home
 from cachepin.control.status import Status
-from cachepin.engine.host import EngineHost
+from cachepin.engine.host.worker_process import EngineHost
 from cachepin.engine.protocol import EngineSettings
 from cachepin.ledger.write.writer import LedgerWriter
 from cachepin.messages.caller import identify

@@ -63,7 +63,8 @@ def panic(text, model):
 def break_worker():
     import resource
 
-    from cachepin.engine import generation, worker
+    from cachepin.engine.decoding import generation
+    from cachepin.engine.worker import main
 
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
@@ -83,9 +84,9 @@ def break_worker():
     def faulty_load(settings):
         globals()[os.environ["LOADING_FAULT"]]("libcuda.so.1 is missing", None)
 
-    sys.modules["cachepin.engine.orders"].Generation = FaultyGeneration
+    sys.modules["cachepin.engine.worker.inbox"].Generation = FaultyGeneration
     if "LOADING_FAULT" in os.environ:
-        worker.load = faulty_load
+        main.load = faulty_load
 
 
 if "--engine-worker" in sys.orig_argv:

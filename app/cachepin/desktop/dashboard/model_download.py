@@ -13,9 +13,9 @@ from cachepin.desktop.controller import Controller
 from cachepin.desktop.dashboard.table import Column, Row, Table
 from cachepin.desktop.layouts import Stretch, card, column, holding, row
 from cachepin.desktop.widgets import button, label, named, show_progress, show_text
-from cachepin.engine.download import download_model
-from cachepin.engine.found_models import find_models
-from cachepin.engine.suggested_models import suggest_models
+from cachepin.engine.setup.download import download_model
+from cachepin.engine.setup.found_models import find_models
+from cachepin.engine.setup.suggested_models import suggest_models
 from cachepin.errors import CachepinError
 
 _MEGABYTE = 2**20

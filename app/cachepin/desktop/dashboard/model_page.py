@@ -9,8 +9,8 @@ from cachepin.desktop.dashboard.engine_install import EngineInstall
 from cachepin.desktop.dashboard.model_download import ModelDownload
 from cachepin.desktop.layouts import SPACE, Stretch, card, column, holding, row
 from cachepin.desktop.widgets import Prose, button, label, named, show_progress, show_text
-from cachepin.engine import install
 from cachepin.engine.protocol import EngineState
+from cachepin.engine.setup import install
 
 _INVITATION = "Run Claude Code on a model of your own, which never reads the same prefix twice."
 

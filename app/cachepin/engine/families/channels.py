@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from cachepin.engine.calls.form import Form, OpenCall, Schemas
+from cachepin.engine.decoding.scanning import find_first, safe_length
 from cachepin.engine.families.family import Piece, Text, Thought
-from cachepin.engine.scanning import find_first, safe_length
+from cachepin.engine.tool_calls.form import Form, OpenCall, Schemas
 
 END_OF_HEADER = "<|message|>"
 

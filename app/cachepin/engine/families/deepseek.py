@@ -1,13 +1,13 @@
 """DeepSeek. V3.1 writes JSON after the tool's name. V3.2 and V4 write invocations."""
 
-from cachepin.engine.calls.form import Form
-from cachepin.engine.calls.json_arguments import JsonArguments
-from cachepin.engine.calls.patterns import loosely
-from cachepin.engine.conversation import Chat
 from cachepin.engine.families.family import Family
 from cachepin.engine.families.invocations import invocations
 from cachepin.engine.families.plain import list_tools
 from cachepin.engine.families.tagged import Tags
+from cachepin.engine.prompt.conversation import Chat
+from cachepin.engine.tool_calls.form import Form
+from cachepin.engine.tool_calls.json_arguments import JsonArguments
+from cachepin.engine.tool_calls.patterns import loosely
 
 _DSML = "｜DSML｜"
 _AFTER_KEY = '" string="(true|false)">'

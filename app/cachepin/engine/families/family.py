@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
-from cachepin.engine.calls.form import Call, Form, OpenCall, Schemas
-from cachepin.engine.conversation import Chat
+from cachepin.engine.prompt.conversation import Chat
+from cachepin.engine.tool_calls.form import Call, Form, OpenCall, Schemas
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,12 @@
 <|tool_call>call:Read{path:<|"|>a.py<|"|>}<tool_call|>
 """
 
-from cachepin.engine.calls.form import Form
-from cachepin.engine.calls.gemma_arguments import GemmaArguments
-from cachepin.engine.calls.patterns import loosely
-from cachepin.engine.conversation import Chat, join_paragraphs
 from cachepin.engine.families.family import Family
 from cachepin.engine.families.tagged import TagPair, Tags
+from cachepin.engine.prompt.conversation import Chat, join_paragraphs
+from cachepin.engine.tool_calls.form import Form
+from cachepin.engine.tool_calls.gemma_arguments import GemmaArguments
+from cachepin.engine.tool_calls.patterns import loosely
 
 
 def _arrange(chat: Chat) -> Chat:

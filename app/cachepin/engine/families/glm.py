@@ -3,11 +3,11 @@
 <tool_call>Read<arg_key>path</arg_key><arg_value>a.py</arg_value></tool_call>
 """
 
-from cachepin.engine.calls.form import Form
-from cachepin.engine.calls.patterns import GAP, loosely
-from cachepin.engine.calls.tagged_arguments import TaggedArguments
 from cachepin.engine.families.family import Family
 from cachepin.engine.families.tagged import Tags
+from cachepin.engine.tool_calls.form import Form
+from cachepin.engine.tool_calls.patterns import GAP, loosely
+from cachepin.engine.tool_calls.tagged_arguments import TaggedArguments
 
 _FORM = Form(
     opening="<tool_call>",

@@ -4,13 +4,13 @@
 <|start|>assistant<|channel|>commentary to=functions.Read<|message|>{"path": "a.py"}<|call|>
 """
 
-from cachepin.engine.calls.form import Form
-from cachepin.engine.calls.json_arguments import JsonArguments
-from cachepin.engine.calls.patterns import literal
-from cachepin.engine.conversation import Chat, join_paragraphs
 from cachepin.engine.families.channels import END_OF_HEADER, Channel, Channels
 from cachepin.engine.families.family import Family
+from cachepin.engine.prompt.conversation import Chat, join_paragraphs
 from cachepin.engine.request import Json
+from cachepin.engine.tool_calls.form import Form
+from cachepin.engine.tool_calls.json_arguments import JsonArguments
+from cachepin.engine.tool_calls.patterns import literal
 
 _FORM = Form(
     opening="to=",

@@ -1,8 +1,8 @@
 """The form that DeepSeek, MiniMax and Muse share, each with a prefix of its own in the tags."""
 
-from cachepin.engine.calls.form import Form
-from cachepin.engine.calls.patterns import literal, loosely
-from cachepin.engine.calls.tagged_arguments import TaggedArguments
+from cachepin.engine.tool_calls.form import Form
+from cachepin.engine.tool_calls.patterns import literal, loosely
+from cachepin.engine.tool_calls.tagged_arguments import TaggedArguments
 
 
 def invocations(section: str, prefix: str, after_key: str = '">') -> Form:

@@ -8,13 +8,13 @@ from dataclasses import replace
 
 import xxhash
 
-from cachepin.engine.calls.form import Form
-from cachepin.engine.calls.json_arguments import JsonArguments
-from cachepin.engine.calls.patterns import literal
-from cachepin.engine.conversation import PARAGRAPH_BREAK, Chat
 from cachepin.engine.families.family import Family
 from cachepin.engine.families.tagged import TagPair, Tags
+from cachepin.engine.prompt.conversation import PARAGRAPH_BREAK, Chat
 from cachepin.engine.request import Json
+from cachepin.engine.tool_calls.form import Form
+from cachepin.engine.tool_calls.json_arguments import JsonArguments
+from cachepin.engine.tool_calls.patterns import literal
 
 _ID = "[a-zA-Z0-9]{9}"
 _ID_AT_THE_END = re.compile(f"{_ID}$")

@@ -5,10 +5,10 @@ to=self<|message|>I should look.<|eom|><|start|>assistant to=Read<|message|><ate
 
 from dataclasses import replace
 
-from cachepin.engine.calls.patterns import loosely
 from cachepin.engine.families.channels import Channel, Channels
 from cachepin.engine.families.family import Family
 from cachepin.engine.families.invocations import invocations
+from cachepin.engine.tool_calls.patterns import loosely
 
 _INVOCATIONS = invocations("atem:function_calls", "atem:")
 _FORM = replace(

@@ -2,10 +2,10 @@
 
 import json
 
-from cachepin.engine.conversation import PARAGRAPH_BREAK, Chat
 from cachepin.engine.families import qwen_json
 from cachepin.engine.families.family import Family
 from cachepin.engine.families.tagged import Tags
+from cachepin.engine.prompt.conversation import PARAGRAPH_BREAK, Chat
 from cachepin.engine.request import Json
 
 _HOW_TO_CALL = (

@@ -3,11 +3,11 @@
 <tool_call>{"name": "Read", "arguments": {"path": "a.py"}}</tool_call>
 """
 
-from cachepin.engine.calls.form import Form
-from cachepin.engine.calls.json_arguments import JsonArguments
-from cachepin.engine.calls.patterns import loosely
 from cachepin.engine.families.family import Family
 from cachepin.engine.families.tagged import Tags
+from cachepin.engine.tool_calls.form import Form
+from cachepin.engine.tool_calls.json_arguments import JsonArguments
+from cachepin.engine.tool_calls.patterns import loosely
 
 FORM = Form(
     opening="<tool_call>",

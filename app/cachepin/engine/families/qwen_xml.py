@@ -5,12 +5,12 @@
 
 from dataclasses import replace
 
-from cachepin.engine.calls.form import Form
-from cachepin.engine.calls.patterns import loosely
-from cachepin.engine.calls.tagged_arguments import TaggedArguments
 from cachepin.engine.families import qwen_json
 from cachepin.engine.families.family import Family
 from cachepin.engine.families.tagged import TagPair, Tags
+from cachepin.engine.tool_calls.form import Form
+from cachepin.engine.tool_calls.patterns import loosely
+from cachepin.engine.tool_calls.tagged_arguments import TaggedArguments
 
 
 def _form(tag: str, *, has_own_lines: bool) -> Form:

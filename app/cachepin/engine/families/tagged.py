@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from cachepin.engine.calls.form import Form, OpenCall, Schemas, Section
+from cachepin.engine.decoding.scanning import find_first, safe_length
 from cachepin.engine.families.family import Piece, Text, Thought
-from cachepin.engine.scanning import find_first, safe_length
+from cachepin.engine.tool_calls.form import Form, OpenCall, Schemas, Section
 
 _FENCE = re.compile(r"^ *(?:```|~~~)", re.MULTILINE)
 _BEFORE_A_MENTION = (" ", '"', "'", "(", "“")

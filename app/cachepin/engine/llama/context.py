@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from cachepin.engine.disk import State
-from cachepin.engine.fitting import Layout
+from cachepin.engine.cache.disk import State
+from cachepin.engine.cache.prefix_tree import BLOCK
+from cachepin.engine.decoding.speculation import LONGEST_DRAFT
 from cachepin.engine.llama.library import api
 from cachepin.engine.llama.model import ModelHandle
-from cachepin.engine.prefix_tree import BLOCK
-from cachepin.engine.scheduler import Feed
-from cachepin.engine.speculation import LONGEST_DRAFT
 from cachepin.engine.tokens import as_tokens
+from cachepin.engine.worker.fitting import Layout
+from cachepin.engine.worker.scheduler import Feed
 
 _KV_TYPES = {"f16": api.GGML_TYPE_F16, "q8_0": api.GGML_TYPE_Q8_0, "q4_0": api.GGML_TYPE_Q4_0}
 

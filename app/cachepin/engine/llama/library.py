@@ -9,7 +9,7 @@ from typing import Any
 import llama_cpp
 from llama_cpp._ggml import libggml
 
-from cachepin.engine.install import HOW
+from cachepin.engine.setup.install import HOW
 from cachepin.errors import CachepinError
 
 api: Any = llama_cpp

@@ -10,11 +10,11 @@ from collections import Counter
 from functools import cache
 from pathlib import Path
 
-from cachepin.engine.fitting import Geometry, Layout, Needs
 from cachepin.engine.llama import library
 from cachepin.engine.llama.context import Context, Shape
 from cachepin.engine.llama.library import api
 from cachepin.engine.llama.model import ModelHandle, close_model, is_on_the_cpu_as_an_expert, open_model, read_metadata
+from cachepin.engine.worker.fitting import Geometry, Layout, Needs
 
 _MIB = 2**20
 _LAYER_DEVICE = re.compile(r"load_tensors: layer +(\d+) assigned to device (\w+)")

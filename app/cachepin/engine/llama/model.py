@@ -6,8 +6,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from cachepin.engine.fitting import Layout
 from cachepin.engine.llama.library import api, base_library
+from cachepin.engine.worker.fitting import Layout
 
 ModelHandle = Any
 """A pointer to llama.cpp's model."""

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from cachepin.engine import model_file
-from cachepin.engine.images import Image, Tile, stand_ins
 from cachepin.engine.llama import library
 from cachepin.engine.llama.context import Context
 from cachepin.engine.llama.model import ModelHandle
+from cachepin.engine.prompt.images import Image, Tile, stand_ins
+from cachepin.engine.setup import model_file
 from cachepin.engine.tokens import as_tokens
 from cachepin.errors import CachepinError
 

@@ -5,9 +5,9 @@ import weakref
 import numpy as np
 from numpy.typing import NDArray
 
+from cachepin.engine.decoding.sampling import Sampling
 from cachepin.engine.llama.context import Context
 from cachepin.engine.llama.library import api
-from cachepin.engine.sampling import Sampling
 
 _PENALISED_TOKENS = 64
 """The latest so many, as in llama.cpp."""

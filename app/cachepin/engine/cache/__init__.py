@@ -1,0 +1,1 @@
+"""The prefix cache: which state is saved, where, and what goes first."""

@@ -1,0 +1,1 @@
+"""From the model's logits to a reply."""

@@ -1,0 +1,1 @@
+"""From a Messages request to tokens."""

@@ -1,0 +1,1 @@
+"""Installs the engine, and finds and downloads models."""

@@ -1,0 +1,167 @@
+"""Loads a GGUF so that it fits the machine, or says why it cannot be used."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import psutil
+
+from cachepin.engine.cache import whole_sequences
+from cachepin.engine.cache.prefix_cache import Memory
+from cachepin.engine.decoding.grammar import Grammars
+from cachepin.engine.llama import library
+from cachepin.engine.llama.context import Context, Shape
+from cachepin.engine.llama.devices import Gpu, find_gpus
+from cachepin.engine.llama.measuring import Scales
+from cachepin.engine.llama.model import ModelHandle, close_model, open_model
+from cachepin.engine.llama.projector import Projector
+from cachepin.engine.llama.vocabulary import LlamaVocabulary
+from cachepin.engine.prompt.builder import Prompter
+from cachepin.engine.prompt.template import Template
+from cachepin.engine.protocol import EngineSettings
+from cachepin.engine.setup import model_file
+from cachepin.engine.setup.projector_file import find_projector
+from cachepin.engine.worker.fitting import Layout, Machine, Needs, explain, fit
+from cachepin.engine.worker.setup_warnings import setup_warnings
+from cachepin.errors import CachepinError
+
+CACHE_FORMAT = 1
+_SPARE_SEQUENCES = 2
+"""Beyond one for each running request, so that a waiting conversation can stay live."""
+_SHARES_OF_THE_GPU = (0.85, 0.6, 0)
+"""Another program may take some of it meanwhile. Loading then tries with each of these."""
+_THREADS_IF_UNKNOWN = 4
+_ROOM_FOR_A_PROJECTOR = 2
+"""Times its file's size, which allows for its buffers. llama.cpp cannot measure those without allocating them."""
+
+
+@dataclass
+class LoadedModel:
+    name: str
+    context: Context
+    memory: Memory
+    projector: Projector | None
+    vocabulary: LlamaVocabulary
+    prompter: Prompter
+    metadata: dict[str, str]
+    identity: str
+    """Everything that saved state depends on. State that was saved under another identity is never used."""
+    backend: str
+    needs: Needs
+    choices: list[str]
+    warnings: list[str]
+    sampling: dict[str, float]
+    """The user's options that override the model's own."""
+
+    @cached_property
+    def grammars(self) -> Grammars:
+        return Grammars(self.vocabulary.pieces, self.prompter.tokenizer.markup.values(), self.vocabulary.reply_ends)
+
+
+def load(settings: EngineSettings) -> LoadedModel:
+    path = Path(settings.model)
+    fingerprint = model_file.fingerprint(path)
+    library.start()
+    scales = _scales_for(path, settings)
+    metadata = scales.metadata
+    chat_template = metadata.get("tokenizer.chat_template")
+    if not chat_template:
+        raise CachepinError(f"{path} has no chat template, so it is no chat model. Choose an instruct model.")
+
+    gpus = find_gpus()
+    projector_path = find_projector(path, settings.projector)
+    reserved = _ROOM_FOR_A_PROJECTOR * projector_path.stat().st_size if projector_path else 0
+    # llama.cpp loads the weights while Python reads the vocabulary.
+    with ThreadPoolExecutor(1) as pool:
+        loading = pool.submit(_load_weights, path, settings, scales, gpus, reserved)
+        vocabulary = LlamaVocabulary(scales.model)
+        template = Template(
+            chat_template, vocabulary.bos_text, vocabulary.eos_text, keeps_thinking=settings.keep_thinking
+        )
+    weights, context, layout, needs = loading.result()
+
+    choices = explain(layout, needs, scales.geometry, settings)
+    warnings = setup_warnings(scales.geometry, layout, has_gpu_build=bool(gpus))
+    projector = None
+    if projector_path:
+        try:
+            projector = Projector(projector_path, weights, context, _thread_count(), on_gpu=layout.gpu_layers != 0)
+            choices.append(f"It sees images, with {projector_path.name}.")
+        except CachepinError as error:
+            warnings.append(f"The model cannot see images. {error}")
+
+    copies_ranges = scales.architecture not in whole_sequences.ARCHITECTURES
+    context.is_recurrent |= not copies_ranges  # none of them can take tokens back
+    return LoadedModel(
+        name=_name(settings, metadata),
+        context=context,
+        memory=context if copies_ranges else whole_sequences.WholeSequences(context),
+        vocabulary=vocabulary,
+        prompter=Prompter(template, vocabulary, projector),
+        projector=projector,
+        metadata=metadata,
+        sampling=settings.sampling,
+        identity=f"{CACHE_FORMAT} {fingerprint} {library.describe_build()} {layout.kv_type} {layout.gpu_layers > 0}",
+        backend=_describe_backend(gpus, layout.gpu_layers, scales.geometry.layers),
+        needs=needs,
+        choices=choices,
+        warnings=warnings,
+    )
+
+
+def _scales_for(path: Path, settings: EngineSettings) -> Scales:
+    shape = Shape(settings.parallel + _SPARE_SEQUENCES, _thread_count())
+    try:
+        return Scales(model_file.all_parts(path), shape)
+    except ValueError:
+        raise _cannot_load(path) from None
+
+
+def _load_weights(
+    path: Path, settings: EngineSettings, scales: Scales, gpus: list[Gpu], reserved: int
+) -> tuple[ModelHandle, Context, Layout, Needs]:
+    free = sum(gpu.free_bytes for gpu in gpus)
+    if gpus:
+        free = max(free - reserved, 1)
+    for share in (1, *_SHARES_OF_THE_GPU) if gpus else (1,):
+        machine = Machine(psutil.virtual_memory().total, int(free * share), any(gpu.shares_the_ram for gpu in gpus))
+        layout = fit(scales.geometry, settings, machine, scales.measure)
+        needs = scales.measure(layout)
+        scales.close()
+        library.errors.clear()
+        model = open_model(path, layout)
+        if model and needs:
+            try:
+                return model, Context(model, layout, scales.shape), layout, needs
+            except MemoryError:
+                close_model(model)
+    raise _cannot_load(path)
+
+
+def _name(settings: EngineSettings, metadata: dict[str, str]) -> str:
+    is_named_by_its_hash = settings.model_name.startswith("sha256-")  # as Ollama's files are
+    return (is_named_by_its_hash and metadata.get("general.name", "").replace(" ", "-")) or settings.model_name
+
+
+def _thread_count() -> int:
+    """One for each physical core that this process may use."""
+    cores = psutil.cpu_count(logical=False) or _THREADS_IF_UNKNOWN
+    if hasattr(os, "sched_getaffinity"):
+        return min(cores, len(os.sched_getaffinity(0)))
+    return cores
+
+
+def _describe_backend(gpus: list[Gpu], gpu_layers: int, layers: int) -> str:
+    if gpu_layers == 0:
+        return "CPU"
+    names = ", ".join(gpu.name for gpu in gpus)
+    return f"{names}, {min(gpu_layers, layers)} of {layers} layers"
+
+
+def _cannot_load(path: Path) -> CachepinError:
+    cause = "llama.cpp gave no reason"
+    if library.errors:
+        _, _, cause = library.errors[0].rpartition("error loading model: ")
+    return CachepinError(f"{path} is damaged, too large, or of a kind that this llama.cpp does not support ({cause}).")
