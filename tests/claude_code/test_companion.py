@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from cachepin.actions import fix
 from cachepin.claude_code.changes.companion import companion_folder
 from cachepin.claude_code.changes.proposal import FixOptions
 from cachepin.config.paths import claude_folder
+from cachepin.operations import fix
 from cachepin.pricing.lifetimes import Lifetime
 from cachepin.savings.history_summary import Habits, LatestSession
 from cachepin.savings.replay import Choice, Outcome, WhatIf

@@ -10,7 +10,6 @@ import httpx
 import psutil
 import pytest
 
-from cachepin.actions.fix import plan_fix
 from cachepin.claude_code.changes.proposal import FixOptions
 from cachepin.claude_code.routing import ancestry
 from cachepin.claude_code.routing.current import find_routing
@@ -21,6 +20,7 @@ from cachepin.config.paths import claude_folder
 from cachepin.config.stores.routes import load_route, parse_route_url
 from cachepin.control.client import ServiceClient
 from cachepin.errors import CachepinError
+from cachepin.operations.fix import plan_fix
 from cachepin.servers.server import Answers
 from tests.support.bodies import PINNED, STAMP, body
 from tests.support.client import write_settings

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from cachepin.actions import fix
-from cachepin.actions.catch_up import catch_up
 from cachepin.claude_code.changes.proposal import FixOptions
 from cachepin.config.files import save_json
 from cachepin.config.paths import claude_folder
 from cachepin.diagnosis.audit import Audit
 from cachepin.diagnosis.causes import Cause
+from cachepin.operations import fix
+from cachepin.operations.catch_up import catch_up
 from cachepin.savings.history_summary import Habits, LatestSession
 from cachepin.servers.server import Answers
 from cachepin.usage.rebuilds import CauseTotals

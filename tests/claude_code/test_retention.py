@@ -5,9 +5,9 @@ import time
 
 import pytest
 
-from cachepin.actions.catch_up import catch_up
-from cachepin.actions.undo import undo_fixes
 from cachepin.engine.cache.store import Store
+from cachepin.operations.catch_up import catch_up
+from cachepin.operations.undo import undo_fixes
 from tests.support.client import write_settings
 
 

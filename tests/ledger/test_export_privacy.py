@@ -11,8 +11,6 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from cachepin.actions.catch_up import catch_up
-from cachepin.actions.transfer import export_history, import_history
 from cachepin.config.paths import Home, claude_folder
 from cachepin.errors import CachepinError
 from cachepin.ledger.derive.unlisted import store_running_total
@@ -24,6 +22,8 @@ from cachepin.ledger.transfer.records import Call
 from cachepin.ledger.write.writer import LedgerWriter
 from cachepin.messages.models import maker_of
 from cachepin.messages.running_total import RunningTotal
+from cachepin.operations.catch_up import catch_up
+from cachepin.operations.transfer import export_history, import_history
 from tests.support.bodies import tool
 from tests.support.needs import posix_only
 from tests.support.transcripts import START, turns, write

@@ -9,12 +9,12 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from cachepin.actions.catch_up import catch_up
 from cachepin.config.disks import mount_point
 from cachepin.config.paths import claude_folder
 from cachepin.ledger.read.reader import read_ledger
 from cachepin.ledger.sources import own_source
 from cachepin.ledger.write.writer import LedgerWriter
+from cachepin.operations.catch_up import catch_up
 from tests.support.processes import cachepin, cachepin_json
 from tests.support.transcripts import report, turns, write
 from tests.support.wire import Wire, request

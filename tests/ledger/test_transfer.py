@@ -10,12 +10,12 @@ from pathlib import Path
 import pytest
 import xxhash
 
-from cachepin.actions.catch_up import catch_up
-from cachepin.actions.transfer import export_history, import_history
 from cachepin.config.paths import Home, claude_folder
 from cachepin.ledger.read.history_summary import read_latest_session
 from cachepin.ledger.read.reader import read_ledger
 from cachepin.ledger.write.writer import LedgerWriter
+from cachepin.operations.catch_up import catch_up
+from cachepin.operations.transfer import export_history, import_history
 from cachepin.usage.groups import Grouping
 from tests.support.bodies import tool
 from tests.support.processes import cachepin, cachepin_json, failure

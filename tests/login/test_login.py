@@ -5,9 +5,9 @@ from pathlib import Path
 import platformdirs
 import pytest
 
-from cachepin.actions.undo import undo_fixes
 from cachepin.config.paths import Home
 from cachepin.login import linux, macos, start_at_login
+from cachepin.operations.undo import undo_fixes
 from tests.support.needs import linux_only
 
 COMMAND, VARIABLES = ['/opt/50% "off"/$python', "-m", "cachepin"], {"CACHEPIN_HOME": "/a b"}

@@ -6,10 +6,10 @@ from functools import partial
 
 import pytest
 
-from cachepin.actions import fix
 from cachepin.claude_code.changes.proposal import FixOptions
 from cachepin.claude_code.changes.rules import route
 from cachepin.config.paths import claude_folder
+from cachepin.operations import fix
 from cachepin.servers.server import Answers
 from cachepin.simulator.server import Simulator
 from tests.proxy.test_clusters import SGLANG, failing_stream

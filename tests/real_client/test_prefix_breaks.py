@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from cachepin.actions.changed_text import find_changed_text
 from cachepin.config.paths import Home
+from cachepin.operations.changed_text import find_changed_text
 from cachepin.simulator.breakpoints import BreakpointCache
 from cachepin.simulator.server import Simulator, say
 from tests.support import late_mcp_server

@@ -1,8 +1,8 @@
 """The real client's own notes of a change to the cache's key end the countdown."""
 
-from cachepin.actions.catch_up import catch_up
 from cachepin.ledger.read.live import live_caches
 from cachepin.ledger.read.reader import read_ledger
+from cachepin.operations.catch_up import catch_up
 from cachepin.simulator.breakpoints import BreakpointCache
 from cachepin.simulator.server import Simulator
 from tests.support.processes import wait_until

@@ -13,11 +13,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 
-from cachepin.actions.transfer import import_history
 from cachepin.config.paths import Home
 from cachepin.ledger.read.counters import Counters
 from cachepin.ledger.read.metrics import metrics_page
 from cachepin.ledger.read.reader import read_ledger
+from cachepin.operations.transfer import import_history
 from scripts.isolated import REPOSITORY
 from tests.ledger.test_transfer import send, work
 from tests.support.bodies import body, session

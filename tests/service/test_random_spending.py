@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 import msgspec
 import pytest
 
-from cachepin.actions.transfer import export_history, import_history
 from cachepin.config.configuration import change_configuration
 from cachepin.config.paths import Home
 from cachepin.config.stores.spending import load_spending
@@ -18,7 +17,8 @@ from cachepin.ledger.days import day_of, start_of_day
 from cachepin.ledger.derive.stale_conversations import derive_all
 from cachepin.ledger.read.reader import read_ledger
 from cachepin.ledger.write.writer import LedgerWriter
-from cachepin.service.companion.desk import Desk
+from cachepin.operations.transfer import export_history, import_history
+from cachepin.service.companion.handler import CompanionHandler
 from cachepin.service.options import LiveOptions
 from cachepin.service.status_feed import StatusFeed
 from tests.support.reports import MODEL, call, report, usage
@@ -39,14 +39,14 @@ class Machine:
     def restart(self):
         self.feed = StatusFeed()
         options = LiveOptions(self.home, {}, self.feed)
-        self.desk = Desk(self.home, 1, options, self.feed, defaultdict(dict), self.store)
+        self.companion = CompanionHandler(self.home, 1, options, self.feed, defaultdict(dict), self.store)
 
     def store(self, seen):
         with self.writer.transaction() as db:
             seen.as_observations().store(db)
 
     def hear(self, content):
-        orders = self.desk.hear("2", msgspec.json.encode(content))
+        orders = self.companion.hear("2", msgspec.json.encode(content))
         assert not self.feed.faults
         return orders
 

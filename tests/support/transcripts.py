@@ -5,9 +5,9 @@ import json
 import shutil
 from datetime import UTC, datetime
 
-from cachepin.actions.catch_up import catch_up
 from cachepin.config.paths import claude_folder
 from cachepin.ledger.read.reader import read_ledger
+from cachepin.operations.catch_up import catch_up
 from tests.support.needs import shared_data
 
 START = 1_790_000_000

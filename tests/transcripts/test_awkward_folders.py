@@ -11,8 +11,6 @@ from contextlib import closing
 import pytest
 import watchfiles
 
-from cachepin.actions.catch_up import catch_up
-from cachepin.actions.changed_text import find_changed_text
 from cachepin.config.paths import claude_folder
 from cachepin.ledger.derive.stale_conversations import derive
 from cachepin.ledger.read.reader import read_ledger
@@ -20,6 +18,8 @@ from cachepin.ledger.write import batches
 from cachepin.ledger.write.importer import Importer
 from cachepin.ledger.write.writer import LedgerWriter
 from cachepin.messages.fingerprint import message_hash
+from cachepin.operations.catch_up import catch_up
+from cachepin.operations.changed_text import find_changed_text
 from cachepin.service.follower import Follower
 from cachepin.service.status_feed import StatusFeed
 from cachepin.transcripts import lines

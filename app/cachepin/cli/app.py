@@ -14,7 +14,7 @@ def start(home: Home, arguments: Namespace) -> int:
 
 
 def demo(home: Home, arguments: Namespace) -> int:
-    from cachepin.actions.demo import demo_home
+    from cachepin.operations.demo import demo_home
 
     with demo_home() as temporary:
         return _show(temporary, demo=True)

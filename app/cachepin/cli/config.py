@@ -4,7 +4,6 @@ import json
 import re
 from argparse import Namespace
 
-from cachepin.actions.clear import clear_prompt_text
 from cachepin.claude_code.hook import own_command
 from cachepin.cli.output import print_json, print_table, say
 from cachepin.config.configuration import Configuration, load_configuration
@@ -12,6 +11,7 @@ from cachepin.config.option_words import SUBSCRIPTION_TERMS
 from cachepin.config.paths import Home
 from cachepin.control.launch import change_options
 from cachepin.login import login_item, start_at_login
+from cachepin.operations.clear import clear_prompt_text
 
 _SWITCH_WORDS = {"on": True, "off": False, "yes": True, "no": False, "true": True, "false": False}
 _GROUPED_DIGITS = re.compile(r"\d{1,3}(,\d{3})+(\.\d+)?")

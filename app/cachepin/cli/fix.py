@@ -3,12 +3,12 @@
 from argparse import Namespace
 from pathlib import Path
 
-from cachepin.actions.fix import apply_fix, plan_fix
-from cachepin.actions.undo import undo_fixes
 from cachepin.claude_code.changes.proposal import Change, FixOptions, Plan
 from cachepin.cli.ledger import catch_up_visibly
 from cachepin.cli.output import print_json, say
 from cachepin.config.paths import Home
+from cachepin.operations.fix import apply_fix, plan_fix
+from cachepin.operations.undo import undo_fixes
 
 
 def fix(home: Home, arguments: Namespace) -> None:

@@ -41,8 +41,8 @@ def run_if_helper() -> None:
     if role == "--estimate-gain":
         from pathlib import Path
 
-        from cachepin.actions.gain import print_gain
         from cachepin.config.paths import Home
+        from cachepin.operations.gain import print_gain
 
         print_gain(Home(Path(*arguments)))
         sys.exit()

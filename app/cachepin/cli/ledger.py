@@ -5,10 +5,10 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from cachepin.actions.catch_up import catch_up
 from cachepin.cli.output import warn
 from cachepin.config.paths import Home
 from cachepin.ledger.read.reader import LedgerReader, read_ledger
+from cachepin.operations.catch_up import catch_up
 from cachepin.pricing.formatting import counted
 
 

@@ -5,7 +5,6 @@ import time
 from argparse import Namespace
 from pathlib import Path
 
-from cachepin.actions.changed_text import find_changed_text
 from cachepin.cli.ledger import current_ledger
 from cachepin.cli.output import print_json, print_table, say
 from cachepin.config.paths import Home
@@ -18,6 +17,7 @@ from cachepin.ledger.read.csv_tables import rebuild_rows, write_csv
 from cachepin.ledger.read.replays import replay_history
 from cachepin.messages.body import LARGEST_BODY, RequestBody
 from cachepin.messages.fingerprint import Fingerprint, fingerprint
+from cachepin.operations.changed_text import find_changed_text
 from cachepin.pricing import formatting
 from cachepin.savings.remedies import Remedy, find_remedies
 from cachepin.usage.rebuilds import Rebuild

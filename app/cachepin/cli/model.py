@@ -5,9 +5,6 @@ from argparse import Namespace
 from enum import StrEnum
 from pathlib import Path
 
-from cachepin.actions.install_engine import install_engine
-from cachepin.actions.local_model import choose_model, load_model, use_local_model
-from cachepin.actions.model_words import describe_model
 from cachepin.cli.fix import show_plan
 from cachepin.cli.output import print_json, say
 from cachepin.config.paths import Home
@@ -18,6 +15,9 @@ from cachepin.engine.setup.download import download_model
 from cachepin.engine.setup.found_models import find_models
 from cachepin.engine.setup.suggested_models import suggest_models
 from cachepin.errors import CachepinError
+from cachepin.operations.install_engine import install_engine
+from cachepin.operations.local_model import choose_model, load_model, use_local_model
+from cachepin.operations.model_words import describe_model
 
 _MB = 2**20
 

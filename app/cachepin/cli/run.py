@@ -10,7 +10,6 @@ from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
 
-from cachepin.actions.run import route_one_launch
 from cachepin.claude_code.routing.programs import is_claude_code
 from cachepin.claude_code.settings.file import Level, SettingsFile, parse_settings
 from cachepin.claude_code.settings.flags import SETTINGS_FLAG, is_inline, occurrences_of, read_flags
@@ -19,6 +18,7 @@ from cachepin.cli.output import warn
 from cachepin.config.paths import Home
 from cachepin.control.supervisor import Supervisor
 from cachepin.errors import CachepinError
+from cachepin.operations.run import route_one_launch
 
 
 def run(home: Home, arguments: Namespace) -> int:

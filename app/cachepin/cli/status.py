@@ -4,9 +4,6 @@ import time
 from argparse import Namespace
 from pathlib import Path
 
-from cachepin.actions.catch_up import catch_up
-from cachepin.actions.model_words import describe_model
-from cachepin.actions.set_up import SetUp, read_set_up
 from cachepin.cli.config import shown
 from cachepin.cli.output import print_json, say
 from cachepin.config.configuration import load_configuration
@@ -18,6 +15,9 @@ from cachepin.errors import CachepinError
 from cachepin.ledger.read.history_summary import read_before_and_after
 from cachepin.ledger.read.reader import read_ledger
 from cachepin.messages.models import ONE_HOUR
+from cachepin.operations.catch_up import catch_up
+from cachepin.operations.model_words import describe_model
+from cachepin.operations.set_up import SetUp, read_set_up
 from cachepin.usage.before_and_after import BeforeAndAfter
 from cachepin.usage.health import judge_health
 from cachepin.usage.totals import Totals

@@ -108,8 +108,8 @@ def statusline(home: Home, arguments: Namespace) -> None:
 
 def _install(home: Home, arguments: Namespace) -> None:
     # Imported late, since the line itself is printed after every turn.
-    from cachepin.actions.status_line import install_status_line
     from cachepin.cli.fix import show_plan
+    from cachepin.operations.status_line import install_status_line
 
     show_plan(install_status_line(home), arguments)
 

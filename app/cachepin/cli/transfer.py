@@ -2,10 +2,10 @@
 
 from argparse import Namespace
 
-from cachepin.actions.transfer import describe_import, export_history, import_history
 from cachepin.cli.ledger import catch_up_visibly
 from cachepin.cli.output import print_json, say
 from cachepin.config.paths import Home
+from cachepin.operations.transfer import describe_import, export_history, import_history
 from cachepin.pricing.formatting import counted
 
 

@@ -9,11 +9,6 @@ from typing import TypeVar
 
 from PySide6.QtWidgets import QApplication, QFileDialog
 
-from cachepin.actions import fix, local_model, undo
-from cachepin.actions.catch_up import catch_up
-from cachepin.actions.clear import clear_prompt_text
-from cachepin.actions.diagnostics import diagnostics
-from cachepin.actions.status_line import install_status_line
 from cachepin.claude_code.changes.proposal import FixOptions, Plan
 from cachepin.claude_code.changes.undo import Undone
 from cachepin.claude_code.hook import own_command
@@ -22,6 +17,11 @@ from cachepin.control.launch import change_options, ensure_service
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.dialogs import show_coming_changes, show_plan, tell
 from cachepin.login import start_at_login
+from cachepin.operations import fix, local_model, undo
+from cachepin.operations.catch_up import catch_up
+from cachepin.operations.clear import clear_prompt_text
+from cachepin.operations.diagnostics import diagnostics
+from cachepin.operations.status_line import install_status_line
 from cachepin.pricing import formatting
 from cachepin.servers.server import Answers
 

@@ -6,7 +6,6 @@ from typing import Any
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from cachepin.actions.gain import Gain, estimate_gain
 from cachepin.config.configuration import configuration_or_defaults
 from cachepin.config.paths import Home
 from cachepin.control.status import Status
@@ -16,6 +15,7 @@ from cachepin.desktop.pulse import Pulse, read_pulse
 from cachepin.desktop.refresher import Refresher
 from cachepin.engine.protocol import EngineState
 from cachepin.messages.models import ONE_HOUR
+from cachepin.operations.gain import Gain, estimate_gain
 from cachepin.usage.alerts import Alert, Alerts, next_expiry_warning
 from cachepin.usage.health import Health, judge_health
 

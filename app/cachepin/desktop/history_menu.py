@@ -25,7 +25,7 @@ class HistoryMenu(QMenu):
         self.addAction("Export without names…", lambda: self._export(with_names=False))
 
     def _export(self, *, with_names: bool) -> None:
-        from cachepin.actions.transfer import export_history  # the tray would otherwise hold it all day
+        from cachepin.operations.transfer import export_history  # the tray would otherwise hold it all day
 
         sessions = self._chosen_sessions()
         of_which = "" if sessions is None else " of the chosen sessions"
@@ -38,7 +38,7 @@ class HistoryMenu(QMenu):
         self._run(work, chosen)
 
     def _import(self) -> None:
-        from cachepin.actions.transfer import describe_import, import_history
+        from cachepin.operations.transfer import describe_import, import_history
 
         chosen, _ = QFileDialog.getOpenFileName(None, "Import history")
         self._run(lambda path: describe_import(import_history(self._controller.home, path)), chosen)

@@ -3,8 +3,6 @@
 import time
 from dataclasses import dataclass, field
 
-from cachepin.actions.set_up import SetUp, read_set_up
-from cachepin.actions.titles import session_title
 from cachepin.config.configuration import configuration_or_defaults
 from cachepin.config.paths import Home
 from cachepin.config.stores.price_list import CurrentPrices
@@ -13,6 +11,8 @@ from cachepin.ledger.read.limits import budgets, plan_limits
 from cachepin.ledger.read.live import is_subscriber, live_caches
 from cachepin.ledger.read.reader import read_ledger
 from cachepin.messages.models import ONE_HOUR
+from cachepin.operations.set_up import SetUp, read_set_up
+from cachepin.operations.titles import session_title
 from cachepin.usage.health import LiveCache
 from cachepin.usage.limits import Limit
 from cachepin.usage.rebuilds import Rebuild

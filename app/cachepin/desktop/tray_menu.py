@@ -6,7 +6,6 @@ from functools import partial
 
 from PySide6.QtWidgets import QApplication, QMenu
 
-from cachepin.actions.model_words import describe_model
 from cachepin.desktop.actions import Actions
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.history_menu import HistoryMenu
@@ -16,6 +15,7 @@ from cachepin.desktop.widgets import without_backticks
 from cachepin.fixes import betas, pin_stamp
 from cachepin.login import login_item
 from cachepin.messages.caller import MAIN
+from cachepin.operations.model_words import describe_model
 from cachepin.pricing import formatting
 from cachepin.usage.cost_parts import Measure
 

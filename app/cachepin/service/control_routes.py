@@ -19,7 +19,7 @@ from cachepin.control.status import StopWhen
 from cachepin.errors import BAD_JSON, CachepinError
 from cachepin.messages.api_error import ApiError
 from cachepin.proxy.guard import error_response
-from cachepin.service.companion.reports import PROTOCOL
+from cachepin.service.companion.protocol import PROTOCOL
 from cachepin.service.metrics import Metrics
 from cachepin.service.service import Service
 from cachepin.service.shutdown import Shutdown
@@ -60,7 +60,7 @@ def control_app(service: Service, shutdown: Shutdown, token: str) -> Starlette:
         return service.status()
 
     async def keep_warm(request: Request) -> object:
-        service.desk.guard.consent_for(msgspec.json.decode(await request.body(), type=str))
+        service.companion.guard.consent_for(msgspec.json.decode(await request.body(), type=str))
         return service.status()
 
     async def launch(request: Request) -> object:
@@ -71,14 +71,16 @@ def control_app(service: Service, shutdown: Shutdown, token: str) -> Starlette:
 
     async def companion_report(request: Request) -> object:
         protocol = request.headers.get("x-cachepin-protocol")
-        orders = await asyncio.to_thread(service.desk.hear, protocol, await request.body())
+        orders = await asyncio.to_thread(service.companion.hear, protocol, await request.body())
         if orders is None:
             raise _AnotherVersionError
         return orders
 
     async def companion_fix(request: Request) -> object:
         _check_protocol(request)
-        return Response(service.desk.fix(await request.body(), request.query_params), media_type="application/json")
+        return Response(
+            service.companion.fix(await request.body(), request.query_params), media_type="application/json"
+        )
 
     async def announce(_: Request) -> object:
         service.feed.changed()

@@ -19,7 +19,7 @@ from cachepin.messages.exchange import NO_SESSION
 from cachepin.proxy.capture import Capture
 from cachepin.proxy.delivery import Delivery
 from cachepin.servers.server import Server
-from cachepin.service.companion.desk import Desk
+from cachepin.service.companion.handler import CompanionHandler
 from cachepin.service.deliveries import Deliveries
 from cachepin.service.follower import Follower
 from cachepin.service.options import LiveOptions
@@ -41,7 +41,7 @@ class Service:
         self.deliveries = Deliveries(home, bare)
         self.writer = LedgerWriter(home, patience=0.5)
         self.recorder = Recorder(home, self.writer, feed, options, self.deliveries.replies)
-        self.desk = Desk(home, port, options, feed, self.deliveries.replies, self.recorder.record)
+        self.companion = CompanionHandler(home, port, options, feed, self.deliveries.replies, self.recorder.record)
         self.follower = Follower(home, self.writer, feed)
         self.engine = EngineHost(own_command(), self._engine_settings, feed.changed)
         self.ready = bare is None or not bare.is_local_model

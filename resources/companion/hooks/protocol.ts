@@ -103,7 +103,7 @@ export interface Report extends Question {
 
 export type Verdict = "fix" | "leave" | "undecided";
 
-export interface Orders {
+export interface CompanionReply {
   /** An agent whose cache is to be refreshed now. */
   refresh: string | null;
   orderId: string | null;

@@ -7,7 +7,7 @@ import type { EngineInterface, HttpInit, HttpResponse, On, Timer, TurnStepInput,
 import { Journal } from "./journal.ts";
 import { expectedProof, newChallenge } from "./proof.ts";
 import { MAIN, PROTOCOL } from "./protocol.ts";
-import type { Call, Choices, Orders, Question, Report, Send, Verdict } from "./protocol.ts";
+import type { Call, Choices, CompanionReply, Question, Report, Send, Verdict } from "./protocol.ts";
 import { mayBeFixed, readRequest, REFRESH_PROMPT } from "./sends.ts";
 
 /** The longest that a request or a prompt ever waits for the service, its start included. */
@@ -321,13 +321,13 @@ function cancelTimer(): void {
 }
 
 /** One at a time, so that the service hears everything in order. Never rejects. */
-function report($: EngineInterface, question: Question, ended?: Journal): Promise<Orders | undefined> {
+function report($: EngineInterface, question: Question, ended?: Journal): Promise<CompanionReply | undefined> {
   const orders = reporting.then(() => exchange($, question, ended ?? journal)).catch(() => undefined);
   reporting = orders;
   return orders;
 }
 
-async function exchange($: EngineInterface, question: Question, told: Journal): Promise<Orders | undefined> {
+async function exchange($: EngineInterface, question: Question, told: Journal): Promise<CompanionReply | undefined> {
   const facts = await gather($, told, question);
   const askedAt = Date.now();
   const answer = await ask($, "report", JSON.stringify(facts), REPORT_MS);
@@ -344,7 +344,7 @@ async function exchange($: EngineInterface, question: Question, told: Journal): 
   if (facts.ended && told.calls.length === 0) {
     endedJournals.delete(told);
   }
-  const orders = JSON.parse(answer) as Orders;
+  const orders = JSON.parse(answer) as CompanionReply;
   if (told === journal) {
     obey($, orders);
   }
@@ -407,7 +407,7 @@ async function gather($: EngineInterface, told: Journal, question: Question): Pr
   };
 }
 
-function obey($: EngineInterface, orders: Orders): void {
+function obey($: EngineInterface, orders: CompanionReply): void {
   mayHold = orders.mayHold;
   $.ui.status(orders.line ?? undefined);
   for (const text of orders.say) {

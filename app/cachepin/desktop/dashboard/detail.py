@@ -7,7 +7,6 @@ from PySide6.QtCore import QSize
 from PySide6.QtGui import QColor, QFontDatabase, QSyntaxHighlighter
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
-from cachepin.actions.changed_text import GONE, NOTHING_CHANGED, find_changed_text
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.dialogs import show_widget
 from cachepin.desktop.layouts import Stretch, card, column, holding, row
@@ -15,6 +14,7 @@ from cachepin.desktop.theme import colours
 from cachepin.desktop.widgets import Prose, button, label, named
 from cachepin.diagnosis.causes import Evidence
 from cachepin.ledger.read.reader import CallPoint
+from cachepin.operations.changed_text import GONE, NOTHING_CHANGED, find_changed_text
 from cachepin.pricing import formatting
 from cachepin.usage.rebuilds import Rebuild
 

@@ -5,10 +5,10 @@ from functools import partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
-from cachepin.actions.install_engine import install_engine
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.layouts import Stretch, holding, row
 from cachepin.desktop.widgets import Prose, button
+from cachepin.operations.install_engine import install_engine
 
 
 class EngineInstall(QWidget):

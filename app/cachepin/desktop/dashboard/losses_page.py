@@ -6,7 +6,6 @@ from collections.abc import Callable, Hashable
 
 from PySide6.QtWidgets import QWidget
 
-from cachepin.actions.titles import session_title
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.dashboard.detail import RebuildDetail
 from cachepin.desktop.dashboard.summary import Summary
@@ -14,6 +13,7 @@ from cachepin.desktop.dashboard.table import Column, Row, Table
 from cachepin.desktop.layouts import Stretch, column, holding, row
 from cachepin.desktop.widgets import button, label
 from cachepin.diagnosis.causes import Cause
+from cachepin.operations.titles import session_title
 from cachepin.pricing import formatting
 from cachepin.usage.rebuilds import CauseTotals, Rebuild
 from cachepin.usage.report import SessionReport

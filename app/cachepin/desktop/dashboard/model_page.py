@@ -2,7 +2,6 @@
 
 from PySide6.QtWidgets import QProgressBar, QWidget
 
-from cachepin.actions.model_words import describe_model
 from cachepin.desktop.actions import Actions
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.dashboard.engine_install import EngineInstall
@@ -11,6 +10,7 @@ from cachepin.desktop.layouts import SPACE, Stretch, card, column, holding, row
 from cachepin.desktop.widgets import Prose, button, label, named, show_progress, show_text
 from cachepin.engine.protocol import EngineState
 from cachepin.engine.setup import install
+from cachepin.operations.model_words import describe_model
 
 _INVITATION = "Run Claude Code on a model of your own, which never reads the same prefix twice."
 

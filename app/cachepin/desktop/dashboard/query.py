@@ -5,10 +5,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from cachepin.actions.titles import session_title
 from cachepin.desktop.dashboard.period import Days, Period
 from cachepin.desktop.labelled import Labelled
 from cachepin.ledger.read.limits import LimitUse
+from cachepin.operations.titles import session_title
 from cachepin.pricing import formatting
 from cachepin.usage.cost_parts import CostPart
 from cachepin.usage.groups import Group, Grouping

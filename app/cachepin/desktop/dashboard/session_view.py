@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from cachepin.actions.titles import agent_title, session_title
 from cachepin.config.paths import Home
 from cachepin.diagnosis.observed import BYTES_PER_TOKEN
 from cachepin.ledger.read.context import FixedPart, fixed_parts, steps_of
 from cachepin.ledger.read.live import latest_session
 from cachepin.ledger.read.reader import CallPoint, read_ledger
+from cachepin.operations.titles import agent_title, session_title
 from cachepin.savings.context import ContextCost, context_cost
 from cachepin.transcripts.texts import memory_files
 from cachepin.usage.rebuilds import Rebuild

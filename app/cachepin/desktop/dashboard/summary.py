@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from cachepin.actions.titles import session_title
 from cachepin.claude_code.changes.undo_record import load_record
 from cachepin.config.configuration import configuration_or_defaults
 from cachepin.config.paths import Home
@@ -15,6 +14,7 @@ from cachepin.ledger.read.live import is_subscriber, latest_session, live_caches
 from cachepin.ledger.read.reader import LedgerReader, read_ledger
 from cachepin.ledger.read.suggestions import Suggestions, read_suggestions
 from cachepin.ledger.sources import source_labels
+from cachepin.operations.titles import session_title
 from cachepin.usage.before_and_after import BeforeAndAfter
 from cachepin.usage.cost_parts import Measure
 from cachepin.usage.groups import Group, Grouping

@@ -15,7 +15,7 @@ from cachepin.pricing.rates import Prices, Rates, Tariff, tier_of
 from cachepin.savings.keep_warm import Refresh, most_tokens_of_a_refresh
 from cachepin.savings.learned import Situation
 from cachepin.servers.server import Server
-from cachepin.service.companion.reports import Call, ClientUsage, Conversation, Report, Send
+from cachepin.service.companion.protocol import Call, ClientUsage, Conversation, Report, Send
 
 SPEED = float(os.environ.get("CACHEPIN_TEST_CLOCK_SPEED", 1))
 """Tests let caches age this many times as fast, beside a simulator that does the same."""

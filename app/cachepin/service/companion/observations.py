@@ -10,7 +10,7 @@ from cachepin.messages.exchange import CLIENT_LEFT, SUBSCRIPTION, AgentFacts, Ex
 from cachepin.messages.usage import Usage
 from cachepin.messages.waiting import waiting_after
 from cachepin.servers.server import UNSEEN, Server
-from cachepin.service.companion.reports import Call, CallKind, RateLimit, Report
+from cachepin.service.companion.protocol import Call, CallKind, RateLimit, Report
 
 _REQUEST_CLASSES = {CallKind.SIDE: AUXILIARY, CallKind.COMPACTION: "compaction", CallKind.REFRESH: AUXILIARY}
 

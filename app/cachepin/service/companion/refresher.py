@@ -1,4 +1,4 @@
-"""Orders refreshes where the policy finds them worth it, and judges how they went."""
+"""CompanionReply refreshes where the policy finds them worth it, and judges how they went."""
 
 import time
 from collections.abc import Sequence
@@ -13,8 +13,8 @@ from cachepin.savings.keep_warm import is_worth_it, worst_cost_of_a_refresh
 from cachepin.savings.learned import Gaps
 from cachepin.savings.replay import DAYS
 from cachepin.service.companion.caches import SPEED, Cache, address_of, tokens_a_refresh_reads
-from cachepin.service.companion.reports import Call, CallKind, Orders, Report
-from cachepin.service.companion.spending_guard import SpendingGuard
+from cachepin.service.companion.protocol import Call, CallKind, CompanionReply, Report
+from cachepin.service.companion.spending import SpendingGuard
 
 _TOO_LITTLE = 0.5
 """Of what a refresh should have read. One that does has paid for a rebuild."""
@@ -49,7 +49,7 @@ class Refresher:
         if report.unheeded:
             self._guard.release(report.unheeded)
 
-    def order(self, report: Report, caches: Sequence[Cache], orders: Orders) -> None:
+    def order(self, report: Report, caches: Sequence[Cache], orders: CompanionReply) -> None:
         """One refresh at a time. The companion reports again as soon as it is done."""
         for cache in sorted(caches, key=lambda cache: cache.seconds_left):
             if cache.situation is None or cache.obstacle is not None or cache.refresh_failed:

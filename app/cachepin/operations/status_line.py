@@ -1,12 +1,12 @@
 """Installs the status line, as a change like any other of the click's."""
 
-from cachepin.actions.fix import blank_plan, carry_out
 from cachepin.claude_code.changes import status_line
 from cachepin.claude_code.changes.edits import Edit
 from cachepin.claude_code.changes.proposal import FixOptions, Plan
 from cachepin.claude_code.settings.file import Level
 from cachepin.config.claude_folders import other_folders_to_fix
 from cachepin.config.paths import Home
+from cachepin.operations.fix import blank_plan, carry_out
 
 
 def install_status_line(home: Home) -> Plan:

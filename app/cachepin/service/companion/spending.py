@@ -16,7 +16,7 @@ from cachepin.messages.usage import Usage
 from cachepin.pricing import formatting
 from cachepin.pricing.rates import Rates
 from cachepin.service.companion.caches import SPEED
-from cachepin.service.companion.reports import Report
+from cachepin.service.companion.protocol import Report
 from cachepin.service.options import LiveOptions
 from cachepin.service.status_feed import StatusFeed
 

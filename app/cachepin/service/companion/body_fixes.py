@@ -11,10 +11,10 @@ from cachepin.fixes.rewriter import Rewrite, Rewriter, Switches
 from cachepin.messages.body import model_in
 from cachepin.servers.evidence import server_of_an_alias
 from cachepin.servers.server import UNSEEN, Server
-from cachepin.service.companion.reports import Send, Verdict
+from cachepin.service.companion.protocol import Send, Verdict
 
 
-class InPlaceFixes:
+class BodyFixes:
     def __init__(self, home: Home, own_port: int, replies: Mapping[str, Mapping[str, str]]) -> None:
         self._home = home
         self._own_port = own_port

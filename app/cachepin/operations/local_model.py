@@ -3,7 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-from cachepin.actions import fix
 from cachepin.claude_code.changes.proposal import FixOptions, Plan
 from cachepin.claude_code.changes.rules.route import obstacle_to_a_route, route_through_us, target_file
 from cachepin.claude_code.routing.current import obstacle_to_routing
@@ -14,6 +13,7 @@ from cachepin.control.launch import change_options, ensure_current_service
 from cachepin.engine.protocol import EngineState
 from cachepin.engine.setup.found_models import find_models
 from cachepin.errors import CachepinError
+from cachepin.operations import fix
 from cachepin.servers.server import LOCAL_MODEL
 
 LARGEST_OUTPUT = 16_384

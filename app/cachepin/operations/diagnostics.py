@@ -7,12 +7,12 @@ from pathlib import Path
 import msgspec
 
 from cachepin import __version__
-from cachepin.actions.set_up import read_set_up
 from cachepin.config.configuration import load_configuration
 from cachepin.config.paths import Home
 from cachepin.control.client import ServiceClient
 from cachepin.ledger.read.history_summary import read_habits
 from cachepin.ledger.read.reader import read_ledger
+from cachepin.operations.set_up import read_set_up
 
 
 def diagnostics(home: Home) -> str:

@@ -225,7 +225,7 @@ class Verdict(StrEnum):
     """Until a reply has shown who answers. Meanwhile the body is left."""
 
 
-class Orders(msgspec.Struct, kw_only=True, rename="camel"):
+class CompanionReply(msgspec.Struct, kw_only=True, rename="camel"):
     refresh: str | None = None
     order_id: str | None = None
     wake_in_ms: int | None = None

@@ -48,7 +48,7 @@ def estimate_gain(home: Home) -> Gain:
 
 
 def print_gain(home: Home) -> None:
-    from cachepin.actions.fix import plan_fix
+    from cachepin.operations.fix import plan_fix
 
     try:
         plan = plan_fix(home, None, FixOptions())

@@ -15,12 +15,12 @@ from cachepin.messages.caller import MAIN
 from cachepin.messages.versions import version_numbers
 from cachepin.servers.server import UNSEEN
 from cachepin.service.companion import session_line
+from cachepin.service.companion.body_fixes import BodyFixes
 from cachepin.service.companion.caches import SPEED, Cache, caches_in
-from cachepin.service.companion.in_place import InPlaceFixes
 from cachepin.service.companion.observations import as_exchange, plan_use, seen_in
+from cachepin.service.companion.protocol import PROTOCOL, CallKind, CompanionReply, Report, read_report
 from cachepin.service.companion.refresher import Refresher
-from cachepin.service.companion.reports import PROTOCOL, CallKind, Orders, Report, read_report
-from cachepin.service.companion.spending_guard import SpendingGuard
+from cachepin.service.companion.spending import SpendingGuard
 from cachepin.service.options import LiveOptions
 from cachepin.service.status_feed import StatusFeed
 
@@ -32,7 +32,7 @@ class _OfAnyVersion(msgspec.Struct):
     session: str
 
 
-class Desk:
+class CompanionHandler:
     def __init__(
         self,
         home: Home,
@@ -47,7 +47,7 @@ class Desk:
         self._replies = replies
         self._record = record
         self._prices = CurrentPrices(home)
-        self._fixes = InPlaceFixes(home, port, replies)
+        self._fixes = BodyFixes(home, port, replies)
         self.guard = SpendingGuard(home, options, feed)
         self._refresher = Refresher(home, self.guard, self._prices)
         self._one_order_at_a_time = threading.Lock()
@@ -60,7 +60,7 @@ class Desk:
             self._feed.fault("fix", rewrite.fault)
         return b"" if rewrite.body == body else rewrite.body
 
-    def hear(self, protocol: str | None, body: bytes) -> Orders | None:
+    def hear(self, protocol: str | None, body: bytes) -> CompanionReply | None:
         """None has a companion of another version stand aside."""
         if protocol != PROTOCOL:
             is_older = version_numbers(protocol or "") < version_numbers(PROTOCOL)
@@ -75,16 +75,16 @@ class Desk:
             self._feed.fault("report", f"{fault} ({problems[0]}).")
         return self._answer(report, may_order=not problems)
 
-    def _tell_to_restart(self, body: bytes) -> Orders | None:
+    def _tell_to_restart(self, body: bytes) -> CompanionReply | None:
         session = msgspec.json.decode(body, type=_OfAnyVersion).session
         if session in self._told_to_restart:
             return None
         self._told_to_restart.add(session)
         self._feed.notice("Sessions that began before cachepin was upgraded have no companion until they restart.")
-        return Orders(say=[_RESTART], line=_RESTART)
+        return CompanionReply(say=[_RESTART], line=_RESTART)
 
-    def _answer(self, report: Report, *, may_order: bool) -> Orders:
-        orders = Orders(may_hold=self._options.current.hold_lapsed_prompt)
+    def _answer(self, report: Report, *, may_order: bool) -> CompanionReply:
+        orders = CompanionReply(may_hold=self._options.current.hold_lapsed_prompt)
         self._take_calls(report)
         if report.met_too_large_a_body:
             self._feed.notice(_TOO_LARGE)
@@ -113,7 +113,7 @@ class Desk:
         if exchanges or report.ended:
             self._record(seen_in(report, exchanges))
 
-    def _tend_caches(self, report: Report, orders: Orders, *, may_order: bool) -> None:
+    def _tend_caches(self, report: Report, orders: CompanionReply, *, may_order: bool) -> None:
         with self._one_order_at_a_time:
             caches = list(caches_in(report, time.time(), self._fixes.server_of, self._prices))
         main = next((cache for cache in caches if cache.agent == MAIN and cache.situation), None)
@@ -125,14 +125,14 @@ class Desk:
             if may_order:
                 self._refresher.order(report, caches, orders)
 
-    def _say_why_nothing_is_refreshed(self, report: Report, caches: list[Cache], orders: Orders) -> None:
+    def _say_why_nothing_is_refreshed(self, report: Report, caches: list[Cache], orders: CompanionReply) -> None:
         for cache in caches:
             if self.guard.has_consent(report.session, cache.agent):
                 orders.say += [pause.sentence for pause in self.guard.pauses_for(cache.server, cache.model)]
                 if cache.obstacle is not None:
                     orders.say.append(f"Keep-warm cannot refresh {cache.model} here: {cache.obstacle}.")
 
-    def _show(self, report: Report, main: Cache, orders: Orders) -> None:
+    def _show(self, report: Report, main: Cache, orders: CompanionReply) -> None:
         subscriber = plan_use(report.rate_limits) is not None
         if self._options.current.session_line:
             orders.line = session_line.session_line(main, subscriber=subscriber)
