@@ -1,7 +1,7 @@
 import pytest
 
-from cachepin.desktop import dialogs
 from cachepin.desktop.app import Desktop
+from cachepin.desktop.widgets import dialogs
 from tests.support.processes import cachepin, free_port
 
 

@@ -9,11 +9,12 @@ from PySide6.QtGui import QImage
 from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QLabel, QWidget
 
 from cachepin.config.configuration import Configuration
-from cachepin.desktop import history_menu, theme
-from cachepin.desktop.dashboard import model_download
+from cachepin.desktop import history_menu
+from cachepin.desktop.dashboard.model import model_download
 from cachepin.desktop.dashboard.query import Order
-from cachepin.desktop.dashboard.session_rows import RowKey
+from cachepin.desktop.dashboard.sessions.session_rows import RowKey
 from cachepin.desktop.pages import Page
+from cachepin.desktop.widgets import theme
 from cachepin.simulator.server import Simulator
 from tests.support.bodies import MARKER, body, filler, session, text
 from tests.support.processes import cachepin, cachepin_json

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QLabel, QPushButton
 
 from cachepin.config.paths import claude_folder
 from cachepin.control.client import ServiceClient
-from cachepin.desktop.dialogs import open_dialogs
+from cachepin.desktop.widgets.dialogs import open_dialogs
 from cachepin.login import login_item
 from cachepin.usage.alerts import Alerts, next_expiry_warning
 from cachepin.usage.health import LiveCache

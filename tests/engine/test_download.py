@@ -262,7 +262,7 @@ def test_nothing_else_is_sent_asked_or_written(hub, stack, monkeypatch):
 
 
 def test_the_tray_and_the_service_start_without_the_library():
-    modules = "cachepin.desktop.dashboard.model_page, cachepin.cli.model, cachepin.service.server"
+    modules = "cachepin.desktop.dashboard.model.page, cachepin.cli.model, cachepin.service.server"
     program = f"import sys, {modules}; print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert "cachepin.engine.setup.download" in imported

@@ -3,7 +3,7 @@
 import time
 
 from cachepin.config.paths import claude_folder
-from cachepin.desktop.pulse import read_pulse
+from cachepin.desktop.tray_state import read_tray_state
 from cachepin.ledger.write.store import Observations
 from cachepin.messages.exchange import PlanUse, SessionFacts
 from tests.support.processes import cachepin, cachepin_json
@@ -36,6 +36,6 @@ def test_what_was_seen_while_the_clock_was_ahead_does_not_stay_the_latest(home, 
     see(wire, 0.2, "s1", claude_folder())
     write(reply(start=time.time() + 86400), reply(start=time.time() - 60))
     assert report(home).totals.requests == 2
-    pulse = read_pulse(home)
+    pulse = read_tray_state(home)
     assert [limit.used for limit in pulse.limits] == [0.2]
     assert pulse.last_hour.requests == 1

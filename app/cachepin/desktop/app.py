@@ -8,14 +8,14 @@ from PySide6.QtCore import QSocketNotifier, Qt
 from PySide6.QtWidgets import QApplication
 
 from cachepin.config.paths import Home
-from cachepin.desktop.actions import Actions
+from cachepin.desktop.commands import Actions
 from cachepin.desktop.controller import Controller
-from cachepin.desktop.icons import app_icon
 from cachepin.desktop.pages import Page
-from cachepin.desktop.panel import Panel
-from cachepin.desktop.single import FirstLaunch
-from cachepin.desktop.theme import apply_theme
-from cachepin.desktop.tray import Tray
+from cachepin.desktop.single_instance import FirstLaunch
+from cachepin.desktop.tray.icon import Tray
+from cachepin.desktop.tray.panel import Panel
+from cachepin.desktop.widgets.icons import app_icon
+from cachepin.desktop.widgets.theme import apply_theme
 
 if TYPE_CHECKING:
     from cachepin.desktop.dashboard.window import Dashboard

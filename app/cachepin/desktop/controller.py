@@ -11,8 +11,8 @@ from cachepin.config.paths import Home
 from cachepin.control.status import Status
 from cachepin.control.supervisor import Supervisor
 from cachepin.desktop.jobs import Jobs
-from cachepin.desktop.pulse import Pulse, read_pulse
 from cachepin.desktop.refresher import Refresher
+from cachepin.desktop.tray_state import TrayState, read_tray_state
 from cachepin.engine.protocol import EngineState
 from cachepin.messages.models import ONE_HOUR
 from cachepin.operations.gain import Gain, estimate_gain
@@ -35,12 +35,12 @@ class Controller(QObject):
         self.status: Status | None = None
         self.trouble: str | None = None
         """Why the service gives no status."""
-        self.pulse = Pulse()
+        self.pulse = TrayState()
         self.gain = Gain()
         self.options: dict[str, Any] = configuration_or_defaults(home).options()
 
         self.jobs = Jobs(self)
-        self.refresh = Refresher(self.jobs, partial(read_pulse, home), self._show_pulse, self._show_fault)
+        self.refresh = Refresher(self.jobs, partial(read_tray_state, home), self._show_pulse, self._show_fault)
         self._supervisor = Supervisor(home, partial(self.jobs.on_gui_thread, self._show_status))
         self._estimate = Refresher(self.jobs, partial(estimate_gain, home), self._show_gain, lambda why: None)
         self._estimated_for: object = None
@@ -117,7 +117,7 @@ class Controller(QObject):
         self.changed.emit()
         self.refresh()
 
-    def _show_pulse(self, pulse: Pulse) -> None:
+    def _show_pulse(self, pulse: TrayState) -> None:
         self.pulse = pulse
         self.changed.emit()
         self._raise_alerts()
@@ -139,7 +139,7 @@ class Controller(QObject):
         self.changed.emit()
 
     def _show_fault(self, why: str) -> None:
-        self._show_pulse(Pulse(fault=why))
+        self._show_pulse(TrayState(fault=why))
 
     def _raise_alerts(self) -> None:
         now = time.time()

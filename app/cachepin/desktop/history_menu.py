@@ -7,7 +7,7 @@ from pathlib import Path
 from PySide6.QtWidgets import QFileDialog, QMenu
 
 from cachepin.desktop.controller import Controller
-from cachepin.desktop.dialogs import tell
+from cachepin.desktop.widgets.dialogs import tell
 from cachepin.pricing.formatting import counted
 
 _TITLE = "History of other machines"

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from cachepin.desktop.labelled import Labelled
+from cachepin.desktop.widgets.labelled import Labelled
 
 
 class Page(Labelled):

@@ -8,8 +8,8 @@ import pyqtgraph as pg
 from PySide6.QtCore import QPointF, Qt, Signal
 
 from cachepin.desktop.dashboard.part_colours import colour_of
-from cachepin.desktop.dashboard.plot import ThemedPlot
-from cachepin.desktop.theme import colours
+from cachepin.desktop.widgets.plot import ThemedPlot
+from cachepin.desktop.widgets.theme import colours
 from cachepin.pricing import formatting
 from cachepin.usage.cost_parts import CostPart, Measure
 from cachepin.usage.groups import Group

@@ -8,10 +8,10 @@ from PySide6.QtGui import QColor, QFontDatabase, QSyntaxHighlighter
 from PySide6.QtWidgets import QPlainTextEdit, QWidget
 
 from cachepin.desktop.controller import Controller
-from cachepin.desktop.dialogs import show_widget
-from cachepin.desktop.layouts import Stretch, card, column, holding, row
-from cachepin.desktop.theme import colours
-from cachepin.desktop.widgets import Prose, button, label, named
+from cachepin.desktop.widgets.dialogs import show_widget
+from cachepin.desktop.widgets.layouts import Stretch, card, column, holding, row
+from cachepin.desktop.widgets.makers import Prose, button, label, named
+from cachepin.desktop.widgets.theme import colours
 from cachepin.diagnosis.causes import Evidence
 from cachepin.ledger.read.reader import CallPoint
 from cachepin.operations.changed_text import GONE, NOTHING_CHANGED, find_changed_text

@@ -6,8 +6,8 @@ from pathlib import Path
 import msgspec
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-from cachepin.desktop.dialogs import tell
-from cachepin.desktop.labelled import Labelled
+from cachepin.desktop.widgets.dialogs import tell
+from cachepin.desktop.widgets.labelled import Labelled
 from cachepin.ledger.read.csv_tables import rebuild_rows, report_rows, write_csv
 from cachepin.usage.report import Report
 

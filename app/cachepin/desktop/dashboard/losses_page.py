@@ -9,9 +9,9 @@ from PySide6.QtWidgets import QWidget
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.dashboard.detail import RebuildDetail
 from cachepin.desktop.dashboard.summary import Summary
-from cachepin.desktop.dashboard.table import Column, Row, Table
-from cachepin.desktop.layouts import Stretch, column, holding, row
-from cachepin.desktop.widgets import button, label
+from cachepin.desktop.widgets.layouts import Stretch, column, holding, row
+from cachepin.desktop.widgets.makers import button, label
+from cachepin.desktop.widgets.table import Column, Row, Table
 from cachepin.diagnosis.causes import Cause
 from cachepin.operations.titles import session_title
 from cachepin.pricing import formatting

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from functools import partial
 
-from cachepin.desktop.dashboard.legend import LegendEntry
-from cachepin.desktop.theme import Colours
+from cachepin.desktop.widgets.legend import LegendEntry
+from cachepin.desktop.widgets.theme import Colours
 from cachepin.usage.cost_parts import CostPart
 
 

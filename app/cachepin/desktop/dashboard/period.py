@@ -5,7 +5,7 @@ import time
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
-from cachepin.desktop.labelled import Labelled
+from cachepin.desktop.widgets.labelled import Labelled
 
 
 class Period(Labelled):

@@ -6,8 +6,8 @@ from PySide6.QtCore import QDate, Signal
 from PySide6.QtWidgets import QDateEdit, QWidget
 
 from cachepin.desktop.dashboard.period import Days, Period
-from cachepin.desktop.layouts import holding, row
-from cachepin.desktop.widgets import Choice, named
+from cachepin.desktop.widgets.layouts import holding, row
+from cachepin.desktop.widgets.makers import Choice, named
 
 _FIRST_DAY = QDate(2020, 1, 1)
 

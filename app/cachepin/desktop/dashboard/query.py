@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from cachepin.desktop.dashboard.period import Days, Period
-from cachepin.desktop.labelled import Labelled
+from cachepin.desktop.widgets.labelled import Labelled
 from cachepin.ledger.read.limits import LimitUse
 from cachepin.operations.titles import session_title
 from cachepin.pricing import formatting

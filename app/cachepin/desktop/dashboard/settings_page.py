@@ -11,10 +11,10 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QDoubleSpinBox, QLayout, QLi
 
 from cachepin.config.configuration import Configuration
 from cachepin.config.option_words import GROUPS
-from cachepin.desktop.actions import Actions
+from cachepin.desktop.commands import Actions
 from cachepin.desktop.controller import Controller
-from cachepin.desktop.layouts import SPACE, Part, Stretch, card, column, holding, row, scrolling
-from cachepin.desktop.widgets import Prose, button, label, named
+from cachepin.desktop.widgets.layouts import SPACE, Part, Stretch, card, column, holding, row, scrolling
+from cachepin.desktop.widgets.makers import Prose, button, label, named
 from cachepin.login import login_item
 
 _FIELD_WIDTH = 130

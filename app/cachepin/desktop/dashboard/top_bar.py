@@ -5,14 +5,14 @@ from functools import partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QLabel, QMenu, QPushButton, QWidget
 
-from cachepin.desktop.actions import Actions
+from cachepin.desktop.commands import Actions
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.dashboard.export import Export
 from cachepin.desktop.history_menu import ChosenSessions, HistoryMenu
-from cachepin.desktop.icons import health_icon
-from cachepin.desktop.layouts import Stretch, column, holding, row
-from cachepin.desktop.tray_menu import QUICK_SWITCHES
-from cachepin.desktop.widgets import button, elided_label, without_backticks
+from cachepin.desktop.tray.menu import QUICK_SWITCHES
+from cachepin.desktop.widgets.icons import health_icon
+from cachepin.desktop.widgets.layouts import Stretch, column, holding, row
+from cachepin.desktop.widgets.makers import button, elided_label, without_backticks
 from cachepin.usage.health import Health
 
 _ICON_PIXELS = 40

@@ -7,14 +7,14 @@ import pyqtgraph as pg
 from PySide6.QtWidgets import QWidget
 
 from cachepin.desktop.dashboard.cost_plot import CostPlot, DayPlot
-from cachepin.desktop.dashboard.legend import Legend
 from cachepin.desktop.dashboard.part_colours import legend_of
 from cachepin.desktop.dashboard.query import Focus
 from cachepin.desktop.dashboard.summary import Summary
-from cachepin.desktop.dashboard.table import Column, Row, Table
-from cachepin.desktop.layouts import Stretch, card, holding, row
-from cachepin.desktop.theme import colours
-from cachepin.desktop.widgets import label
+from cachepin.desktop.widgets.layouts import Stretch, card, holding, row
+from cachepin.desktop.widgets.legend import Legend
+from cachepin.desktop.widgets.makers import label
+from cachepin.desktop.widgets.table import Column, Row, Table
+from cachepin.desktop.widgets.theme import colours
 from cachepin.pricing import formatting
 from cachepin.usage.groups import Group, Grouping
 

@@ -6,24 +6,24 @@ from PySide6.QtCore import QEvent, QMargins, QSize
 from PySide6.QtGui import QKeySequence, QShortcut, QShowEvent
 from PySide6.QtWidgets import QComboBox, QTabWidget, QWidget
 
-from cachepin.desktop.actions import Actions
+from cachepin.desktop.commands import Actions
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.dashboard.export import Export, export
 from cachepin.desktop.dashboard.losses_page import LossesPage
-from cachepin.desktop.dashboard.model_page import ModelPage
-from cachepin.desktop.dashboard.overview_page import OverviewPage
+from cachepin.desktop.dashboard.model.page import ModelPage
+from cachepin.desktop.dashboard.overview.page import OverviewPage
 from cachepin.desktop.dashboard.period import Period
 from cachepin.desktop.dashboard.period_choice import PeriodChoice
 from cachepin.desktop.dashboard.query import Focus, Query
-from cachepin.desktop.dashboard.sessions_page import SessionsPage
+from cachepin.desktop.dashboard.sessions.page import SessionsPage
 from cachepin.desktop.dashboard.settings_page import SettingsPage
 from cachepin.desktop.dashboard.summary import Summary, load_summary
 from cachepin.desktop.dashboard.top_bar import TopBar
 from cachepin.desktop.dashboard.trend_page import TrendPage
-from cachepin.desktop.layouts import Stretch, column, holding, row
 from cachepin.desktop.pages import Page
 from cachepin.desktop.refresher import Refresher
-from cachepin.desktop.widgets import Prose, elided_label, named, show_text, without_backticks
+from cachepin.desktop.widgets.layouts import Stretch, column, holding, row
+from cachepin.desktop.widgets.makers import Prose, elided_label, named, show_text, without_backticks
 from cachepin.diagnosis.causes import Cause
 from cachepin.pricing import formatting
 from cachepin.usage.rebuilds import Rebuild

@@ -7,8 +7,8 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from cachepin.desktop.dashboard.session_view import SessionView
-from cachepin.desktop.labelled import Labelled
+from cachepin.desktop.dashboard.sessions.session_view import SessionView
+from cachepin.desktop.widgets.labelled import Labelled
 from cachepin.diagnosis.causes import Cause
 from cachepin.ledger.read.reader import CallPoint
 from cachepin.messages.models import FIVE_MINUTES

@@ -2,12 +2,12 @@
 
 from PySide6.QtWidgets import QProgressBar, QWidget
 
-from cachepin.desktop.actions import Actions
+from cachepin.desktop.commands import Actions
 from cachepin.desktop.controller import Controller
-from cachepin.desktop.dashboard.engine_install import EngineInstall
-from cachepin.desktop.dashboard.model_download import ModelDownload
-from cachepin.desktop.layouts import SPACE, Stretch, card, column, holding, row
-from cachepin.desktop.widgets import Prose, button, label, named, show_progress, show_text
+from cachepin.desktop.dashboard.model.engine_install import EngineInstall
+from cachepin.desktop.dashboard.model.model_download import ModelDownload
+from cachepin.desktop.widgets.layouts import SPACE, Stretch, card, column, holding, row
+from cachepin.desktop.widgets.makers import Prose, button, label, named, show_progress, show_text
 from cachepin.engine.protocol import EngineState
 from cachepin.engine.setup import install
 from cachepin.operations.model_words import describe_model

@@ -20,7 +20,7 @@ from cachepin.usage.totals import Totals
 
 
 @dataclass(frozen=True)
-class Pulse:
+class TrayState:
     last_hour: Totals = field(default_factory=Totals)
     today: Totals = field(default_factory=Totals)
     subscriber: bool = False
@@ -34,11 +34,11 @@ class Pulse:
     """Why the rest could not be read."""
 
 
-def read_pulse(home: Home) -> Pulse:
+def read_tray_state(home: Home) -> TrayState:
     now = time.time()
     with read_ledger(home, prices=CurrentPrices(home)) as ledger:
         last_hour = ledger.report_up_to_now(now - ONE_HOUR)
-        return Pulse(
+        return TrayState(
             last_hour=last_hour.totals,
             today=ledger.report_up_to_now(start_of_day(now)).totals,
             subscriber=is_subscriber(ledger),

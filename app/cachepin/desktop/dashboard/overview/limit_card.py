@@ -6,8 +6,8 @@ from PySide6.QtWidgets import QProgressBar, QWidget
 
 from cachepin.desktop.dashboard.query import Focus
 from cachepin.desktop.dashboard.summary import ShownLimit
-from cachepin.desktop.layouts import Stretch, card, column, holding, row
-from cachepin.desktop.widgets import button, elided_label, label, named
+from cachepin.desktop.widgets.layouts import Stretch, card, column, holding, row
+from cachepin.desktop.widgets.makers import button, elided_label, label, named
 from cachepin.pricing import formatting
 
 _BAR_HEIGHT = 8

@@ -7,12 +7,12 @@ from PySide6.QtCore import QSignalBlocker, Qt, QTimer, Signal
 from PySide6.QtWidgets import QLineEdit, QSizePolicy, QWidget
 
 from cachepin.desktop.dashboard.query import Filter, Focus, Order, Query
-from cachepin.desktop.dashboard.session_rows import COLUMNS, session_rows
-from cachepin.desktop.dashboard.session_view import SessionView
+from cachepin.desktop.dashboard.sessions.session_rows import COLUMNS, session_rows
+from cachepin.desktop.dashboard.sessions.session_view import SessionView
 from cachepin.desktop.dashboard.summary import Summary
-from cachepin.desktop.dashboard.table import Table
-from cachepin.desktop.layouts import Stretch, column, holding, row
-from cachepin.desktop.widgets import Choice, button, label, named, show_text, tooltip
+from cachepin.desktop.widgets.layouts import Stretch, column, holding, row
+from cachepin.desktop.widgets.makers import Choice, button, label, named, show_text, tooltip
+from cachepin.desktop.widgets.table import Table
 from cachepin.usage.cost_parts import Measure
 
 _COLUMN_ORDERS = list(COLUMNS)

@@ -7,10 +7,10 @@ import pyqtgraph as pg
 from PySide6.QtCore import QPointF, Qt, Signal
 from PySide6.QtGui import QKeyEvent
 
-from cachepin.desktop.dashboard.lanes import LanesItem
-from cachepin.desktop.dashboard.plot import ThemedPlot
-from cachepin.desktop.dashboard.session_view import SessionView
-from cachepin.desktop.dashboard.timeline import Axis, Lane, Mark, Timeline, lay_out
+from cachepin.desktop.dashboard.sessions.lanes import LanesItem
+from cachepin.desktop.dashboard.sessions.session_view import SessionView
+from cachepin.desktop.dashboard.sessions.timeline import Axis, Lane, Mark, Timeline, lay_out
+from cachepin.desktop.widgets.plot import ThemedPlot
 from cachepin.ledger.read.reader import CallPoint
 
 KEYS = "Left and Right choose a request, N and P a rebuild. Plus and Minus zoom, and Home shows all."

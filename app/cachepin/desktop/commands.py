@@ -15,7 +15,7 @@ from cachepin.claude_code.hook import own_command
 from cachepin.config.option_words import SUBSCRIPTION_TERMS
 from cachepin.control.launch import change_options, ensure_service
 from cachepin.desktop.controller import Controller
-from cachepin.desktop.dialogs import show_coming_changes, show_plan, tell
+from cachepin.desktop.widgets.dialogs import show_coming_changes, show_plan, tell
 from cachepin.login import start_at_login
 from cachepin.operations import fix, local_model, undo
 from cachepin.operations.catch_up import catch_up

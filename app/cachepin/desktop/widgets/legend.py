@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QLabel
 
-from cachepin.desktop.theme import Colours, colours
+from cachepin.desktop.widgets.theme import Colours, colours
 
 _NARROWEST = 100  # a narrow window cuts the legend off, and is not held open by it
 

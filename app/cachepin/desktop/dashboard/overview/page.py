@@ -5,18 +5,18 @@ from functools import partial
 
 from PySide6.QtWidgets import QTabBar, QWidget
 
-from cachepin.desktop.actions import Actions
+from cachepin.desktop.commands import Actions
 from cachepin.desktop.controller import Controller
-from cachepin.desktop.dashboard.bar_list import Bar, BarList
 from cachepin.desktop.dashboard.cost_plot import CostPlot
-from cachepin.desktop.dashboard.headline import Headline
-from cachepin.desktop.dashboard.limit_card import LimitCard
+from cachepin.desktop.dashboard.overview.bar_list import Bar, BarList
+from cachepin.desktop.dashboard.overview.headline import Headline
+from cachepin.desktop.dashboard.overview.limit_card import LimitCard
+from cachepin.desktop.dashboard.overview.suggestions_card import SuggestionsCard
 from cachepin.desktop.dashboard.query import Focus, Query
-from cachepin.desktop.dashboard.suggestions_card import SuggestionsCard
 from cachepin.desktop.dashboard.summary import Summary, load_suggestions
-from cachepin.desktop.layouts import Stretch, card, column, holding, row, scrolling
 from cachepin.desktop.refresher import Refresher
-from cachepin.desktop.widgets import Prose, label, named, show_text
+from cachepin.desktop.widgets.layouts import Stretch, card, column, holding, row, scrolling
+from cachepin.desktop.widgets.makers import Prose, label, named, show_text
 from cachepin.diagnosis.causes import Cause
 from cachepin.ledger.read.suggestions import Suggestions
 from cachepin.savings.suggestions import Means, Suggestion

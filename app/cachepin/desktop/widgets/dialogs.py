@@ -7,8 +7,8 @@ from PySide6.QtCore import QMargins, Qt
 from PySide6.QtWidgets import QDialog, QFrame, QWidget
 
 from cachepin.claude_code.changes.proposal import Change, Plan
-from cachepin.desktop.layouts import SPACE, Part, Stretch, card, column, holding, row
-from cachepin.desktop.widgets import Prose, button, named
+from cachepin.desktop.widgets.layouts import SPACE, Part, Stretch, card, column, holding, row
+from cachepin.desktop.widgets.makers import Prose, button, named
 
 Choices = Mapping[str, Callable[[], object]]
 """Each button's text, and what it does."""

@@ -6,12 +6,12 @@ from functools import partial
 
 from PySide6.QtWidgets import QApplication, QMenu
 
-from cachepin.desktop.actions import Actions
+from cachepin.desktop.commands import Actions
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.history_menu import HistoryMenu
 from cachepin.desktop.pages import OpenDashboard, Page
-from cachepin.desktop.pulse import Pulse
-from cachepin.desktop.widgets import without_backticks
+from cachepin.desktop.tray_state import TrayState
+from cachepin.desktop.widgets.makers import without_backticks
 from cachepin.fixes import betas, pin_stamp
 from cachepin.login import login_item
 from cachepin.messages.caller import MAIN
@@ -114,7 +114,7 @@ class TrayMenu(QMenu):
         _add_entry(menu, "Use the local model", actions.use_local_model, enabled=has_model)
 
 
-def _use(pulse: Pulse) -> Iterator[str]:
+def _use(pulse: TrayState) -> Iterator[str]:
     for limit in pulse.limits:
         yield f"⚠ {limit.state}. {limit.pace}" if limit.deserves_a_warning else limit.state
     today = pulse.today

@@ -8,8 +8,8 @@ from PySide6.QtGui import QColor, QKeyEvent, QPainter
 from PySide6.QtWidgets import QStyledItemDelegate, QStyleOptionViewItem
 
 from cachepin.desktop.dashboard.part_colours import colour_of
-from cachepin.desktop.dashboard.table import Column, Row, Table
-from cachepin.desktop.theme import colours
+from cachepin.desktop.widgets.table import Column, Row, Table
+from cachepin.desktop.widgets.theme import colours
 from cachepin.pricing import formatting
 from cachepin.usage.cost_parts import CostPart
 

@@ -3,19 +3,19 @@
 from PySide6.QtWidgets import QCheckBox, QFrame, QSplitter, QStackedWidget, QWidget
 
 from cachepin.desktop.controller import Controller
-from cachepin.desktop.dashboard.chart import Chart
-from cachepin.desktop.dashboard.context_panel import ContextPanel
 from cachepin.desktop.dashboard.detail import RebuildDetail, describe_call
-from cachepin.desktop.dashboard.legend import Legend, LegendEntry
 from cachepin.desktop.dashboard.query import Focus, Query
-from cachepin.desktop.dashboard.session_list import SessionList
-from cachepin.desktop.dashboard.session_rows import RowKey
-from cachepin.desktop.dashboard.session_view import SessionView, load_session
+from cachepin.desktop.dashboard.sessions.chart import Chart
+from cachepin.desktop.dashboard.sessions.context_panel import ContextPanel
+from cachepin.desktop.dashboard.sessions.session_list import SessionList
+from cachepin.desktop.dashboard.sessions.session_rows import RowKey
+from cachepin.desktop.dashboard.sessions.session_view import SessionView, load_session
+from cachepin.desktop.dashboard.sessions.timeline import Axis, Mark
 from cachepin.desktop.dashboard.summary import Summary
-from cachepin.desktop.dashboard.timeline import Axis, Mark
-from cachepin.desktop.layouts import SPACE, Stretch, card, column, holding, row
 from cachepin.desktop.refresher import Refresher
-from cachepin.desktop.widgets import Choice, button, elided_label, label
+from cachepin.desktop.widgets.layouts import SPACE, Stretch, card, column, holding, row
+from cachepin.desktop.widgets.legend import Legend, LegendEntry
+from cachepin.desktop.widgets.makers import Choice, button, elided_label, label
 from cachepin.ledger.read.reader import CallPoint
 from cachepin.usage.rebuilds import Rebuild
 

@@ -2,9 +2,9 @@
 
 from PySide6.QtWidgets import QWidget
 
-from cachepin.desktop.dashboard.session_view import SessionView
-from cachepin.desktop.layouts import card, column, holding
-from cachepin.desktop.widgets import label, show_text, tooltip
+from cachepin.desktop.dashboard.sessions.session_view import SessionView
+from cachepin.desktop.widgets.layouts import card, column, holding
+from cachepin.desktop.widgets.makers import label, show_text, tooltip
 from cachepin.ledger.read.context import FixedPart
 from cachepin.pricing import formatting
 from cachepin.savings.context import ContextCost

@@ -5,8 +5,8 @@ import pyqtgraph as pg
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QBrush, QColor, QPainter, QPen
 
-from cachepin.desktop.dashboard.timeline import Floats, Integers, Lane, Mark, Segment, Timeline
-from cachepin.desktop.theme import colours
+from cachepin.desktop.dashboard.sessions.timeline import Floats, Integers, Lane, Mark, Segment, Timeline
+from cachepin.desktop.widgets.theme import colours
 from cachepin.pricing import formatting
 
 # Sizes are in pixels.

@@ -9,7 +9,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QComboBox, QLabel, QProgressBar, QPushButton, QSizePolicy, QWidget
 
-from cachepin.desktop.labelled import Labelled
+from cachepin.desktop.widgets.labelled import Labelled
 
 W = TypeVar("W", bound=QWidget)
 L = TypeVar("L", bound=Labelled)

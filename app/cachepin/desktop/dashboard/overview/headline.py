@@ -8,8 +8,8 @@ from PySide6.QtWidgets import QPushButton, QSizePolicy, QWidget
 
 from cachepin.desktop.dashboard.query import Focus
 from cachepin.desktop.dashboard.summary import Summary
-from cachepin.desktop.layouts import Stretch, column, holding, row
-from cachepin.desktop.widgets import label, named, tooltip
+from cachepin.desktop.widgets.layouts import Stretch, column, holding, row
+from cachepin.desktop.widgets.makers import label, named, tooltip
 from cachepin.pricing import formatting
 from cachepin.usage.cost_parts import CostPart, Measure
 from cachepin.usage.totals import Totals

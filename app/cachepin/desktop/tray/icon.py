@@ -5,11 +5,11 @@ import sys
 
 from PySide6.QtWidgets import QSystemTrayIcon
 
-from cachepin.desktop.actions import Actions
+from cachepin.desktop.commands import Actions
 from cachepin.desktop.controller import Controller
-from cachepin.desktop.icons import health_icon
 from cachepin.desktop.pages import OpenDashboard, Page
-from cachepin.desktop.tray_menu import TrayMenu
+from cachepin.desktop.tray.menu import TrayMenu
+from cachepin.desktop.widgets.icons import health_icon
 from cachepin.usage.alerts import Alert, Topic
 from cachepin.usage.health import Health
 

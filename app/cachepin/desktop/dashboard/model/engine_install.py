@@ -6,8 +6,8 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QWidget
 
 from cachepin.desktop.controller import Controller
-from cachepin.desktop.layouts import Stretch, holding, row
-from cachepin.desktop.widgets import Prose, button
+from cachepin.desktop.widgets.layouts import Stretch, holding, row
+from cachepin.desktop.widgets.makers import Prose, button
 from cachepin.operations.install_engine import install_engine
 
 

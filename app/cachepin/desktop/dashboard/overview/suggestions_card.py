@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from PySide6.QtWidgets import QWidget
 
-from cachepin.desktop.layouts import SPACE, Stretch, card, column, holding, row
-from cachepin.desktop.widgets import Prose, button, elided_label, label, show_text
+from cachepin.desktop.widgets.layouts import SPACE, Stretch, card, column, holding, row
+from cachepin.desktop.widgets.makers import Prose, button, elided_label, label, show_text
 from cachepin.ledger.read.suggestions import Suggestions
 from cachepin.savings.suggestions import Means, Suggestion
 

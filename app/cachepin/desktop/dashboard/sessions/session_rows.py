@@ -4,9 +4,9 @@ import time
 from typing import NamedTuple
 
 from cachepin.desktop.dashboard.query import LIVE_SECONDS, Order
-from cachepin.desktop.dashboard.session_view import SessionView
+from cachepin.desktop.dashboard.sessions.session_view import SessionView
 from cachepin.desktop.dashboard.summary import ListedSession, Summary
-from cachepin.desktop.dashboard.table import Column, Row
+from cachepin.desktop.widgets.table import Column, Row
 from cachepin.messages.caller import MAIN
 from cachepin.pricing import formatting
 from cachepin.usage.health import LiveCache

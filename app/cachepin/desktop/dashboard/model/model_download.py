@@ -8,11 +8,11 @@ from pathlib import Path
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QLineEdit, QProgressBar, QWidget
 
-from cachepin.desktop.actions import Actions
+from cachepin.desktop.commands import Actions
 from cachepin.desktop.controller import Controller
-from cachepin.desktop.dashboard.table import Column, Row, Table
-from cachepin.desktop.layouts import Stretch, card, column, holding, row
-from cachepin.desktop.widgets import button, label, named, show_progress, show_text
+from cachepin.desktop.widgets.layouts import Stretch, card, column, holding, row
+from cachepin.desktop.widgets.makers import button, label, named, show_progress, show_text
+from cachepin.desktop.widgets.table import Column, Row, Table
 from cachepin.engine.setup.download import download_model
 from cachepin.engine.setup.found_models import find_models
 from cachepin.engine.setup.suggested_models import suggest_models

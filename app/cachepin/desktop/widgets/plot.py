@@ -3,7 +3,7 @@
 import pyqtgraph as pg
 from PySide6.QtCore import QEvent
 
-from cachepin.desktop.theme import colours
+from cachepin.desktop.widgets.theme import colours
 
 
 class ThemedPlot(pg.PlotWidget):  # type: ignore[misc]

@@ -1,0 +1,1 @@
+"""The local model's page."""
