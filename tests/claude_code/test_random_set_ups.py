@@ -12,13 +12,13 @@ from pathlib import Path
 import httpx
 import pytest
 
-from cachepin.actions import fix, undo
-from cachepin.claude_code import saving, undo_record
-from cachepin.claude_code.plan import FixOptions
-from cachepin.claude_code.undo import undo_everything
+from cachepin.claude_code.changes import saving, undo_record
+from cachepin.claude_code.changes.proposal import FixOptions
+from cachepin.claude_code.changes.undo import undo_everything
 from cachepin.config.paths import claude_folder
 from cachepin.control.client import ServiceClient
 from cachepin.errors import CachepinError
+from cachepin.operations import fix, undo
 from cachepin.servers.server import Answers
 from tests.support.client import write_settings
 from tests.support.processes import end_service

@@ -78,7 +78,8 @@ def _parts(found: Report) -> Iterator[str]:
     whole = measure.amount(found.totals)
     for part, amount in measure.parts(found.totals).items():
         if amount > 0:
-            yield f"{part.label:<15}{measure.figure(amount):>11} {formatting.share(amount / whole):>4} of the {measure.noun}"
+            share = formatting.share(amount / whole)
+            yield f"{part.label:<15}{measure.figure(amount):>11} {share:>4} of the {measure.noun}"
 
 
 def _summary(totals: Totals, subscriber: bool) -> Iterator[str]:

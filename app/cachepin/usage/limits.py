@@ -55,7 +55,8 @@ class Limit(NamedTuple):
     @property
     def state(self) -> str:
         if self.budget_usd is not None:
-            return f"{self.name}: {formatting.dollars(self.used * self.budget_usd)} of {formatting.dollars(self.budget_usd)} used"
+            spent = formatting.dollars(self.used * self.budget_usd)
+            return f"{self.name}: {spent} of {formatting.dollars(self.budget_usd)} used"
         reset = "" if self.resets is None else f", resets {_when(self.resets, self.seen)}"
         return f"{self.name}: {self.used:.0%} used{reset}"
 

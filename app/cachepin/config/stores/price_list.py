@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import msgspec
 
 from cachepin.config.files import load_json, save_json
-from cachepin.config.paths import Home
+from cachepin.config.paths import Home, resource
 from cachepin.errors import CachepinError
 from cachepin.messages.models import Maker, claude_model, is_named_fast, maker_of
 from cachepin.pricing.rates import HALF_HOUR, Rates, Tariff
@@ -200,7 +200,7 @@ def _library_date() -> float:
 
     with suppress(OSError):  # a bundle has no such file, and is dated by ours
         return Path(getattr(find_spec("genai_prices"), "origin", "")).stat().st_mtime
-    return Path(__file__).parent.parent.stat().st_mtime
+    return resource("companion").stat().st_mtime
 
 
 def _look_up(model: str, server: str, tariff: Tariff) -> Rates | None:

@@ -77,8 +77,8 @@ class SpendingGuard:
         cap_usd = self._options.current.keep_warm_daily_usd
         if any(spending.most_usd(day) + worst_usd > cap_usd for day in days):
             self._feed.notice(
-                f"On {days[0]}, keep-warm has reached its cap of {formatting.dollars(cap_usd)} for at least one refresh. "
-                "Each counts as a full rebuild until its cost is known."
+                f"On {days[0]}, keep-warm has reached its cap of {formatting.dollars(cap_usd)} for at least one "
+                "refresh. Each counts as a full rebuild until its cost is known."
             )
             return None
         order = uuid.uuid4().hex
