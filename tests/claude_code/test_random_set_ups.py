@@ -21,7 +21,7 @@ from cachepin.control.client import ServiceClient
 from cachepin.errors import CachepinError
 from cachepin.servers.server import Answers
 from tests.support.client import write_settings
-from tests.support.processes import end_service
+from tests.support.processes import end_service, wait_until
 from tests.support.raw_server import RawServer
 from tests.support.sessions import SOURCES, URL, KeyServer, Session, credentials_in, read, settings_files
 from tests.support.stand_in_client import headers_for
@@ -46,7 +46,13 @@ class Stranger(RawServer):
 
     def server_bind(self):
         self.server_address = ("127.0.0.1", self.port)
-        super().server_bind()
+        wait_until(self.has_bound, 10)  # a killed process lets go of its port a moment after it has ended
+
+    def has_bound(self):
+        with suppress(OSError):
+            super().server_bind()
+            return True
+        return False
 
 
 class Machine:
@@ -181,6 +187,15 @@ class Machine:
             shutil.rmtree(self.home.root, ignore_errors=True)
             self.routes_are_lost = True
 
+    def check_each_project_without_its_shared_file(self):
+        for project in self.projects:
+            shell = self.shell() | {"HTTPS_PROXY": self.anthropic.url}
+            if (project / ".claude/settings.json").exists():
+                with Session(project, sources=["user", "local"], **shell) as session:
+                    self.running[session] = shell
+                    self.check(session, is_new=True)
+                    del self.running[session]
+
     def launch(self):
         shell = self.shell() | {"HTTPS_PROXY": self.anthropic.url}
         project = self.chance.choice(self.projects)
@@ -231,6 +246,7 @@ def test_every_credential_reaches_its_own_server_or_is_refused(seed, home, stack
         for session in list(machine.running):
             machine.check(session, is_new=False)
         machine.check(machine.launch(), is_new=True)
+        machine.check_each_project_without_its_shared_file()
         if len(machine.running) > 4:
             del machine.running[machine.chance.choice(list(machine.running))]
     assert machine.reached
