@@ -6,7 +6,7 @@ from contextlib import aclosing
 import psutil
 
 from cachepin.engine.host.worker_process import EngineHost
-from cachepin.engine.protocol import WORKER_FLAG, Action, EngineSettings
+from cachepin.engine.protocol import WORKER_FLAG, EngineSettings, OrderKind
 from tests.support.bodies import body, encode
 from tests.support.needs import model_file
 from tests.support.processes import CACHEPIN
@@ -23,7 +23,7 @@ def test_a_retry_during_the_restart_starts_no_second_worker(home):
     async def crash_and_retry():
         host = EngineHost(CACHEPIN, lambda: settings, lambda: None)
         endless = encode(body(max_tokens=100_000))
-        async with aclosing(host.ask(Action.MESSAGE, endless)) as answers:
+        async with aclosing(host.ask(OrderKind.MESSAGE, endless)) as answers:
             await anext(answers)
             psutil.Process(host.state.pid).kill()
             assert (await anext(answers)).failure

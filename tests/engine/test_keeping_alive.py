@@ -10,7 +10,7 @@ from starlette.responses import Response
 from cachepin.engine.decoding.reply import Reply
 from cachepin.engine.families import qwen_xml
 from cachepin.engine.host import transport
-from cachepin.engine.protocol import Answer
+from cachepin.engine.protocol import WorkerAnswer
 from cachepin.engine.request import read_request
 from tests.support.bodies import body, encode
 from tests.support.client import claude
@@ -23,9 +23,9 @@ def test_a_silent_worker_is_covered_by_pings(monkeypatch):
 
     class SlowHost:
         async def ask(self, action, content):
-            yield Answer(streamed=True)
+            yield WorkerAnswer(streamed=True)
             await heard_three_events.wait()
-            yield Answer(events=[{"type": "message_stop"}], done=True)
+            yield WorkerAnswer(events=[{"type": "message_stop"}], done=True)
 
     async def listen():
         request = httpx.Request("POST", "http://local-model/v1/messages")

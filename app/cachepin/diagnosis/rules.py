@@ -45,7 +45,7 @@ class Lookups(Protocol):
         """Whether its conversation had written for an hour, up to this call."""
 
 
-class Conversation:
+class Diagnoser:
     """Takes one agent's calls in order."""
 
     def __init__(self, lookups: Lookups, earlier: Sequence[Observed] = ()) -> None:

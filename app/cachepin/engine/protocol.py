@@ -41,7 +41,7 @@ class EngineSettings(msgspec.Struct, frozen=True, kw_only=True):
         return Path(self.model).stem
 
 
-class Action(StrEnum):
+class OrderKind(StrEnum):
     MESSAGE = "message"
     COUNT = "count"
     CANCEL = "cancel"
@@ -50,7 +50,7 @@ class Action(StrEnum):
 class Order(msgspec.Struct):
     id: int
     """To cancel an order, its id is sent again."""
-    action: Action
+    action: OrderKind
     body_size: int = 0
 
 
@@ -103,7 +103,7 @@ class Crash(msgspec.Struct):
     frames: list[str] = []
 
 
-class Answer(msgspec.Struct, omit_defaults=True):
+class WorkerAnswer(msgspec.Struct, omit_defaults=True):
     """The worker's state, its crash, or an answer to the order `id`. An order's first one accepts or refuses it."""
 
     id: int = 0

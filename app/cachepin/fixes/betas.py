@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from cachepin.fixes.beta_tokens import features, follows_client, tokens_of
-from cachepin.fixes.conversations import Conversation, ConversationMemory
+from cachepin.fixes.conversations import ConversationKey, ConversationMemory
 from cachepin.messages.body import RequestBody, decode
 
 BetaMode = Literal["pass", "set-match", "hold"]
@@ -24,7 +24,7 @@ class _Snapshot:
 class BetaChoice:
     header: str
     """What to send."""
-    conversation: Conversation
+    conversation: ConversationKey
     own: _Snapshot
     replaces_snapshot: bool
     may_retry: bool = False
@@ -40,7 +40,7 @@ class BetaStabilizer:
     def __init__(self) -> None:
         self._snapshots: ConversationMemory[_Snapshot] = ConversationMemory()
 
-    def choose(self, mode: BetaMode, conversation: Conversation, header: str, body: RequestBody) -> BetaChoice:
+    def choose(self, mode: BetaMode, conversation: ConversationKey, header: str, body: RequestBody) -> BetaChoice:
         own = _Snapshot(header, frozenset(body.fields))
         held = self._snapshots.get(conversation)
         as_it_came = BetaChoice(header, conversation, own, replaces_snapshot=True)

@@ -14,7 +14,7 @@ MOST_CONVERSATIONS = 500
 T = TypeVar("T")
 
 
-class Conversation(NamedTuple):
+class ConversationKey(NamedTuple):
     session: str
     agent: str | None = None
     request_class: str | None = None
@@ -22,30 +22,30 @@ class Conversation(NamedTuple):
     """A hash of the system prompt and the first message, where the headers do not tell conversations apart."""
 
 
-def conversation_of(caller: Caller, body: RequestBody) -> Conversation | None:
+def conversation_of(caller: Caller, body: RequestBody) -> ConversationKey | None:
     if caller.session is None:
         return None
     if caller.agent or caller.request_class:
-        return Conversation(caller.session, caller.agent, caller.request_class)
+        return ConversationKey(caller.session, caller.agent, caller.request_class)
     _, blocks = split_system(body.get("system"))
     system = [unmarked(block) for block in blocks]
     first = plain_message(body.message(0)) if body.message_count else None
     opening = xxhash.xxh3_64_intdigest(msgspec.json.encode([system, first], order="sorted"))
-    return Conversation(caller.session, opening=opening)
+    return ConversationKey(caller.session, opening=opening)
 
 
 class ConversationMemory(Generic[T]):
     """The conversation that has been silent longest goes first."""
 
     def __init__(self) -> None:
-        self._values: OrderedDict[Conversation, T] = OrderedDict()
+        self._values: OrderedDict[ConversationKey, T] = OrderedDict()
 
-    def get(self, conversation: Conversation) -> T | None:
+    def get(self, conversation: ConversationKey) -> T | None:
         if conversation in self._values:
             self._values.move_to_end(conversation)
         return self._values.get(conversation)
 
-    def put(self, conversation: Conversation, value: T) -> None:
+    def put(self, conversation: ConversationKey, value: T) -> None:
         self._values[conversation] = value
         self._values.move_to_end(conversation)
         if len(self._values) > MOST_CONVERSATIONS:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from cachepin.fixes.beta_tokens import tokens_of
-from cachepin.fixes.conversations import Conversation, ConversationMemory
+from cachepin.fixes.conversations import ConversationKey, ConversationMemory
 from cachepin.fixes.pin_stamp import is_pinned
 
 
@@ -24,7 +24,7 @@ class DriftWatch:
     def __init__(self) -> None:
         self._last_turns: ConversationMemory[_Turn] = ConversationMemory()
 
-    def see(self, conversation: Conversation, header: str, stamp: dict[str, str]) -> Drift:
+    def see(self, conversation: ConversationKey, header: str, stamp: dict[str, str]) -> Drift:
         old = self._last_turns.get(conversation)
         new = _Turn(set(tokens_of(header)), stamp)
         self._last_turns.put(conversation, new)

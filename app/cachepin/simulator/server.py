@@ -17,7 +17,7 @@ from cachepin.simulator.longest_prefix import PrefixCache
 from cachepin.simulator.prompt import Json, RefusalError, count_tokens, parts_of
 from cachepin.simulator.replies import new_id, say, stream_events, think, use_tool
 
-__all__ = ["Call", "Script", "Simulator", "say", "stream_events", "think", "use_tool"]
+__all__ = ["Script", "ServedCall", "Simulator", "say", "stream_events", "think", "use_tool"]
 
 Script = Callable[[Json], list[Json]]
 """Gives the reply's content blocks for a request body."""
@@ -28,7 +28,7 @@ _BAD_REQUEST_ERRORS = (RefusalError, ValueError, LookupError, TypeError)
 
 
 @dataclass(frozen=True)
-class Call:
+class ServedCall:
     raw: bytes
     headers: Mapping[str, str]
     usage: Json
@@ -52,7 +52,7 @@ class Simulator:
     """Delays the reply for each token that was not read from the cache."""
     unreported: tuple[str, ...] = ()
     """Usage fields to leave out, as some servers do."""
-    calls: deque[Call] = field(default_factory=lambda: deque(maxlen=_CALLS_KEPT))
+    calls: deque[ServedCall] = field(default_factory=lambda: deque(maxlen=_CALLS_KEPT))
 
     def app(self) -> Starlette:
         return Starlette(
@@ -93,7 +93,7 @@ class Simulator:
             "stop_sequence": None,
             "usage": {name: value for name, value in usage.items() if name not in self.unreported},
         }
-        self.calls.append(Call(raw, request.headers, usage, message["id"]))
+        self.calls.append(ServedCall(raw, request.headers, usage, message["id"]))
 
         headers = {"request-id": new_id("req")}
         if body.get("stream"):

@@ -26,7 +26,7 @@ class Reply(msgspec.Struct, gc=False):
     """Whether a row gave its stop reason and its output."""
 
 
-class Conversation(msgspec.Struct, gc=False):
+class AgentPosition(msgspec.Struct, gc=False):
     session: str | None = None
     reply: Reply | None = None
     # Since that reply began:

@@ -17,7 +17,7 @@ from cachepin.messages.running_total import RunningTotal
 from cachepin.messages.verdict import verdict_in
 from cachepin.messages.waiting import Waiting, waiting_after
 from cachepin.transcripts import notes
-from cachepin.transcripts.conversation import Conversation, Reply
+from cachepin.transcripts.conversation import AgentPosition, Reply
 from cachepin.transcripts.lines import Position, read_rows, resume
 from cachepin.transcripts.requests import RequestLog
 from cachepin.transcripts.rows import AgentResult, ContentBlock, Message, Row, as_refusal
@@ -71,7 +71,7 @@ class _Bookmark(msgspec.Struct):
     requests: RequestLog = msgspec.field(default_factory=RequestLog)
     runs: RunLog = msgspec.field(default_factory=RunLog)
     thread: Thread = msgspec.field(default_factory=Thread)
-    conversations: dict[str, Conversation] = {}
+    conversations: dict[str, AgentPosition] = {}
     sidechains: dict[str, str] = {}
     """The agent of each row, where the client gives subagents no id."""
     agent_types: dict[str, str] = {}
@@ -224,9 +224,9 @@ class Transcript:
         self._state.sidechains[uuid] = agent or f"sidechain-{uuid[:8]}".rstrip("-")
         return self._state.sidechains[uuid]
 
-    def _conversation(self, agent: str) -> Conversation:
+    def _conversation(self, agent: str) -> AgentPosition:
         if agent not in self._state.conversations:
-            self._state.conversations[agent] = Conversation()
+            self._state.conversations[agent] = AgentPosition()
         return self._state.conversations[agent]
 
     def _take_prompt(self, row: Row) -> None:

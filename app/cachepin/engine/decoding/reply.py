@@ -7,7 +7,7 @@ from cachepin.engine.events import BlockType, EventWriter, StopReason
 from cachepin.engine.families.family import Parser, Piece, Syntax, Text, Thought
 from cachepin.engine.families.verbatim import TextParser
 from cachepin.engine.request import Request
-from cachepin.engine.tool_calls.form import Call, OpenCall
+from cachepin.engine.tool_calls.form import OpenCall, ToolCall
 
 
 class Reply:
@@ -65,7 +65,7 @@ class Reply:
                     self._add_text(piece.text)
                 case Thought():
                     self._add_thought(piece.text)
-                case Call():
+                case ToolCall():
                     self._add_call(piece)
 
     def _add_text(self, new_text: str) -> None:
@@ -88,7 +88,7 @@ class Reply:
             self._write_held_text()
             self.events.write(BlockType.THINKING, text)
 
-    def _add_call(self, call: Call) -> None:
+    def _add_call(self, call: ToolCall) -> None:
         self._write_held_text()
         self.events.write_call(call.name, call.arguments, call.id)
         self._has_called = True

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from cachepin.engine.prompt.conversation import Chat
-from cachepin.engine.tool_calls.form import Call, Form, OpenCall, Schemas
+from cachepin.engine.tool_calls.form import Form, OpenCall, Schemas, ToolCall
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Thought:
     text: str
 
 
-Piece = Text | Thought | Call
+Piece = Text | Thought | ToolCall
 
 
 class Parser(Protocol):

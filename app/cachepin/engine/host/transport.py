@@ -9,7 +9,7 @@ import msgspec
 
 from cachepin.engine.events import assemble
 from cachepin.engine.host.worker_process import EngineHost
-from cachepin.engine.protocol import Action, Answer, Event
+from cachepin.engine.protocol import Event, OrderKind, WorkerAnswer
 from cachepin.messages.api_error import ApiError
 
 PING_SECONDS = 10.0
@@ -42,7 +42,7 @@ class EngineTransport(httpx.AsyncBaseTransport):
         raise ApiError(404, "The local model serves /v1/messages, its count_tokens, and /v1/models.")
 
     async def _message(self, body: bytes) -> httpx.Response:
-        answers = self._host.ask(Action.MESSAGE, body)
+        answers = self._host.ask(OrderKind.MESSAGE, body)
         try:
             first = await anext(answers)
             _raise_if_failed(first)
@@ -59,7 +59,7 @@ class EngineTransport(httpx.AsyncBaseTransport):
             raise
 
     async def _count_tokens(self, body: bytes) -> httpx.Response:
-        async with aclosing(self._host.ask(Action.COUNT, body)) as answers:
+        async with aclosing(self._host.ask(OrderKind.COUNT, body)) as answers:
             answer = await anext(answers)
         _raise_if_failed(answer)
         return _json({"input_tokens": answer.tokens})
@@ -78,9 +78,9 @@ class EngineTransport(httpx.AsyncBaseTransport):
 class _EventStream(httpx.AsyncByteStream):
     """The worker's answers as server-sent events, with pings while there are none."""
 
-    def __init__(self, answers: AsyncGenerator[Answer]) -> None:
+    def __init__(self, answers: AsyncGenerator[WorkerAnswer]) -> None:
         self._answers = answers
-        self._next_answer: asyncio.Future[Answer] | None = None
+        self._next_answer: asyncio.Future[WorkerAnswer] | None = None
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         while True:
@@ -101,18 +101,18 @@ class _EventStream(httpx.AsyncByteStream):
         await self._answers.aclose()
 
 
-async def _is_done_within(future: asyncio.Future[Answer], seconds: float) -> bool:
+async def _is_done_within(future: asyncio.Future[WorkerAnswer], seconds: float) -> bool:
     await asyncio.wait([future], timeout=seconds)
     return future.done()
 
 
-def _raise_if_failed(answer: Answer) -> None:
+def _raise_if_failed(answer: WorkerAnswer) -> None:
     if answer.failure:
         is_our_fault = answer.failure.status >= 500
         raise ApiError(answer.failure.status, answer.failure.message, retry=is_our_fault)
 
 
-def _encode_answer(answer: Answer) -> bytes:
+def _encode_answer(answer: WorkerAnswer) -> bytes:
     events = list(answer.events)
     if answer.failure:
         error = ApiError(answer.failure.status, answer.failure.message)

@@ -14,13 +14,13 @@ from cachepin.engine.host.error_log import ErrorLog
 from cachepin.engine.protocol import (
     SAVING_SECONDS,
     WORKER_FLAG,
-    Action,
-    Answer,
     EngineSettings,
     EngineState,
     Failure,
     Order,
+    OrderKind,
     Phase,
+    WorkerAnswer,
 )
 from cachepin.engine.setup import install
 from cachepin.messages.api_error import ApiError
@@ -37,7 +37,7 @@ _WORKER_ENVIRONMENT = {
     "GGML_NO_BACKTRACE": "1",  # it would start a debugger, and bury the message that names the cause
 }
 
-_answer_decoder = msgspec.json.Decoder(Answer)
+_answer_decoder = msgspec.json.Decoder(WorkerAnswer)
 
 
 class EngineHost:
@@ -56,7 +56,7 @@ class EngineHost:
         self._lock = asyncio.Lock()
         """Held while a worker is started or stopped."""
         self._not_loading = asyncio.Event()
-        self._orders: dict[int, asyncio.Queue[Answer]] = {}
+        self._orders: dict[int, asyncio.Queue[WorkerAnswer]] = {}
         """The answers to each open order, by its id."""
         self._order_ids = itertools.count(1)
         self._last_used = time.monotonic()
@@ -88,13 +88,13 @@ class EngineHost:
         async with self._lock:
             await self._stop_worker()
 
-    async def ask(self, action: Action, body: bytes) -> AsyncGenerator[Answer]:
+    async def ask(self, action: OrderKind, body: bytes) -> AsyncGenerator[WorkerAnswer]:
         """Yields the worker's answers. Closing it early cancels the order."""
         await self.load()
         if self._error_log:
             self._error_log.expect_prompts()
         order_id = next(self._order_ids)
-        answers = asyncio.Queue[Answer]()
+        answers = asyncio.Queue[WorkerAnswer]()
         self._orders[order_id] = answers
         self._send(Order(order_id, action, len(body)), body)
         done = False
@@ -107,7 +107,7 @@ class EngineHost:
             del self._orders[order_id]
             self._last_used = time.monotonic()
             if not done:
-                self._send(Order(order_id, Action.CANCEL))
+                self._send(Order(order_id, OrderKind.CANCEL))
 
     def _send(self, message: EngineSettings | Order, body: bytes = b"") -> None:
         stdin = self._process.stdin if self._process else None
@@ -215,4 +215,4 @@ class EngineHost:
 
     def _fail_orders(self, message: str) -> None:
         for answers in self._orders.values():
-            answers.put_nowait(Answer(failure=Failure(500, message), done=True))
+            answers.put_nowait(WorkerAnswer(failure=Failure(500, message), done=True))

@@ -9,7 +9,7 @@ from cachepin.engine.families.family import Family
 from cachepin.engine.families.tagged import TagPair
 from cachepin.engine.prompt.conversation import Chat
 from cachepin.engine.request import Json
-from cachepin.engine.tool_calls.form import Call
+from cachepin.engine.tool_calls.form import ToolCall
 
 Render = Callable[[Chat, str | None], str | None]
 """Takes a conversation and an effort. None where the template refuses them."""
@@ -25,7 +25,7 @@ _THOUGHT = "probe-thought"
 _ANSWER = "probe-answer"
 _RESULT = "probe-result"
 _DESCRIPTION = "probe-description"
-_CALL = Call("Probe", {"count": 3, "path": "a.py"})
+_CALL = ToolCall("Probe", {"count": 3, "path": "a.py"})
 _SCHEMA = {
     "type": "object",
     "properties": {"count": {"type": "integer", "description": "c"}, "path": {"type": "string", "description": "p"}},

@@ -16,7 +16,7 @@ _REST_OF_THE_LAST_TOKEN = GAP + r"[<\[|]{0,2}"
 
 
 @dataclass(frozen=True)
-class Call:
+class ToolCall:
     name: str
     arguments: Json
     id: str = ""
@@ -42,7 +42,7 @@ class Arguments(Protocol):
 
 
 class Section(NamedTuple):
-    calls: list[Call]
+    calls: list[ToolCall]
     rest: str
 
 
@@ -62,7 +62,7 @@ class Form:
         """`text` follows the opening. If it `is_all` that will come, only the closing may be missing."""
         heading = re.compile(rf"{self.before_name}(?P<name>[^\s<>\"{{\[]+){self.after_name}")
         closing = re.compile(loosely(self.closing))
-        calls: list[Call] = []
+        calls: list[ToolCall] = []
         position = 0
         while not calls or self.holds_several:
             named = heading.match(text, position)
@@ -71,7 +71,7 @@ class Form:
             found = self.arguments.read(text, named.end(), schemas.get(named["name"], {}))
             if found is None:
                 return None
-            calls.append(Call(named["name"], found.arguments, named.groupdict().get("id") or ""))
+            calls.append(ToolCall(named["name"], found.arguments, named.groupdict().get("id") or ""))
             position = found.end
         if not calls:
             return None

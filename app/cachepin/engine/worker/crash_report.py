@@ -13,7 +13,7 @@ from pathlib import Path
 from types import TracebackType
 
 from cachepin.engine.llama import library
-from cachepin.engine.protocol import Answer, Crash
+from cachepin.engine.protocol import Crash, WorkerAnswer
 from cachepin.engine.worker.pipe import Pipe
 
 _MOST_FRAMES = 30
@@ -23,14 +23,14 @@ _ABORT = re.compile(r"(?P<file>.*?):(?P<line>\d+): (?P<assertion>GGML_ASSERT\(.*
 
 def report_crashes(pipe: Pipe) -> None:
     def on_exception(kind: type[BaseException], error: BaseException | None, trace: TracebackType | None) -> None:
-        pipe.send(Answer(crash=_describe_exception(kind, error, trace)))
+        pipe.send(WorkerAnswer(crash=_describe_exception(kind, error, trace)))
         os._exit(1)  # with either of its threads dead, the worker would leave requests waiting for ever
 
     def on_exception_in_thread(failure: threading.ExceptHookArgs) -> None:
         on_exception(failure.exc_type, failure.exc_value, failure.exc_traceback)
 
     def on_abort(message: str) -> None:
-        pipe.send(Answer(crash=_describe_abort(message)))
+        pipe.send(WorkerAnswer(crash=_describe_abort(message)))
 
     sys.excepthook = on_exception
     threading.excepthook = on_exception_in_thread

@@ -9,7 +9,7 @@ from typing import BinaryIO
 import msgspec
 
 from cachepin.engine.decoding.generation import Generation
-from cachepin.engine.protocol import Action, Answer, Failure, Order
+from cachepin.engine.protocol import Failure, Order, OrderKind, WorkerAnswer
 from cachepin.engine.request import read_request
 from cachepin.engine.worker.loading import LoadedModel
 from cachepin.engine.worker.pipe import Pipe
@@ -59,11 +59,11 @@ class OrderReader:
     def _handle(self, order: Order, body: bytes) -> None:
         try:
             match order.action:
-                case Action.MESSAGE:
+                case OrderKind.MESSAGE:
                     self._accept(order, body)
-                case Action.COUNT:
+                case OrderKind.COUNT:
                     self._count(order, body)
-                case Action.CANCEL:
+                case OrderKind.CANCEL:
                     self._inbox.put(Cancelled(order.id))
         except ApiError as error:
             self._refuse(order, Failure(error.status, str(error)))
@@ -81,12 +81,12 @@ class OrderReader:
             raise ApiError(400, f"prompt is too long: {size} tokens > {largest} maximum")
         generation = Generation(self._model, request, prompt)
         streamed = bool(request.stream)
-        self._pipe.send(Answer(order.id, streamed=streamed))
+        self._pipe.send(WorkerAnswer(order.id, streamed=streamed))
         self._inbox.put(Accepted(order.id, Job(prompt, generation), generation, streamed))
 
     def _count(self, order: Order, body: bytes) -> None:
         prompt = self._model.prompter.prompt(read_request(body))
-        self._pipe.send(Answer(order.id, tokens=prompt.size, done=True))
+        self._pipe.send(WorkerAnswer(order.id, tokens=prompt.size, done=True))
 
     def _refuse(self, order: Order, failure: Failure) -> None:
-        self._pipe.send(Answer(order.id, failure=failure, done=True))
+        self._pipe.send(WorkerAnswer(order.id, failure=failure, done=True))

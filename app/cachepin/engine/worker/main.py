@@ -16,7 +16,7 @@ from filelock import FileLock
 from cachepin.engine.cache.prefix_cache import PrefixCache
 from cachepin.engine.cache.store import Store
 from cachepin.engine.decoding.speculation import Speculation
-from cachepin.engine.protocol import SAVING_SECONDS, Answer, EngineSettings, EngineState, Phase, Prefill
+from cachepin.engine.protocol import SAVING_SECONDS, EngineSettings, EngineState, Phase, Prefill, WorkerAnswer
 from cachepin.engine.worker.crash_report import report_crashes
 from cachepin.engine.worker.inbox import Accepted, Cancelled, EndOfOrders, Inbox, OrderReader
 from cachepin.engine.worker.loading import LoadedModel, load
@@ -85,7 +85,7 @@ class Worker:
         now = time.monotonic()
         for order in list(self._orders.values()):
             if order.generation.done:
-                self._pipe.send(Answer(order.id, order.generation.reply.events.take(), done=True))
+                self._pipe.send(WorkerAnswer(order.id, order.generation.reply.events.take(), done=True))
                 del self._orders[order.id]
             elif order.streamed:
                 self._stream_events(order, now)
@@ -100,7 +100,7 @@ class Worker:
         is_collecting = order.job.writing and silence <= _SEND_SECONDS
         if is_collecting or not reply.events.pending:
             return
-        self._pipe.send(Answer(order.id, reply.events.take()))
+        self._pipe.send(WorkerAnswer(order.id, reply.events.take()))
         if order.job.writing:
             order.last_sent = now
         else:
@@ -125,7 +125,7 @@ class Worker:
             prefill_speed=self._scheduler.prefill_speed.tokens_per_second,
             decode_speed=self._scheduler.decode_speed.tokens_per_second,
         )
-        self._pipe.send(Answer(state=state))
+        self._pipe.send(WorkerAnswer(state=state))
 
     def _prefill(self) -> Prefill | None:
         jobs = [job for job in self._scheduler.running if not job.writing]
@@ -145,7 +145,7 @@ def run_worker() -> None:
             worker = Worker(load(settings), settings, pipe)
         except (CachepinError, OSError) as error:
             state = EngineState(phase=Phase.FAILED, name=settings.model_name, problem=str(error))
-            pipe.send(Answer(state=state))
+            pipe.send(WorkerAnswer(state=state))
             return
         report_crashes(pipe)
         worker.run()

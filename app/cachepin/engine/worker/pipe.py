@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import msgspec
 
-from cachepin.engine.protocol import Answer
+from cachepin.engine.protocol import WorkerAnswer
 
 _STDOUT = 1
 
@@ -19,7 +19,7 @@ class Pipe:
         os.dup2(os.open(os.devnull, os.O_WRONLY), _STDOUT)
         self._lock = threading.Lock()
 
-    def send(self, answer: Answer) -> None:
+    def send(self, answer: WorkerAnswer) -> None:
         """Any thread may call it. If the service is gone, the worker carries on, since it still has to save."""
         with self._lock, suppress(OSError):
             self._output.write(msgspec.json.encode(answer) + b"\n")

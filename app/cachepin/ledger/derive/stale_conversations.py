@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 import msgspec
 
 from cachepin.diagnosis.observed import Diagnosis, Observed
-from cachepin.diagnosis.rules import REMEMBERED_CALLS, RULES_VERSION, Conversation, KeptWarm, with_turn
+from cachepin.diagnosis.rules import REMEMBERED_CALLS, RULES_VERSION, Diagnoser, KeptWarm, with_turn
 from cachepin.ledger.columns import select
 from cachepin.ledger.derive import dependencies
 from cachepin.ledger.derive.fork_owner import settle_owners
@@ -85,7 +85,7 @@ def _diagnose(db: sqlite3.Connection, stale: _Stale, lookups: LedgerLookups) -> 
     first_remembered = f"""SELECT min(started) FROM
         (SELECT started FROM calls {before} AND NOT refresh ORDER BY started DESC LIMIT {REMEMBERED_CALLS})"""
     earlier = select(db, Observed, f"{OBSERVED} {before} AND started >= ({first_remembered}) {_IN_ORDER}", place)
-    conversation = Conversation(lookups, list(earlier))
+    conversation = Diagnoser(lookups, list(earlier))
     (turn,) = db.execute(f"SELECT count(*) FROM calls {before} AND NOT refresh", place).fetchone()
     calls = list(select(db, Observed, f"{OBSERVED} WHERE {_ANSWERED} AND started >= :since {_IN_ORDER}", place))
     db.execute(f"DELETE FROM rebuilds WHERE {CONVERSATION} AND started >= :since", place)

@@ -15,7 +15,7 @@ from cachepin.pricing.rates import Prices, Rates, Tariff, tier_of
 from cachepin.savings.keep_warm import Refresh, most_tokens_of_a_refresh
 from cachepin.savings.learned import Situation
 from cachepin.servers.server import Server
-from cachepin.service.companion.protocol import Call, ClientUsage, Conversation, Report, Send
+from cachepin.service.companion.protocol import ClientUsage, Report, ReportedCall, ReportedConversation, Send
 
 SPEED = float(os.environ.get("CACHEPIN_TEST_CLOCK_SPEED", 1))
 """Tests let caches age this many times as fast, beside a simulator that does the same."""
@@ -87,7 +87,7 @@ def caches_in(
         )
 
 
-def _tariff(report: Report, last: Call, prompt: int, now: float) -> Tariff:
+def _tariff(report: Report, last: ReportedCall, prompt: int, now: float) -> Tariff:
     send = last.send
     if send is None:
         fast = last.agent == MAIN and report.choices.fast
@@ -98,7 +98,7 @@ def _tariff(report: Report, last: Call, prompt: int, now: float) -> Tariff:
     return Tariff(last.model, day_of(now), tier_of(prompt), fast, us_only, by_claude=True, server=None)
 
 
-def _obstacle(report: Report, last: Call) -> str | None:
+def _obstacle(report: Report, last: ReportedCall) -> str | None:
     if not is_between(report.client, FIRST_CLIENT_THAT_REFRESHES, "999"):
         return f"that takes Claude Code {FIRST_CLIENT_THAT_REFRESHES}"
     if last.send is None:  # nothing could stop the client from sending a failed refresh again
@@ -110,11 +110,11 @@ def _obstacle(report: Report, last: Call) -> str | None:
     return None
 
 
-def address_of(call: Call) -> str:
+def address_of(call: ReportedCall) -> str:
     return Server(call.send.origin).address if call.send and not call.send.cloud else "your cloud"
 
 
-def _renewed(report: Report, conversation: Conversation, last: Call, lifetime: Lifetime) -> float:
+def _renewed(report: Report, conversation: ReportedConversation, last: ReportedCall, lifetime: Lifetime) -> float:
     """The client renews a cache by itself too, as for a recap."""
     moments = [last.started, (conversation.refreshed_at or 0) / 1000]
     cache = report.prompt_cache
@@ -123,7 +123,7 @@ def _renewed(report: Report, conversation: Conversation, last: Call, lifetime: L
     return max(moments)
 
 
-def _key_has_changed(report: Report, last: Call) -> bool:
+def _key_has_changed(report: Report, last: ReportedCall) -> bool:
     """Whether the main conversation's next request cannot find what its last one has cached."""
     if report.choices_at_last_step not in (None, report.choices):
         return True
@@ -140,7 +140,9 @@ def _key_has_changed(report: Report, last: Call) -> bool:
     return commands.get("effort", last.effort) != last.effort or commands.get("model") == ""
 
 
-def _situation(report: Report, conversation: Conversation, last: Call, usage: ClientUsage) -> Situation | None:
+def _situation(
+    report: Report, conversation: ReportedConversation, last: ReportedCall, usage: ClientUsage
+) -> Situation | None:
     agent = conversation.agent
     subagent = report.subagent(agent)
     if agent == MAIN and _key_has_changed(report, last):
@@ -159,7 +161,7 @@ def _situation(report: Report, conversation: Conversation, last: Call, usage: Cl
     return Situation.of(waiting, usage.prompt, conversation.longest_gap_ms / 1000 * SPEED)
 
 
-def tokens_a_refresh_reads(last: Call, usage: ClientUsage) -> int:
+def tokens_a_refresh_reads(last: ReportedCall, usage: ClientUsage) -> int:
     """In mid-turn, that is what the last request read. A first request has also written its tools and system prompt."""
     cached = usage.cache_read_input_tokens + usage.cache_creation_input_tokens
     if not last.in_mid_turn:
@@ -169,6 +171,6 @@ def tokens_a_refresh_reads(last: Call, usage: ClientUsage) -> int:
     return usage.cache_read_input_tokens
 
 
-def _refresh(last: Call, usage: ClientUsage, rates: Rates, lifetime: Lifetime) -> Refresh:
+def _refresh(last: ReportedCall, usage: ClientUsage, rates: Rates, lifetime: Lifetime) -> Refresh:
     protected = tokens_a_refresh_reads(last, usage)
     return Refresh(protected, usage.prompt - protected, rates, lifetime)

@@ -10,18 +10,18 @@ from cachepin.messages.exchange import CLIENT_LEFT, SUBSCRIPTION, AgentFacts, Ex
 from cachepin.messages.usage import Usage
 from cachepin.messages.waiting import waiting_after
 from cachepin.servers.server import UNSEEN, Server
-from cachepin.service.companion.protocol import Call, CallKind, RateLimit, Report
+from cachepin.service.companion.protocol import CallKind, RateLimit, Report, ReportedCall
 
 _REQUEST_CLASSES = {CallKind.SIDE: AUXILIARY, CallKind.COMPACTION: "compaction", CallKind.REFRESH: AUXILIARY}
 
 
-def status_of(call: Call) -> int:
+def status_of(call: ReportedCall) -> int:
     if call.send is not None:
         return call.send.status or CLIENT_LEFT
     return 200 if call.usage and call.usage.prompt else CLIENT_LEFT  # an organisation's guard hides the request
 
 
-def as_exchange(report: Report, call: Call, server: Server) -> Exchange:
+def as_exchange(report: Report, call: ReportedCall, server: Server) -> Exchange:
     status = status_of(call)
     usage = Usage()
     if call.usage and call.usage.prompt and status < 300:

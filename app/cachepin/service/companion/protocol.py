@@ -67,7 +67,7 @@ class CallKind(StrEnum):
     REFRESH = "refresh"
 
 
-class Call(_Told, frozen=True, kw_only=True):
+class ReportedCall(_Told, frozen=True, kw_only=True):
     id: Name
     """A refresh has its order's."""
     kind: CallKind
@@ -82,7 +82,7 @@ class Call(_Told, frozen=True, kw_only=True):
     tools: list[str] = []
     effort: str | float | None = None
     consultations: Count = 0
-    after: "Call | None" = None
+    after: "ReportedCall | None" = None
 
     @property
     def started(self) -> float:
@@ -104,9 +104,9 @@ class Call(_Told, frozen=True, kw_only=True):
         return bool(self.tools)
 
 
-class Conversation(_Told, frozen=True, kw_only=True):
+class ReportedConversation(_Told, frozen=True, kw_only=True):
     agent: Name
-    last: Call | None = None
+    last: ReportedCall | None = None
     refreshed_at: Milliseconds | None = None
     refresh_failed: bool = False
     longest_gap_ms: Milliseconds = 0
@@ -167,9 +167,9 @@ class Report(_Told, frozen=True, kw_only=True):
     waiting_for: str | None = None
     prompt_cache: PromptCache | None = None
     rate_limits: list[RateLimit] = []
-    conversations: list[Conversation] = []
+    conversations: list[ReportedConversation] = []
     subagents: list[Subagent] = []
-    calls: list[Call] = []
+    calls: list[ReportedCall] = []
     busy_with_an_order: bool = False
     unheeded: list[Name] = []
     """The ids of earlier reports whose order, if there was one, was not carried out."""
@@ -186,7 +186,7 @@ class Report(_Told, frozen=True, kw_only=True):
             return subagent.lifetime
         return self.prompt_cache.ttl if self.prompt_cache and agent == MAIN else None
 
-    def lifetime_after(self, step: Call) -> Lifetime | None:
+    def lifetime_after(self, step: ReportedCall) -> Lifetime | None:
         """None for one that we do not know. Where the client names none, the step's writes tell."""
         told = self.told_lifetime(step.agent)
         if told is None:
@@ -194,7 +194,12 @@ class Report(_Told, frozen=True, kw_only=True):
         return Lifetime(told) if told in list(Lifetime) else None
 
 
-_LISTS: dict[str, type] = {"calls": Call, "conversations": Conversation, "subagents": Subagent, "rateLimits": RateLimit}
+_LISTS: dict[str, type] = {
+    "calls": ReportedCall,
+    "conversations": ReportedConversation,
+    "subagents": Subagent,
+    "rateLimits": RateLimit,
+}
 
 
 def read_report(body: bytes) -> tuple[Report, list[str]]:

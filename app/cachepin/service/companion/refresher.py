@@ -13,7 +13,7 @@ from cachepin.savings.keep_warm import is_worth_it, worst_cost_of_a_refresh
 from cachepin.savings.learned import Gaps
 from cachepin.savings.replay import DAYS
 from cachepin.service.companion.caches import SPEED, Cache, address_of, tokens_a_refresh_reads
-from cachepin.service.companion.protocol import Call, CallKind, CompanionReply, Report
+from cachepin.service.companion.protocol import CallKind, CompanionReply, Report, ReportedCall
 from cachepin.service.companion.spending import SpendingGuard
 
 _TOO_LITTLE = 0.5
@@ -91,7 +91,7 @@ class Refresher:
         return self._gaps
 
 
-def _billed_usage(report: Report, refresh: Call, step: Call) -> Usage | None:
+def _billed_usage(report: Report, refresh: ReportedCall, step: ReportedCall) -> Usage | None:
     """None where that is not known."""
     if refresh.usage is not None and refresh.usage.prompt:
         return refresh.usage.as_usage(report.lifetime_after(step))
@@ -99,7 +99,7 @@ def _billed_usage(report: Report, refresh: Call, step: Call) -> Usage | None:
     return Usage() if status >= 300 and status not in _LOST_ON_THE_WAY else None
 
 
-def _pause_after(refresh: Call, step: Call) -> Pause | None:
+def _pause_after(refresh: ReportedCall, step: ReportedCall) -> Pause | None:
     """A refresh that missed or was refused would do so again. Any other failure is likely to pass."""
     server = address_of(step)
     if refresh.usage is not None and refresh.usage.prompt:
