@@ -64,7 +64,7 @@ def plan_for(home, monkeypatch, client="2.1.358", login="key", costs=None, **opt
         outcomes = {Choice(name): Outcome(0.9, usd) for name, usd in costs.items()}
         habits["main"] = WhatIf(500, Lifetime.SHORT, outcomes)
     monkeypatch.setattr(fix, "read_habits", lambda *_: Habits(**habits))
-    return fix.plan_fix(home, Path.cwd(), FixOptions(**options))
+    return fix.propose_fix(home, Path.cwd(), FixOptions(**options))
 
 
 def managed(values):
@@ -73,10 +73,10 @@ def managed(values):
 
 @pytest.mark.parametrize(("client", "loads", "refreshes"), [("2.1.332", 0, 0), ("2.1.336", 1, 0), ("2.1.339", 1, 1)])
 def test_each_client_is_promised_only_what_it_can_do(home, monkeypatch, client, loads, refreshes):
-    plan = plan_for(home, monkeypatch, client, keep_warm=True)
-    install, keep_warm = plan.changes
+    proposal = plan_for(home, monkeypatch, client, keep_warm=True)
+    install, keep_warm = proposal.changes
     assert ("until you upgrade" not in install.gain, "until you upgrade" not in keep_warm.gain) == (loads, refreshes)
-    assert ("2.1.339" in " ".join(plan.notes)) != refreshes
+    assert ("2.1.339" in " ".join(proposal.notes)) != refreshes
 
 
 @pytest.mark.parametrize(
@@ -91,9 +91,11 @@ def test_each_client_is_promised_only_what_it_can_do(home, monkeypatch, client, 
 )
 def test_a_policy_that_keeps_it_from_loading_is_named(home, monkeypatch, policy, reason):
     managed(policy)
-    plan = plan_for(home, monkeypatch)
-    assert any(change.companion for change in plan.changes) == (reason is None)
-    assert any(note.startswith(reason or "") and "cannot load" in note for note in plan.notes) == (reason is not None)
+    proposal = plan_for(home, monkeypatch)
+    assert any(change.companion for change in proposal.changes) == (reason is None)
+    assert any(note.startswith(reason or "") and "cannot load" in note for note in proposal.notes) == (
+        reason is not None
+    )
 
 
 @pytest.mark.parametrize("cause", ["managed settings", "Team login", "Enterprise login", None])
@@ -117,8 +119,8 @@ def test_consent_names_anthropics_terms_to_whoever_may_have_a_subscription(home,
 @pytest.mark.parametrize(("five_minutes_warm", "lifetimes"), [(81, ["1h"]), (78, [])])
 def test_keep_warm_gets_the_lifetime_that_is_cheapest_with_it(home, monkeypatch, five_minutes_warm, lifetimes):
     costs = {"5m": 100, "1h": 80, "5m+warm": five_minutes_warm, "1h+warm": 79.5}
-    plan = plan_for(home, monkeypatch, costs=costs, keep_warm=True)
-    assert [edit.value for change in plan.changes for edit in change.edits] == lifetimes
+    proposal = plan_for(home, monkeypatch, costs=costs, keep_warm=True)
+    assert [edit.value for change in proposal.changes for edit in change.edits] == lifetimes
 
 
 def test_a_second_click_chooses_anew_warns_of_rebuilds_and_keeps_the_baseline():

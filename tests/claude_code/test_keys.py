@@ -20,7 +20,7 @@ from cachepin.config.paths import claude_folder
 from cachepin.config.stores.routes import load_route, parse_route_url
 from cachepin.control.client import ServiceClient
 from cachepin.errors import CachepinError
-from cachepin.operations.fix import plan_fix
+from cachepin.operations.fix import propose_fix
 from cachepin.servers.server import Answers
 from tests.support.bodies import PINNED, STAMP, body
 from tests.support.client import write_settings
@@ -126,8 +126,8 @@ def test_the_names_that_a_switcher_gives_to_claudes_tiers_show_who_answers(home,
     write_settings({"env": env, "model": "claude-opus-4-5"})
     assert find_routing(home, Settings.read(None)).server.answers == kind
     if kind == "compatible":
-        as_told = plan_fix(home, None, FixOptions(answers=Answers.ANOTHER_MODEL))
-        planned = plan_fix(home, None, FixOptions())
+        as_told = propose_fix(home, None, FixOptions(answers=Answers.ANOTHER_MODEL))
+        planned = propose_fix(home, None, FixOptions())
         assert [change.edits for change in planned.changes] == [change.edits for change in as_told.changes]
 
 

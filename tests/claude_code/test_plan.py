@@ -34,10 +34,10 @@ def login(kind, provider="firstParty"):
 
 
 @pytest.fixture
-def plan(home):
+def proposal(home):
     def made(**options):
         catch_up(home)
-        found = fix.plan_fix(home, Path.cwd(), FixOptions(**options))
+        found = fix.propose_fix(home, Path.cwd(), FixOptions(**options))
         found.values = {edit.key[-1]: edit.value for change in found.changes for edit in change.edits}
         found.changes_of_settings = [change for change in found.changes if change.edits]
         found.said = " ".join(found.notes)
@@ -60,11 +60,11 @@ def managed(values):
 
 
 @pytest.mark.parametrize(("version", "search"), [("2.1.170", None), ("2.1.358", "false")])
-def test_another_server_that_history_reveals_is_routed_with_the_fixes_on(plan, version, search):
+def test_another_server_that_history_reveals_is_routed_with_the_fixes_on(proposal, version, search):
     write_settings({"env": {"ANTHROPIC_BASE_URL": URL}})
     write(reply(model="qwen3", version=version, **recently()))
     cachepin("config", "pin_stamp", "off")
-    found = plan()
+    found = proposal()
     assert (
         found.route.server.answers is Answers.ANOTHER_MODEL
         and {"SessionStart", "UserPromptSubmit"} < found.values.keys()
@@ -75,10 +75,10 @@ def test_another_server_that_history_reveals_is_routed_with_the_fixes_on(plan, v
 
 
 @pytest.mark.parametrize("env", [{}, {"ANTHROPIC_BASE_URL": URL}, {"CLAUDE_CODE_USE_BEDROCK": "1"}])
-def test_where_claude_answers_only_documented_settings_change(plan, env):
+def test_where_claude_answers_only_documented_settings_change(proposal, env):
     write_settings({"env": env})
     write(*turns(BREAKS, **recently(version="2.1.358")))
-    assert (plan().route, plan().values) == (None, {"promptCacheTtl": "1h"})
+    assert (proposal().route, proposal().values) == (None, {"promptCacheTtl": "1h"})
 
 
 @pytest.mark.parametrize(
@@ -105,28 +105,28 @@ def test_where_claude_answers_only_documented_settings_change(plan, env):
     ],
 )
 def test_the_lifetime_follows_the_replay_in_the_clients_own_form(
-    home, plan, version, gaps, lifetime, who, env, expected
+    home, proposal, version, gaps, lifetime, who, env, expected
 ):
     write_settings({"env": env | {SWITCH: "0"}})
     write(*[login(who)] * bool(who), *turns(gaps, lifetime=lifetime, **recently(version=version)))
-    found = plan()
+    found = proposal()
     assert found.values == expected and all("rebuild once" in change.reason for change in found.changes_of_settings)
     assert ("Upgrade Claude Code" in found.said) == (version == "2.1.88")
     fix.carry_out(home, found)
-    assert plan().values == {}
+    assert proposal().values == {}
 
 
-def test_subagents_get_a_lifetime_of_their_own(plan):
+def test_subagents_get_a_lifetime_of_their_own(proposal):
     write(*turns(NO_BREAKS, **recently(version="2.1.358")))
     write(*turns(BREAKS, **recently()), name="s1/subagents/agent-a.jsonl")
-    assert plan().values == {"subagentPromptCacheTtl": "1h"}
+    assert proposal().values == {"subagentPromptCacheTtl": "1h"}
 
 
-def test_disabled_caching_is_corrected_or_its_place_is_named(plan, monkeypatch):
+def test_disabled_caching_is_corrected_or_its_place_is_named(proposal, monkeypatch):
     write_settings({"env": {"DISABLE_PROMPT_CACHING": "1"}}, Path(".claude/settings.json"))
     managed({"env": {"DISABLE_PROMPT_CACHING_OPUS": "true"}})
     monkeypatch.setenv("DISABLE_PROMPT_CACHING_HAIKU", "1")
-    found = plan()
+    found = proposal()
     assert (
         found.values == {"DISABLE_PROMPT_CACHING": "0"}
         and found.changes_of_settings[0].edits[0].path.name == "settings.local.json"
@@ -135,10 +135,10 @@ def test_disabled_caching_is_corrected_or_its_place_is_named(plan, monkeypatch):
 
 
 @pytest.mark.parametrize("cause", ["tools", "expired"])
-def test_tool_search_comes_back_only_where_tools_cause_misses(plan, history, cause):
+def test_tool_search_comes_back_only_where_tools_cause_misses(proposal, history, cause):
     write_settings({"env": {"ENABLE_TOOL_SEARCH": "false"}})
     history(client="2.1.358", losses=[CauseTotals(Cause(cause), 3, 90_000, 1.5)])
-    assert plan().values == ({"ENABLE_TOOL_SEARCH": "true"} if cause == "tools" else {})
+    assert proposal().values == ({"ENABLE_TOOL_SEARCH": "true"} if cause == "tools" else {})
 
 
 @pytest.mark.parametrize(
@@ -154,25 +154,25 @@ def test_tool_search_comes_back_only_where_tools_cause_misses(plan, history, cau
         ("2.1.170", "default", None, {"ANTHROPIC_BASE_URL": URL}, None),
     ],
 )
-def test_the_attribution_switch(home, plan, version, mode, audit, env, outcome):
+def test_the_attribution_switch(home, proposal, version, mode, audit, env, outcome):
     write_settings({"env": env})
     write(prompt(permissionMode=mode, **recently()), reply(**recently(version=version)))
     if audit:
         save_json(home.audit, Audit(time=0, simulated=False, server="api.anthropic.com", verdict=audit, sessions=[]))
-    found = plan()
+    found = proposal()
     assert (found.values == {SWITCH: "0"}, "auto mode" in found.said) == (outcome == "set", outcome == "skipped")
-    assert bool(fix.plan_stamp_switch(home).warning) == (outcome == "skipped")
+    assert bool(fix.propose_stamp_switch(home).warning) == (outcome == "skipped")
 
 
-def test_a_stamp_that_history_shows_costing_is_switched_off(plan, history):
+def test_a_stamp_that_history_shows_costing_is_switched_off(proposal, history):
     history(client="2.1.358", losses=[CauseTotals(Cause("stamp"), 9, 80_000, 0.4)])
-    assert plan().values == {SWITCH: "0"} and "$0.40" in plan().changes_of_settings[0].gain
+    assert proposal().values == {SWITCH: "0"} and "$0.40" in proposal().changes_of_settings[0].gain
 
 
 @pytest.mark.parametrize("version", ["2.1.50", "2.1.358"])
-def test_an_upgrade_is_advised_for_what_it_mends(plan, history, version):
+def test_an_upgrade_is_advised_for_what_it_mends(proposal, history, version):
     history(client=version, losses=[CauseTotals(Cause("system"), 3, 90_000, 1.5)])
-    assert ("Upgrade Claude Code" in plan().said) == (version == "2.1.50")
+    assert ("Upgrade Claude Code" in proposal().said) == (version == "2.1.50")
 
 
 def test_with_nothing_to_gain_nothing_changes_and_the_largest_loss_is_shown():
@@ -182,27 +182,27 @@ def test_with_nothing_to_gain_nothing_changes_and_the_largest_loss_is_shown():
     assert not (claude_folder() / "settings.json").exists() and not cachepin_json("status")["running"]
 
 
-def test_a_url_from_the_shell_is_written_only_when_asked(plan, monkeypatch):
+def test_a_url_from_the_shell_is_written_only_when_asked(proposal, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_BASE_URL", URL)
-    found = plan(answers=Answers.ANOTHER_MODEL)
+    found = proposal(answers=Answers.ANOTHER_MODEL)
     assert not found.changes_of_settings and "cachepin run" in found.said and "--global" in found.said
-    assert plan(answers=Answers.ANOTHER_MODEL, everywhere=True).route.server.url == URL
+    assert proposal(answers=Answers.ANOTHER_MODEL, everywhere=True).route.server.url == URL
 
 
-def test_a_server_that_only_history_knows_is_routed_only_when_named(plan):
+def test_a_server_that_only_history_knows_is_routed_only_when_named(proposal):
     write(reply(model="glm-5", **recently()))
-    assert not plan().changes_of_settings and "cachepin run" in plan().said and "--upstream" in plan().said
-    assert plan(url=URL).route.server.url == URL
+    assert not proposal().changes_of_settings and "cachepin run" in proposal().said and "--upstream" in proposal().said
+    assert proposal(url=URL).route.server.url == URL
 
 
-def test_the_proxy_in_front_of_anthropic_is_a_choice_that_restores_what_it_can(home, plan):
+def test_the_proxy_in_front_of_anthropic_is_a_choice_that_restores_what_it_can(home, proposal):
     write_settings({"env": {"ENABLE_TOOL_SEARCH": "auto"}})
-    assert plan().route is None
-    found = plan(proxy=True)
+    assert proposal().route is None
+    found = proposal(proxy=True)
     assert "Remote Control" in found.warning and "ENABLE_TOOL_SEARCH" not in found.values
     assert {"CLAUDE_CODE_ENABLE_FINE_GRAINED_TOOL_STREAMING", "CLAUDE_CODE_GATEWAY_HINT_HEADERS"} < found.values.keys()
     fix.carry_out(home, found)
-    assert (plan(proxy=True).warning, plan(proxy=True).changes_of_settings) == (None, [])
+    assert (proposal(proxy=True).warning, proposal(proxy=True).changes_of_settings) == (None, [])
 
 
 @pytest.mark.parametrize(
@@ -216,21 +216,21 @@ def test_the_proxy_in_front_of_anthropic_is_a_choice_that_restores_what_it_can(h
         None,
     ],
 )
-def test_an_organisations_settings_are_never_routed_around(plan, policy):
+def test_an_organisations_settings_are_never_routed_around(proposal, policy):
     if policy:
         managed(policy)
     else:
         write_settings({"permissions": {"deny": ["Bash"]}}, claude_folder() / "remote-settings.json")
-    found = plan(proxy=True)
+    found = proposal(proxy=True)
     assert (found.route, found.changes_of_settings) == (None, []) and (
         "managed-settings.json" if policy else "organisation"
     ) in found.said
 
 
 @pytest.mark.parametrize(("exempt", "expected"), [("", "127.0.0.1"), (".corp", ".corp,127.0.0.1"), ("*", None)])
-def test_loopback_is_exempt_from_the_users_http_proxy(plan, exempt, expected):
+def test_loopback_is_exempt_from_the_users_http_proxy(proposal, exempt, expected):
     write_settings({"env": {"ANTHROPIC_BASE_URL": URL, "HTTPS_PROXY": URL, "NO_PROXY": exempt}})
-    assert plan(answers=Answers.ANOTHER_MODEL).values.get("NO_PROXY") == expected
+    assert proposal(answers=Answers.ANOTHER_MODEL).values.get("NO_PROXY") == expected
 
 
 def test_status_shows_overrides_and_before_against_after():
@@ -247,17 +247,17 @@ def test_status_shows_overrides_and_before_against_after():
     assert "Something else has changed promptCacheTtl" in json.dumps(cachepin_json("status")["warnings"])
 
 
-def test_claudes_settings_are_still_mended_beside_a_server_that_is_not_found(plan):
+def test_claudes_settings_are_still_mended_beside_a_server_that_is_not_found(proposal):
     write_settings({"env": {"DISABLE_PROMPT_CACHING": "1"}})
     write(reply(model="glm-5", **recently()))
-    assert "glm-5" in plan().said and plan().values == {"DISABLE_PROMPT_CACHING": "0"}
+    assert "glm-5" in proposal().said and proposal().values == {"DISABLE_PROMPT_CACHING": "0"}
 
 
-def test_a_subscriber_who_also_uses_a_key_keeps_the_long_lifetime(plan):
+def test_a_subscriber_who_also_uses_a_key_keeps_the_long_lifetime(proposal):
     write(login("subscription"), *turns(NO_BREAKS, lifetime=3600, **recently(version="2.1.358")))
     write(
         login("key") | {"sessionId": "s2"},
         reply(session="s2", hour=True, version="2.1.358", start=time.time()),
         name="s2.jsonl",
     )
-    assert plan().values == {}
+    assert proposal().values == {}

@@ -5,7 +5,7 @@ import time
 from cachepin.config.paths import claude_folder
 from cachepin.desktop.tray_state import read_tray_state
 from cachepin.ledger.write.store import Observations
-from cachepin.messages.exchange import PlanUse, SessionFacts
+from cachepin.messages.exchange import SessionFacts, SubscriptionUse
 from tests.support.processes import cachepin, cachepin_json
 from tests.support.transcripts import reply, report, write
 
@@ -13,7 +13,7 @@ from tests.support.transcripts import reply, report, write
 def see(wire, share, session, folder, *, ahead=0):
     seen = time.time() + ahead
     observations = Observations()
-    observations.add_plan_use(PlanUse(share, None, seen + 3600, None), seen, session)
+    observations.add_plan_use(SubscriptionUse(share, None, seen + 3600, None), seen, session)
     observations.sessions.append(SessionFacts(session, transcript=str(folder / "projects" / "p" / "s.jsonl")))
     with wire.writer.transaction() as db:
         observations.store(db)

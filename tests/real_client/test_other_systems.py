@@ -57,7 +57,7 @@ def test_the_hook_without_a_shell_starts_the_service_and_is_undone(home, host, m
     monkeypatch.setattr(route, "sys", type("Windows", (), {"platform": "win32"}))
     options = FixOptions(answers=Answers.ANOTHER_MODEL)
     fix.apply_fix(home, None, options)
-    assert not any(change.edits for change in fix.plan_fix(home, None, options).changes)
+    assert not any(change.edits for change in fix.propose_fix(home, None, options).changes)
     (group,) = json.loads(path.read_text())["hooks"]["UserPromptSubmit"]
     assert group["hooks"][0]["command"] == sys.executable
 

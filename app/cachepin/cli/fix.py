@@ -3,11 +3,11 @@
 from argparse import Namespace
 from pathlib import Path
 
-from cachepin.claude_code.changes.proposal import Change, FixOptions, Plan
+from cachepin.claude_code.changes.proposal import Change, FixOptions, Proposal
 from cachepin.cli.ledger import catch_up_visibly
 from cachepin.cli.output import print_json, say
 from cachepin.config.paths import Home
-from cachepin.operations.fix import apply_fix, plan_fix
+from cachepin.operations.fix import apply_fix, propose_fix
 from cachepin.operations.undo import undo_fixes
 
 
@@ -20,21 +20,21 @@ def fix(home: Home, arguments: Namespace) -> None:
         keep_warm=arguments.keep_warm,
     )
     catch_up_visibly(home)
-    make_plan = plan_fix if arguments.dry_run else apply_fix
-    show_plan(make_plan(home, Path.cwd(), options), arguments)
+    make_proposal = propose_fix if arguments.dry_run else apply_fix
+    show_proposal(make_proposal(home, Path.cwd(), options), arguments)
 
 
-def show_plan(plan: Plan, arguments: Namespace) -> None:
+def show_proposal(proposal: Proposal, arguments: Namespace) -> None:
     if arguments.json:
-        print_json(plan.as_json())
+        print_json(proposal.as_json())
         return
-    if plan.all_warnings:
-        say(plan.all_warnings, "")
-    for change in plan.changes:
+    if proposal.all_warnings:
+        say(proposal.all_warnings, "")
+    for change in proposal.changes:
         _show_change(change)
-    if plan.changes and plan.changes_only_the_companion and not plan.leaves_something_out:
+    if proposal.changes and proposal.changes_only_the_companion and not proposal.leaves_something_out:
         say("There is nothing to gain from a change to your settings, so none was made.")
-    say(_outcome(plan, arguments.dry_run), *plan.notes)
+    say(_outcome(proposal, arguments.dry_run), *proposal.notes)
 
 
 def _show_change(change: Change) -> None:
@@ -45,10 +45,10 @@ def _show_change(change: Change) -> None:
     say("")
 
 
-def _outcome(plan: Plan, dry_run: bool) -> str:
-    if not plan.changes and plan.leaves_something_out:
+def _outcome(proposal: Proposal, dry_run: bool) -> str:
+    if not proposal.changes and proposal.leaves_something_out:
         return "Nothing was changed."
-    if not plan.changes:
+    if not proposal.changes:
         return "There is nothing to gain from a change, so none was made."
     if dry_run:
         return "This was a dry run, and nothing was changed."

@@ -20,7 +20,7 @@ from cachepin.ledger.write.store import Observations
 from cachepin.ledger.write.writer import LedgerWriter
 from cachepin.messages.caller import MAIN
 from cachepin.messages.choices import FAST, STANDARD, Setting
-from cachepin.messages.exchange import SUBSCRIPTION, PlanUse, SessionFacts
+from cachepin.messages.exchange import SUBSCRIPTION, SessionFacts, SubscriptionUse
 from cachepin.messages.models import claude_model
 from cachepin.pricing import formatting
 
@@ -38,10 +38,10 @@ class _RateLimits(msgspec.Struct):
     five_hour: _Window | None = None
     seven_day: _Window | None = None
 
-    def as_plan_use(self) -> PlanUse | None:
+    def as_plan_use(self) -> SubscriptionUse | None:
         five_hour = self.five_hour or _Window()
         seven_day = self.seven_day or _Window()
-        use = PlanUse(five_hour.share, seven_day.share, five_hour.resets_at, seven_day.resets_at)
+        use = SubscriptionUse(five_hour.share, seven_day.share, five_hour.resets_at, seven_day.resets_at)
         return use.as_of(time.time(), time.time())
 
 
@@ -121,7 +121,7 @@ def _read_input() -> _Session:
     return _Session()
 
 
-def _store_plan_use(home: Home, session: str | None, use: PlanUse) -> None:
+def _store_plan_use(home: Home, session: str | None, use: SubscriptionUse) -> None:
     """For clients that have no companion."""
     observations = Observations()
     observations.add_plan_use(use, time.time(), session)

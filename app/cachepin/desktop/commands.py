@@ -9,13 +9,13 @@ from typing import TypeVar
 
 from PySide6.QtWidgets import QApplication, QFileDialog
 
-from cachepin.claude_code.changes.proposal import FixOptions, Plan
+from cachepin.claude_code.changes.proposal import FixOptions, Proposal
 from cachepin.claude_code.changes.undo import Undone
 from cachepin.claude_code.hook import own_command
 from cachepin.config.option_words import SUBSCRIPTION_TERMS
 from cachepin.control.launch import change_options, ensure_service
 from cachepin.desktop.controller import Controller
-from cachepin.desktop.widgets.dialogs import show_coming_changes, show_plan, tell
+from cachepin.desktop.widgets.dialogs import show_coming_changes, show_proposal, tell
 from cachepin.login import start_at_login
 from cachepin.operations import fix, local_model, undo
 from cachepin.operations.catch_up import catch_up
@@ -44,41 +44,41 @@ class Actions:
     def fix(self, options: FixOptions | None = None) -> None:
         given = options or FixOptions()
 
-        def plan() -> Plan:
+        def proposal() -> Proposal:
             catch_up(self._home)
-            return fix.plan_fix(self._home, None, given)
+            return fix.propose_fix(self._home, None, given)
 
-        self._run(plan, partial(self._ask_or_apply, given))
+        self._run(proposal, partial(self._ask_or_apply, given))
 
-    def _ask_or_apply(self, options: FixOptions, plan: Plan) -> None:
+    def _ask_or_apply(self, options: FixOptions, proposal: Proposal) -> None:
         apply = partial(self._run, partial(fix.apply_fix, self._home, None, options), self._show_plan)
-        if plan.must_ask_who_answers:
+        if proposal.must_ask_who_answers:
             answers = {"Another model": Answers.ANOTHER_MODEL, "Claude": Answers.CLAUDE, "Both": Answers.BOTH}
             choices = {text: partial(self.fix, replace(options, answers=answer)) for text, answer in answers.items()}
             why = "Requests to Claude are never altered. For any other model, cachepin fixes them on the way."
-            tell(f"Does {plan.routing.label} run Claude?", why, choices)
-        elif plan.warning:
-            tell("Put cachepin in front of Anthropic?", plan.all_warnings, {"Use the proxy": apply})
-        elif plan.second_click_warning:
-            show_coming_changes(plan, apply)
+            tell(f"Does {proposal.routing.label} run Claude?", why, choices)
+        elif proposal.warning:
+            tell("Put cachepin in front of Anthropic?", proposal.all_warnings, {"Use the proxy": apply})
+        elif proposal.second_click_warning:
+            show_coming_changes(proposal, apply)
         else:
             apply()
 
-    def _show_plan(self, plan: Plan) -> None:
-        show_plan(plan, self.undo)
-        if plan.keep_warm_offer:
+    def _show_plan(self, proposal: Proposal) -> None:
+        show_proposal(proposal, self.undo)
+        if proposal.keep_warm_offer:
             agree = partial(self.fix, FixOptions(keep_warm=True))
-            tell("Keep your caches warm too?", plan.keep_warm_offer, {"Keep them warm": agree})
+            tell("Keep your caches warm too?", proposal.keep_warm_offer, {"Keep them warm": agree})
 
     def offer_keep_warm(self) -> None:
         options = FixOptions(keep_warm=True)
 
-        def ask(plan: Plan) -> None:
-            offers = [f"{change.reason} {change.gain}" for change in plan.changes if "keep_warm" in change.options]
+        def ask(proposal: Proposal) -> None:
+            offers = [f"{change.reason} {change.gain}" for change in proposal.changes if "keep_warm" in change.options]
             choices = {"Keep them warm": partial(self.fix, options)} if offers else None
-            tell("Keep your caches warm?", "\n\n".join(offers or plan.notes), choices)
+            tell("Keep your caches warm?", "\n\n".join(offers or proposal.notes), choices)
 
-        self._run(partial(fix.plan_fix, self._home, None, options), ask)
+        self._run(partial(fix.propose_fix, self._home, None, options), ask)
 
     def offer_to_keep_one_warm(self, session: str) -> None:
         title = self._controller.pulse.titles.get(session, session)
@@ -114,7 +114,7 @@ class Actions:
     def toggle(self, name: str, on: bool) -> None:
         if name == "pin_stamp" and self._controller.claude_answers:
             if on:
-                self._run(partial(fix.plan_stamp_switch, self._home), self._switch_stamp_off)
+                self._run(partial(fix.propose_stamp_switch, self._home), self._switch_stamp_off)
             else:
                 self._run(partial(fix.restore_stamp, self._home))
         elif name == "betas" and on and not self._controller.relaying:
@@ -124,10 +124,10 @@ class Actions:
         else:
             self.set_option(name, on)
 
-    def _switch_stamp_off(self, plan: Plan) -> None:
-        apply = partial(self._run, partial(fix.carry_out, self._home, plan), self._show_plan)
-        if plan.warning:
-            tell("This may break auto mode", plan.warning, {"Switch the stamp off anyway": apply})
+    def _switch_stamp_off(self, proposal: Proposal) -> None:
+        apply = partial(self._run, partial(fix.carry_out, self._home, proposal), self._show_plan)
+        if proposal.warning:
+            tell("This may break auto mode", proposal.warning, {"Switch the stamp off anyway": apply})
         else:
             apply()
 

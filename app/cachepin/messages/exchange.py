@@ -16,7 +16,7 @@ SUBSCRIPTION = "subscription"
 """Two kinds of credential. Transcripts name others too."""
 
 
-class PlanUse(msgspec.Struct, frozen=True):
+class SubscriptionUse(msgspec.Struct, frozen=True):
     """The share of a subscription's two limits that is used, and when each is reset."""
 
     five_hour: float | None
@@ -24,7 +24,7 @@ class PlanUse(msgspec.Struct, frozen=True):
     five_hour_reset: float | None
     seven_day_reset: float | None
 
-    def as_of(self, seen: float, now: float) -> "PlanUse | None":
+    def as_of(self, seen: float, now: float) -> "SubscriptionUse | None":
         """Without any window that has been reset since it was seen."""
         use = self
         if now >= (self.five_hour_reset or seen + 5 * 3600):
@@ -102,7 +102,7 @@ class Exchange(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     credential: str | None = None
     account: str | None = None
     """A hash of a login's account."""
-    plan_use: PlanUse | None = None
+    plan_use: SubscriptionUse | None = None
     compacted: bool = False
     """The transcript shows a compaction just before it."""
     request_id: str | None = None

@@ -6,10 +6,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from cachepin.claude_code.changes.apply import apply_edits, install_companion
-from cachepin.claude_code.changes.proposal import FixOptions, Plan
+from cachepin.claude_code.changes.proposal import FixOptions, Proposal
 from cachepin.claude_code.changes.rules import apply_rules, attribution
-from cachepin.claude_code.changes.rules.companion import plan_companion
-from cachepin.claude_code.changes.rules.route import plan_route
+from cachepin.claude_code.changes.rules.companion import propose_companion
+from cachepin.claude_code.changes.rules.route import propose_route
 from cachepin.claude_code.changes.undo import undo_key
 from cachepin.claude_code.changes.undo_record import load_record
 from cachepin.claude_code.routing.current import UsersWord, find_routing
@@ -35,7 +35,7 @@ _SECOND_CLICK = (
 )
 
 
-def blank_plan(home: Home, project: Path | None, options: FixOptions, other_folder: Path | None = None) -> Plan:
+def blank_proposal(home: Home, project: Path | None, options: FixOptions, other_folder: Path | None = None) -> Proposal:
     """With no project, as from the tray, the latest one counts if it names a server of its own."""
     with read_ledger(home) as ledger:
         ledger.keep_to(sessions_in(ledger, other_folder or claude_folder(), folders_to_read(home)))
@@ -49,7 +49,7 @@ def blank_plan(home: Home, project: Path | None, options: FixOptions, other_fold
         if file.fault and file.level is not Level.MANAGED:
             raise CachepinError(file.fault)
     word = UsersWord(url=options.url, answers=options.answers, shell_first=options.everywhere)
-    return Plan(settings, habits, find_routing(home, settings, word, habits.latest))
+    return Proposal(settings, habits, find_routing(home, settings, word, habits.latest))
 
 
 def _names_its_own_server(project: Path) -> bool:
@@ -63,43 +63,43 @@ def running_configuration(home: Home) -> Configuration:
     return replace(configuration, port=service.address.port) if service else configuration
 
 
-def plan_fix(home: Home, project: Path | None, options: FixOptions) -> Plan:
+def propose_fix(home: Home, project: Path | None, options: FixOptions) -> Proposal:
     """What the user has said about a server holds for our own folder alone."""
-    plan = _plan_for(home, project, options)
+    proposal = _proposal_for(home, project, options)
     for folder in other_folders_to_fix(home):
         try:
-            plan.include(_plan_for(home, None, FixOptions(keep_warm=options.keep_warm), folder))
+            proposal.include(_proposal_for(home, None, FixOptions(keep_warm=options.keep_warm), folder))
         except CachepinError as error:
-            plan.leave_out(f"{folder} is left alone: {error}")
-    changes_requests = any(edit.key[0] != "hooks" for change in plan.changes for edit in change.edits)
+            proposal.leave_out(f"{folder} is left alone: {error}")
+    changes_requests = any(edit.key[0] != "hooks" for change in proposal.changes for edit in change.edits)
     if changes_requests and not load_record(home).is_empty:
-        plan.second_click_warning = _SECOND_CLICK
-    return plan
+        proposal.second_click_warning = _SECOND_CLICK
+    return proposal
 
 
-def _plan_for(home: Home, project: Path | None, options: FixOptions, other_folder: Path | None = None) -> Plan:
-    plan = blank_plan(home, project, options, other_folder)
+def _proposal_for(home: Home, project: Path | None, options: FixOptions, other_folder: Path | None = None) -> Proposal:
+    proposal = blank_proposal(home, project, options, other_folder)
     configuration = running_configuration(home)
-    plan_route(plan, options, home, configuration)
-    plan_companion(plan, options, home, configuration)
-    apply_rules(plan)
-    return plan
+    propose_route(proposal, options, home, configuration)
+    propose_companion(proposal, options, home, configuration)
+    apply_rules(proposal)
+    return proposal
 
 
-def apply_fix(home: Home, project: Path | None, options: FixOptions) -> Plan:
-    plan = plan_fix(home, project, options)
-    if plan.routes:
+def apply_fix(home: Home, project: Path | None, options: FixOptions) -> Proposal:
+    proposal = propose_fix(home, project, options)
+    if proposal.routes:
         ensure_current_service(home)  # before any session is sent there; it may have to take another port
-        plan = plan_fix(home, project, options)
-    return carry_out(home, plan)
+        proposal = propose_fix(home, project, options)
+    return carry_out(home, proposal)
 
 
-def carry_out(home: Home, plan: Plan) -> Plan:
-    for route in plan.routes:
+def carry_out(home: Home, proposal: Proposal) -> Proposal:
+    for route in proposal.routes:
         save_route(home, route)
-    note_keys_in_use(home, plan.settings, plan.routing)
-    apply_edits(home, [edit for change in plan.changes for edit in change.edits])
-    for change in plan.changes:
+    note_keys_in_use(home, proposal.settings, proposal.routing)
+    apply_edits(home, [edit for change in proposal.changes for edit in change.edits])
+    for change in proposal.changes:
         if change.companion:
             move_off_busy_port(home)
             install_companion(home, change.companion)
@@ -111,19 +111,19 @@ def carry_out(home: Home, plan: Plan) -> Plan:
     if service:
         with suppress(CachepinError):
             service.announce()
-    return plan
+    return proposal
 
 
-def plan_stamp_switch(home: Home) -> Plan:
+def propose_stamp_switch(home: Home) -> Proposal:
     """What "Pin billing stamp" means where Claude answers."""
-    plan = blank_plan(home, None, FixOptions())
-    attribution.add_switch(plan, "cachepin never alters what goes to Claude, so it uses Claude Code's own switch.")
-    plan.warning = attribution.auto_mode_risk(plan)
-    return plan
+    proposal = blank_proposal(home, None, FixOptions())
+    attribution.add_switch(proposal, "cachepin never alters what goes to Claude, so it uses Claude Code's own switch.")
+    proposal.warning = attribution.auto_mode_risk(proposal)
+    return proposal
 
 
 def restore_stamp(home: Home) -> None:
     undo_key(home, ("env", STAMP_SWITCH))
-    plan = blank_plan(home, None, FixOptions())
-    if plan.settings.is_off(STAMP_SWITCH):  # the user's own setting, which Undo will bring back
-        apply_edits(home, plan.edits_for({STAMP_SWITCH: "1"}))
+    proposal = blank_proposal(home, None, FixOptions())
+    if proposal.settings.is_off(STAMP_SWITCH):  # the user's own setting, which Undo will bring back
+        apply_edits(home, proposal.edits_for({STAMP_SWITCH: "1"}))

@@ -48,13 +48,13 @@ def estimate_gain(home: Home) -> Gain:
 
 
 def print_gain(home: Home) -> None:
-    from cachepin.operations.fix import plan_fix
+    from cachepin.operations.fix import propose_fix
 
     try:
-        plan = plan_fix(home, None, FixOptions())
+        proposal = propose_fix(home, None, FixOptions())
     except CachepinError:  # the click itself will name the cause
         gain = Gain()
     else:
-        keep_warm = plan.habits.keep_warm_gain.net_usd if plan.keep_warm_offer else 0
-        gain = Gain(sum(change.saving_usd for change in plan.changes), keep_warm)
+        keep_warm = proposal.habits.keep_warm_gain.net_usd if proposal.keep_warm_offer else 0
+        gain = Gain(sum(change.saving_usd for change in proposal.changes), keep_warm)
     sys.stdout.buffer.write(msgspec.json.encode(gain))

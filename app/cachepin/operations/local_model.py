@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from cachepin.claude_code.changes.proposal import FixOptions, Plan
+from cachepin.claude_code.changes.proposal import FixOptions, Proposal
 from cachepin.claude_code.changes.rules.route import obstacle_to_a_route, route_through_us, target_file
 from cachepin.claude_code.routing.current import obstacle_to_routing
 from cachepin.claude_code.settings import variables
@@ -34,32 +34,32 @@ def load_model(home: Home) -> EngineState:
     return ensure_current_service(home).engine("load").engine
 
 
-def use_local_model(home: Home, project: Path | None) -> Plan:
-    plan = fix.blank_plan(home, project, FixOptions())
-    obstacle = obstacle_to_routing(plan.settings, plan.routing) or obstacle_to_a_route(plan)
+def use_local_model(home: Home, project: Path | None) -> Proposal:
+    proposal = fix.blank_proposal(home, project, FixOptions())
+    obstacle = obstacle_to_routing(proposal.settings, proposal.routing) or obstacle_to_a_route(proposal)
     if obstacle:
         raise CachepinError(obstacle)
     model = load_model(home)
-    plan.routing = replace(plan.routing, server=LOCAL_MODEL, evidence="You chose the local model.")
-    route_through_us(plan, home, fix.running_configuration(home).port, chosen=True)
+    proposal.routing = replace(proposal.routing, server=LOCAL_MODEL, evidence="You chose the local model.")
+    route_through_us(proposal, home, fix.running_configuration(home).port, chosen=True)
     # A large output limit is taken off the window, and would make the client compact almost at once.
     output = min(model.window // 8, LARGEST_OUTPUT)
     values = dict.fromkeys(variables.MAIN_MODELS, model.name)
     values[variables.WINDOW] = str(model.window)
     values[variables.OUTPUT_LIMIT] = str(output)
-    plan.add(
+    proposal.add(
         f"Set the model to {model.name}, with a window of {model.window:,} tokens and replies of up to {output:,}",
         "Claude Code would otherwise assume a window that the model does not have.",
         "It compacts in time, and no earlier.",
-        plan.edits_for(values, target_file(plan)),
+        proposal.edits_for(values, target_file(proposal)),
     )
-    if not has_a_credential(plan.settings):
-        plan.add(
+    if not has_a_credential(proposal.settings):
+        proposal.add(
             "Set a placeholder as the key",
             "You have no login or key, and Claude Code does not start without one. The local model checks none.",
             "You need no account.",
-            plan.edits_for({variables.TOKEN: variables.PLACEHOLDER_TOKEN}, target_file(plan)),
+            proposal.edits_for({variables.TOKEN: variables.PLACEHOLDER_TOKEN}, target_file(proposal)),
         )
-    plan.warning = AUTO_MODE
-    plan.notes += model.warnings
-    return fix.carry_out(home, plan)
+    proposal.warning = AUTO_MODE
+    proposal.notes += model.warnings
+    return fix.carry_out(home, proposal)

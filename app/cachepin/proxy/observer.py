@@ -14,7 +14,7 @@ from cachepin.fixes.drift import Drift, DriftWatch
 from cachepin.messages.body import RequestBody
 from cachepin.messages.caller import MAIN, Caller, account_of, identify
 from cachepin.messages.content import split_system
-from cachepin.messages.exchange import NO_SESSION, PAID_KEY, SUBSCRIPTION, Exchange, PlanUse
+from cachepin.messages.exchange import NO_SESSION, PAID_KEY, SUBSCRIPTION, Exchange, SubscriptionUse
 from cachepin.messages.fingerprint import Fingerprint, beta_set, fingerprint, stamp_hash
 from cachepin.messages.reply import Reply, first_content_at, read_reply
 from cachepin.messages.waiting import waiting_after
@@ -127,12 +127,12 @@ def _fingerprint(capture: Capture, body: RequestBody) -> Fingerprint:
     return replace(prefix, stamp=stamp_hash(pinned))
 
 
-def _plan_use(headers: dict[str, str]) -> PlanUse | None:
+def _plan_use(headers: dict[str, str]) -> SubscriptionUse | None:
     def figure(name: str) -> float | None:
         text = headers.get(f"anthropic-ratelimit-unified-{name}", "")
         return float(text) if re.fullmatch(r"\d{1,12}(\.\d+)?", text, re.ASCII) else None
 
-    use = PlanUse(
+    use = SubscriptionUse(
         five_hour=figure("5h-utilization"),
         seven_day=figure("7d-utilization"),
         five_hour_reset=figure("5h-reset"),

@@ -28,7 +28,7 @@ class Answers(StrEnum):
 
 class Billing(Enum):
     BY_THE_TOKEN = auto()
-    BY_A_PLAN = auto()
+    BY_SUBSCRIPTION = auto()
     FREE = auto()
 
 
@@ -120,7 +120,7 @@ def billing_of_login(credential: str | None) -> Billing | None:
     if credential == PAID_KEY:
         return Billing.BY_THE_TOKEN
     if any(word in (credential or "").lower() for word in _WORDS_FOR_A_SUBSCRIPTION):
-        return Billing.BY_A_PLAN
+        return Billing.BY_SUBSCRIPTION
     return None
 
 

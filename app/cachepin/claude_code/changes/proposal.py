@@ -49,7 +49,7 @@ class Change:
 
 
 @dataclass
-class Plan:
+class Proposal:
     settings: Settings
     habits: Habits
     routing: Routing
@@ -76,8 +76,8 @@ class Plan:
     def routes(self) -> list[Route]:
         return [self.route, *self.other_routes] if self.route else self.other_routes
 
-    def include(self, other: "Plan") -> None:
-        """The plan for another of Claude Code's folders."""
+    def include(self, other: "Proposal") -> None:
+        """The proposal for another of Claude Code's folders."""
         folder = other.settings.folder
         self.other_routes += other.routes
         for change in other.changes:

@@ -6,7 +6,7 @@ from functools import partial
 from PySide6.QtCore import QMargins, Qt
 from PySide6.QtWidgets import QDialog, QFrame, QWidget
 
-from cachepin.claude_code.changes.proposal import Change, Plan
+from cachepin.claude_code.changes.proposal import Change, Proposal
 from cachepin.desktop.widgets.layouts import SPACE, Part, Stretch, card, column, holding, row
 from cachepin.desktop.widgets.makers import Prose, button, named
 
@@ -30,19 +30,19 @@ def show_widget(headline: str, widget: QWidget) -> QDialog:
     return _show(headline, [Stretch(widget, 100)], {}, "Close")
 
 
-def show_plan(plan: Plan, undo: Callable[[], object]) -> QDialog:
-    notes = [Prose(note) for note in plan.notes]
-    if not plan.changes:
-        if not plan.leaves_something_out:
+def show_proposal(proposal: Proposal, undo: Callable[[], object]) -> QDialog:
+    notes = [Prose(note) for note in proposal.notes]
+    if not proposal.changes:
+        if not proposal.leaves_something_out:
             notes.insert(0, Prose("No setting would gain you anything, so none was changed."))
         return _show("Nothing to change", notes, {}, "Close")
-    cards = [_change_card(change) for change in plan.changes]
+    cards = [_change_card(change) for change in proposal.changes]
     return _show("Done", [*cards, *notes], {"Undo": undo}, "Close")
 
 
-def show_coming_changes(plan: Plan, apply: Callable[[], object]) -> QDialog:
-    cards = [_change_card(change) for change in plan.changes]
-    return _show("Make these changes?", [Prose(plan.all_warnings), *cards], {"Make the changes": apply}, "Cancel")
+def show_coming_changes(proposal: Proposal, apply: Callable[[], object]) -> QDialog:
+    cards = [_change_card(change) for change in proposal.changes]
+    return _show("Make these changes?", [Prose(proposal.all_warnings), *cards], {"Make the changes": apply}, "Cancel")
 
 
 def _change_card(change: Change) -> QFrame:

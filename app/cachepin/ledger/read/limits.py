@@ -60,7 +60,7 @@ def budgets(ledger: LedgerReader, options: Configuration) -> Iterator[LimitUse]:
 def _budget(ledger: LedgerReader, name: str, usd: float, first_day: date, day_after: date) -> LimitUse:
     start = datetime.fromisoformat(str(first_day)).timestamp()
     end = datetime.fromisoformat(str(day_after)).timestamp()
-    sessions = _sessions_since(ledger, start, but_not=Billing.BY_A_PLAN)
+    sessions = _sessions_since(ledger, start, but_not=Billing.BY_SUBSCRIPTION)
     spent = sum(session.totals.cost_usd or 0 for session in sessions)
     limit = Limit(name, spent / usd, time.time(), end - start, end, usd)
     return LimitUse(limit, takers(limit, sessions))

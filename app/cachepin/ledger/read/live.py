@@ -115,7 +115,7 @@ def lifetime_warnings(ledger: LedgerReader) -> list[str]:
 def is_subscriber(ledger: LedgerReader) -> bool:
     query = "SELECT max(credential) FROM sessions WHERE session = ?"
     (credential,) = ledger.db.execute(query, (latest_session(ledger),)).fetchone()
-    return billing_of_login(credential) is Billing.BY_A_PLAN
+    return billing_of_login(credential) is Billing.BY_SUBSCRIPTION
 
 
 def others_than_anthropic(ledger: LedgerReader) -> list[str]:

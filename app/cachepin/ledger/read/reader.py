@@ -22,7 +22,7 @@ from cachepin.ledger.plan_use import read_account_uses
 from cachepin.ledger.read.slices import read_names, slice_up
 from cachepin.ledger.sources import source_labels
 from cachepin.ledger.tariffs import TARIFF, PricedRow
-from cachepin.messages.exchange import PlanUse
+from cachepin.messages.exchange import SubscriptionUse
 from cachepin.pricing.rates import HALF_HOUR, Paid, Prices, Rates
 from cachepin.servers.server import Billing
 from cachepin.usage.rebuilds import Rebuild
@@ -205,7 +205,7 @@ class LedgerReader:
         query = "SELECT * FROM calls LEFT JOIN sessions USING (session) WHERE id = ?"
         return next(select(self.db, Source, query, (call,)))
 
-    def plan_use(self) -> PlanUse | None:
+    def plan_use(self) -> SubscriptionUse | None:
         """Of our own account or, where that has none, of the fullest."""
         return next((one.use for one in read_account_uses(self.db)), None)
 

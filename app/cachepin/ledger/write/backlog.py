@@ -12,7 +12,7 @@ from cachepin.config.paths import Home
 from cachepin.errors import CachepinError
 from cachepin.ledger.write.store import Observations
 from cachepin.ledger.write.writer import LedgerWriter
-from cachepin.messages.exchange import AgentFacts, Exchange, PlanUse, SessionFacts
+from cachepin.messages.exchange import AgentFacts, Exchange, SessionFacts, SubscriptionUse
 from cachepin.pricing.formatting import counted
 
 VERSION = 1
@@ -27,7 +27,7 @@ class Seen(msgspec.Struct, omit_defaults=True):
     companion_calls: list[Exchange] = []
     sessions: list[SessionFacts] = []
     agents: list[AgentFacts] = []
-    plan_use: list[tuple[PlanUse, float, str | None]] = []
+    plan_use: list[tuple[SubscriptionUse, float, str | None]] = []
     """With its time and its session."""
     session_ends: list[tuple[str, float]] = []
 

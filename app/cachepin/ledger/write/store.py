@@ -12,7 +12,7 @@ from cachepin.ledger.write.call_rows import CompanionRow, WireRow, companion_row
 from cachepin.ledger.write.merge_by_id import store_transcript_calls, store_wire_calls
 from cachepin.messages.caller import MAIN
 from cachepin.messages.choices import Choice
-from cachepin.messages.exchange import AgentFacts, Compaction, Exchange, PlanUse, SessionFacts
+from cachepin.messages.exchange import AgentFacts, Compaction, Exchange, SessionFacts, SubscriptionUse
 from cachepin.messages.running_total import RunningTotal
 from cachepin.transcripts.transcript import Reading
 
@@ -99,7 +99,7 @@ class Observations:
         self._running_totals += reading.running_totals
         self._resume_points += [(row, link.message_id or "", link.written) for row, link in reading.resume_points]
 
-    def add_plan_use(self, use: PlanUse, seen: float, session: str | None = None) -> None:
+    def add_plan_use(self, use: SubscriptionUse, seen: float, session: str | None = None) -> None:
         self._plan_use.append(PlanReading(use, seen, session or ""))
 
     def add_session_end(self, session: str, moment: float) -> None:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from cachepin.ledger.write.backlog import Seen
 from cachepin.messages.caller import AUXILIARY, MAIN
-from cachepin.messages.exchange import CLIENT_LEFT, SUBSCRIPTION, AgentFacts, Exchange, PlanUse, SessionFacts
+from cachepin.messages.exchange import CLIENT_LEFT, SUBSCRIPTION, AgentFacts, Exchange, SessionFacts, SubscriptionUse
 from cachepin.messages.usage import Usage
 from cachepin.messages.waiting import waiting_after
 from cachepin.servers.server import UNSEEN, Server
@@ -68,9 +68,11 @@ def seen_in(report: Report, calls: list[Exchange]) -> Seen:
     return seen
 
 
-def plan_use(limits: list[RateLimit]) -> PlanUse | None:
+def plan_use(limits: list[RateLimit]) -> SubscriptionUse | None:
     shares = {limit.kind: limit.percent_used / 100 for limit in limits}
     resets = {limit.kind: limit.resets_at.timestamp() for limit in limits if limit.resets_at}
     if "five_hour" not in shares and "seven_day" not in shares:
         return None
-    return PlanUse(shares.get("five_hour"), shares.get("seven_day"), resets.get("five_hour"), resets.get("seven_day"))
+    return SubscriptionUse(
+        shares.get("five_hour"), shares.get("seven_day"), resets.get("five_hour"), resets.get("seven_day")
+    )

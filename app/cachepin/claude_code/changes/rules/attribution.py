@@ -1,6 +1,6 @@
 """The client's own switch for the stamp, which is the only way that we touch it on its way to Claude."""
 
-from cachepin.claude_code.changes.proposal import Plan
+from cachepin.claude_code.changes.proposal import Proposal
 from cachepin.claude_code.settings.variables import STAMP_SWITCH
 from cachepin.diagnosis.audit import Verdict
 from cachepin.diagnosis.causes import Cause
@@ -9,30 +9,34 @@ from cachepin.messages.versions import STAMP_VARIES
 TITLE = "Switch off the billing stamp"
 
 
-def auto_mode_risk(plan: Plan) -> str | None:
+def auto_mode_risk(proposal: Proposal) -> str | None:
     """The switch then also strips auto mode's classifier requests, which the API has refused."""
-    permissions = plan.settings.setting("permissions")
+    permissions = proposal.settings.setting("permissions")
     is_the_default = permissions is not None and permissions.value.get("defaultMode") == "auto"
-    if not (plan.habits.auto_mode or is_the_default):
+    if not (proposal.habits.auto_mode or is_the_default):
         return None
-    federation_is_set = any(map(plan.settings.variable, ("ANTHROPIC_PROFILE", "ANTHROPIC_FEDERATION_RULE_ID")))
-    if plan.route or plan.routing.is_routed or not plan.routing.is_anthropic:
+    federation_is_set = any(map(proposal.settings.variable, ("ANTHROPIC_PROFILE", "ANTHROPIC_FEDERATION_RULE_ID")))
+    if proposal.route or proposal.routing.is_routed or not proposal.routing.is_anthropic:
         case = "behind a gateway or proxy"
-    elif federation_is_set or plan.habits.login in ("profile", "federation"):
+    elif federation_is_set or proposal.habits.login in ("profile", "federation"):
         case = "with a profile or federation credential"
-    elif not plan.habits.client_is(oldest="2.1.229"):
+    elif not proposal.habits.client_is(oldest="2.1.229"):
         case = "before Claude Code 2.1.229"
     else:
         return None
     return f"You use auto mode, and {case} the API may refuse its safety checks without the stamp."
 
 
-def remove_stamp(plan: Plan) -> None:
-    habits = plan.habits
-    if plan.settings.is_off(STAMP_SWITCH) or not plan.routing.is_anthropic or habits.latest.used_a_server_of_its_own:
+def remove_stamp(proposal: Proposal) -> None:
+    habits = proposal.habits
+    if (
+        proposal.settings.is_off(STAMP_SWITCH)
+        or not proposal.routing.is_anthropic
+        or habits.latest.used_a_server_of_its_own
+    ):
         return
     audit = habits.audit
-    if audit and audit.verdict is Verdict.STAMP_COSTS and audit.server == plan.routing.server.address:
+    if audit and audit.verdict is Verdict.STAMP_COSTS and audit.server == proposal.routing.server.address:
         reason = "Your audit found that it costs cache reads."
     elif habits.client_is(*STAMP_VARIES):
         reason = f"Claude Code {habits.latest.client} sends a stamp that varies, ahead of the system prompt."
@@ -40,14 +44,14 @@ def remove_stamp(plan: Plan) -> None:
         reason = "Your history shows rebuilds that it caused."
     else:
         return
-    risk = auto_mode_risk(plan)
+    risk = auto_mode_risk(proposal)
     if risk:
-        plan.notes.append(f"{STAMP_SWITCH} is left alone. {risk}")
+        proposal.notes.append(f"{STAMP_SWITCH} is left alone. {risk}")
     else:
-        add_switch(plan, reason)
+        add_switch(proposal, reason)
 
 
-def add_switch(plan: Plan, reason: str) -> None:
+def add_switch(proposal: Proposal, reason: str) -> None:
     unsure = "Perhaps none. Anthropic's docs say that its API ignores the stamp, and one public test found otherwise."
-    edits = plan.edits_for({STAMP_SWITCH: "0"})
-    plan.add(TITLE, reason, plan.past_loss(Cause.STAMP, unsure), edits, plan.usd_lost_to(Cause.STAMP))
+    edits = proposal.edits_for({STAMP_SWITCH: "0"})
+    proposal.add(TITLE, reason, proposal.past_loss(Cause.STAMP, unsure), edits, proposal.usd_lost_to(Cause.STAMP))

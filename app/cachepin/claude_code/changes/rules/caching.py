@@ -1,32 +1,32 @@
 """Settings that defeat caching."""
 
-from cachepin.claude_code.changes.proposal import Plan
+from cachepin.claude_code.changes.proposal import Proposal
 from cachepin.claude_code.settings.variables import TOOL_SEARCH
 from cachepin.diagnosis.causes import Cause
 
 _SWITCHES = tuple(f"DISABLE_PROMPT_CACHING{model}" for model in ("", "_OPUS", "_SONNET", "_HAIKU", "_FABLE"))
 
 
-def enable_caching(plan: Plan) -> None:
+def enable_caching(proposal: Proposal) -> None:
     for name in _SWITCHES:
-        found = plan.settings.variable(name)
+        found = proposal.settings.variable(name)
         if found is None or not found.is_on:
             continue
         if found.file is None:
-            plan.leave_out(f"{name} is set in the shell, and switches caching off. Remove it from your profile.")
+            proposal.leave_out(f"{name} is set in the shell, and switches caching off. Remove it from your profile.")
         else:
             reason = f"{name} in {found.where} switches it off."
             gain = "A token that is read from the cache costs a tenth, or less."
-            plan.add("Switch prompt caching back on", reason, gain, plan.edits_for({name: "0"}))
+            proposal.add("Switch prompt caching back on", reason, gain, proposal.edits_for({name: "0"}))
 
 
-def enable_tool_search(plan: Plan) -> None:
-    found = plan.settings.variable(TOOL_SEARCH)
-    if found is None or not found.is_off or not plan.habits.lost_to(Cause.TOOLS):
+def enable_tool_search(proposal: Proposal) -> None:
+    found = proposal.settings.variable(TOOL_SEARCH)
+    if found is None or not found.is_off or not proposal.habits.lost_to(Cause.TOOLS):
         return
     reason = "Without it, each change of tools rebuilds the whole cache."
-    gain = plan.past_loss(Cause.TOOLS, "")
-    if found.file and plan.routing.is_anthropic:
-        plan.add("Switch tool search back on", reason, gain, plan.edits_for({TOOL_SEARCH: "true"}))
+    gain = proposal.past_loss(Cause.TOOLS, "")
+    if found.file and proposal.routing.is_anthropic:
+        proposal.add("Switch tool search back on", reason, gain, proposal.edits_for({TOOL_SEARCH: "true"}))
     else:  # a gateway may refuse it, and the shell may be an alias
-        plan.leave_out(f"{TOOL_SEARCH} is off in {found.where}. {reason} {gain} Try it on.")
+        proposal.leave_out(f"{TOOL_SEARCH} is off in {found.where}. {reason} {gain} Try it on.")

@@ -2,7 +2,7 @@
 
 from cachepin.claude_code.changes import companion
 from cachepin.claude_code.changes.companion_limits import CompanionLimits, companion_limits
-from cachepin.claude_code.changes.proposal import Change, FixOptions, Plan
+from cachepin.claude_code.changes.proposal import Change, FixOptions, Proposal
 from cachepin.config.configuration import Configuration
 from cachepin.config.option_words import SUBSCRIPTION_TERMS
 from cachepin.config.paths import Home
@@ -18,25 +18,25 @@ _WHAT_KEEP_WARM_IS = (
 )
 
 
-def plan_companion(plan: Plan, options: FixOptions, home: Home, configuration: Configuration) -> None:
-    limits = companion_limits(plan.settings, plan.habits.latest.client)
-    plan.notes += limits.notes
+def propose_companion(proposal: Proposal, options: FixOptions, home: Home, configuration: Configuration) -> None:
+    limits = companion_limits(proposal.settings, proposal.habits.latest.client)
+    proposal.notes += limits.notes
     if options.keep_warm and not limits.may_keep_warm:
-        plan.leaves_something_out = True
+        proposal.leaves_something_out = True
     if not limits.can_be_installed:
         return
-    folder = companion.companion_folder(plan.settings.folder)
+    folder = companion.companion_folder(proposal.settings.folder)
     if not companion.is_current(home, folder):
         reason = f"It runs inside Claude Code, from {folder}, in sessions that start from now on. It spends nothing."
-        plan.changes.append(Change("Install the companion", reason, _gain_of_installing(limits), companion=folder))
+        proposal.changes.append(Change("Install the companion", reason, _gain_of_installing(limits), companion=folder))
     if not limits.is_guarded:
-        _remember_the_shells_server(plan, home)
-    plan.keeps_warm = limits.keeps_warm_now and (options.keep_warm or configuration.keep_warm)
-    plan.asked_to_keep_warm = plan.keeps_warm and options.keep_warm
+        _remember_the_shells_server(proposal, home)
+    proposal.keeps_warm = limits.keeps_warm_now and (options.keep_warm or configuration.keep_warm)
+    proposal.asked_to_keep_warm = proposal.keeps_warm and options.keep_warm
     if options.keep_warm and limits.may_keep_warm:
-        _switch_keep_warm_on(plan, configuration, limits)
+        _switch_keep_warm_on(proposal, configuration, limits)
     elif limits.keeps_warm_now and not configuration.keep_warm:
-        _offer_keep_warm(plan)
+        _offer_keep_warm(proposal)
 
 
 def _gain_of_installing(limits: CompanionLimits) -> str:
@@ -46,10 +46,10 @@ def _gain_of_installing(limits: CompanionLimits) -> str:
     return seeing if limits.is_guarded else f"Requests to other models are fixed whichever alias you use. {seeing}"
 
 
-def _remember_the_shells_server(plan: Plan, home: Home) -> None:
+def _remember_the_shells_server(proposal: Proposal, home: Home) -> None:
     """The companion finds out most servers by itself, but not one that answers under Claude's names."""
-    server = plan.routing.server
-    if plan.route or not plan.routing.comes_from_the_shell or server.is_anthropic:
+    server = proposal.routing.server
+    if proposal.route or not proposal.routing.comes_from_the_shell or server.is_anthropic:
         return
     known = load_known_servers(home).get(server.address)
     is_news = known is None or (known.answers != server.answers and (server.stated or not known.stated))
@@ -61,11 +61,11 @@ def _remember_the_shells_server(plan: Plan, home: Home) -> None:
     else:
         title = f"Have the companion fix requests to {server.label}"
         gain = "Turns, sessions and subagents reuse what the server has already read."
-    plan.changes.append(Change(title, plan.routing.evidence or "", gain, server=server))
+    proposal.changes.append(Change(title, proposal.routing.evidence or "", gain, server=server))
 
 
-def _switch_keep_warm_on(plan: Plan, configuration: Configuration, limits: CompanionLimits) -> None:
-    gain = plan.habits.keep_warm_gain
+def _switch_keep_warm_on(proposal: Proposal, configuration: Configuration, limits: CompanionLimits) -> None:
+    gain = proposal.habits.keep_warm_gain
     if not limits.keeps_warm_now:
         expected = f"None until you upgrade to Claude Code {companion.FIRST_CLIENT_THAT_REFRESHES}."
     elif gain.requests < FEWEST_REQUESTS:
@@ -75,20 +75,22 @@ def _switch_keep_warm_on(plan: Plan, configuration: Configuration, limits: Compa
     else:
         expected = f"Little or none, so it is not recommended for you. {_in_your_history(gain)}"
     reason = _what_is_agreed_to(
-        plan, f"It spends at most {formatting.dollars(configuration.keep_warm_daily_usd)} a day."
+        proposal, f"It spends at most {formatting.dollars(configuration.keep_warm_daily_usd)} a day."
     )
-    plan.changes.append(Change("Keep caches warm", reason, expected, options={"keep_warm": True}))
+    proposal.changes.append(Change("Keep caches warm", reason, expected, options={"keep_warm": True}))
 
 
-def _offer_keep_warm(plan: Plan) -> None:
-    gain = plan.habits.keep_warm_gain
+def _offer_keep_warm(proposal: Proposal) -> None:
+    gain = proposal.habits.keep_warm_gain
     if gain.is_worth_recommending:
-        plan.keep_warm_offer = _what_is_agreed_to(plan, _in_your_history(gain))
-        plan.notes.append(f"Keep-warm would pay for you: `cachepin fix --keep-warm`. {_in_your_history(gain)}")
+        proposal.keep_warm_offer = _what_is_agreed_to(proposal, _in_your_history(gain))
+        proposal.notes.append(f"Keep-warm would pay for you: `cachepin fix --keep-warm`. {_in_your_history(gain)}")
 
 
-def _what_is_agreed_to(plan: Plan, figures: str) -> str:
-    pays_per_token = plan.habits.login is not None and billing_of_login(plan.habits.login) is Billing.BY_THE_TOKEN
+def _what_is_agreed_to(proposal: Proposal, figures: str) -> str:
+    pays_per_token = (
+        proposal.habits.login is not None and billing_of_login(proposal.habits.login) is Billing.BY_THE_TOKEN
+    )
     terms = "" if pays_per_token else f" {SUBSCRIPTION_TERMS}"
     return f"{_WHAT_KEEP_WARM_IS} {figures}{terms}"
 

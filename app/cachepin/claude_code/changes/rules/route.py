@@ -3,7 +3,7 @@
 import sys
 
 from cachepin.claude_code.changes.edits import Edit
-from cachepin.claude_code.changes.proposal import Change, FixOptions, Plan
+from cachepin.claude_code.changes.proposal import Change, FixOptions, Proposal
 from cachepin.claude_code.changes.rules.route_variables import (
     add_route_variables,
     loopback_exemption,
@@ -36,61 +36,63 @@ _FROM_THE_SHELL = (
 )
 
 
-def plan_route(plan: Plan, options: FixOptions, home: Home, configuration: Configuration) -> None:
-    if not _should_route(plan, options):
-        take_back_variables(plan, home, None)
+def propose_route(proposal: Proposal, options: FixOptions, home: Home, configuration: Configuration) -> None:
+    if not _should_route(proposal, options):
+        take_back_variables(proposal, home, None)
         return
     chosen = bool(options.url or options.everywhere or options.proxy)
-    route_through_us(plan, home, configuration.port, chosen=chosen)
-    if plan.routing.server.is_anthropic and not plan.routing.is_routed:
-        plan.warning = LOST_BEHIND_A_PROXY
-    if not plan.routing.server.only_claude_answers:
-        _switch_fixes_on(plan, configuration)
+    route_through_us(proposal, home, configuration.port, chosen=chosen)
+    if proposal.routing.server.is_anthropic and not proposal.routing.is_routed:
+        proposal.warning = LOST_BEHIND_A_PROXY
+    if not proposal.routing.server.only_claude_answers:
+        _switch_fixes_on(proposal, configuration)
     if options.hold_betas:
-        gain = plan.past_loss(Cause.BETAS, "No rebuild from a token that comes and goes, where the server keys on it.")
-        plan.changes.append(Change(betas.TITLE, betas.HELP, gain, options={"betas": "hold"}))
+        gain = proposal.past_loss(
+            Cause.BETAS, "No rebuild from a token that comes and goes, where the server keys on it."
+        )
+        proposal.changes.append(Change(betas.TITLE, betas.HELP, gain, options={"betas": "hold"}))
 
 
-def _should_route(plan: Plan, options: FixOptions) -> bool:
+def _should_route(proposal: Proposal, options: FixOptions) -> bool:
     """Where not, and something may be gained all the same, a note says how."""
-    routing = plan.routing
-    latest = plan.habits.latest
+    routing = proposal.routing
+    latest = proposal.habits.latest
     is_wanted = options.proxy or routing.is_routed or not routing.server.only_claude_answers
     if routing.named is None and not (is_wanted or options.url or routing.cloud):
         if latest.used_a_server_of_its_own:
-            plan.leave_out(
+            proposal.leave_out(
                 f"Your latest session used {latest.other_model or 'a server of your own'}, whose URL is in no "
                 "settings file. Where it can, the companion fixes such sessions in place. Otherwise use "
                 "`cachepin run -- claude`, or `cachepin fix --upstream URL`."
             )
         return False
     is_the_shells = routing.comes_from_the_shell and not (routing.is_routed or options.everywhere or options.url)
-    obstacle = obstacle_to_routing(plan.settings, routing) or obstacle_to_a_route(plan)
+    obstacle = obstacle_to_routing(proposal.settings, routing) or obstacle_to_a_route(proposal)
     if routing.evidence is None:
-        plan.must_ask_who_answers = not (is_the_shells or obstacle)
-        plan.leave_out(
+        proposal.must_ask_who_answers = not (is_the_shells or obstacle)
+        proposal.leave_out(
             f"Nothing shows whether {routing.label} runs Claude, so it is assumed to. If it does not, run "
             "`cachepin fix --upstream-kind compatible`."
         )
     if is_wanted and obstacle:
-        plan.leave_out(obstacle)
+        proposal.leave_out(obstacle)
         return False
     if is_the_shells and (is_wanted or routing.evidence is None):
-        plan.leave_out(_FROM_THE_SHELL)
+        proposal.leave_out(_FROM_THE_SHELL)
         return False
     return is_wanted
 
 
-def target_file(plan: Plan) -> SettingsFile:
-    return plan.routing.routed_in or plan.file_for(plan.routing.named)
+def target_file(proposal: Proposal) -> SettingsFile:
+    return proposal.routing.routed_in or proposal.file_for(proposal.routing.named)
 
 
-def obstacle_to_a_route(plan: Plan) -> str | None:
+def obstacle_to_a_route(proposal: Proposal) -> str | None:
     """What keeps us from putting a route and its hook into the settings."""
-    target = target_file(plan)
+    target = target_file(proposal)
     if target.is_read_only:
         return f"{target.path} is read-only, so it is left alone. Use `cachepin run -- claude`."
-    blocker = what_disables_hooks(plan.settings, "hooks")
+    blocker = what_disables_hooks(proposal.settings, "hooks")
     if blocker:
         return (
             f"{blocker}, so nothing could start cachepin when it is down, and Claude Code is not routed. "
@@ -107,33 +109,33 @@ def refuse_a_loop(server: Server, port: int) -> None:
         )
 
 
-def route_through_us(plan: Plan, home: Home, port: int, *, chosen: bool) -> None:
-    routing = plan.routing
+def route_through_us(proposal: Proposal, home: Home, port: int, *, chosen: bool) -> None:
+    routing = proposal.routing
     refuse_a_loop(routing.server, port)
-    target = target_file(plan)
+    target = target_file(proposal)
     route = _route_for(routing, target, chosen)
-    plan.route = route
-    take_back_variables(plan, home, target)
+    proposal.route = route
+    take_back_variables(proposal, home, target)
     url = route_url(route, port)
     url_before = route.instead_of if route.place is Place.REPLACED else None
     command = hook_command(home, port, target.path, url_before)
-    if sys.platform == "win32" and not plan.habits.client_is(newest=LAST_CLIENT_THAT_NEEDS_A_SHELL):
+    if sys.platform == "win32" and not proposal.habits.client_is(newest=LAST_CLIENT_THAT_NEEDS_A_SHELL):
         command = without_a_shell(command)
     edits = _hook_edits(target, command)
-    edits += plan.edits_for(loopback_exemption(plan.settings), target)
+    edits += proposal.edits_for(loopback_exemption(proposal.settings), target)
     if target.env.get(BASE_URL) != url:
         edits.append(Edit(target.path, URL_KEY, url))
     saving = 0.0
     if routing.server.only_claude_answers:
         gain = "Side requests and plan use are counted too. Bodies go through unchanged, so this alone saves nothing."
     else:
-        gain = plan.past_loss(Cause.STAMP, "Turns, sessions and subagents reuse what the server has already read.")
-        saving = 0 if routing.is_routed else plan.usd_lost_to(Cause.STAMP)
+        gain = proposal.past_loss(Cause.STAMP, "Turns, sessions and subagents reuse what the server has already read.")
+        saving = 0 if routing.is_routed else proposal.usd_lost_to(Cause.STAMP)
     reason = f"{routing.evidence or 'You asked for the proxy.'} A silent hook starts the service whenever it is down."
-    plan.add(f"Route Claude Code through cachepin to {routing.label}", reason, gain, tuple(edits), saving)
-    add_route_variables(plan, target)
+    proposal.add(f"Route Claude Code through cachepin to {routing.label}", reason, gain, tuple(edits), saving)
+    add_route_variables(proposal, target)
     if edits:
-        plan.notes += _who_goes_there(route, routing)
+        proposal.notes += _who_goes_there(route, routing)
 
 
 def _route_for(routing: Routing, target: SettingsFile, chosen: bool) -> Route:
@@ -180,9 +182,11 @@ def _who_goes_there(route: Route, routing: Routing) -> list[str]:
     return notes
 
 
-def _switch_fixes_on(plan: Plan, configuration: Configuration) -> None:
+def _switch_fixes_on(proposal: Proposal, configuration: Configuration) -> None:
     off = [fix for fix in FIXES if fix.default and fix.name not in configuration.switches.on]
     if off:
         title = f"Switch on: {', '.join(fix.title for fix in off)}"
         reason = " ".join(fix.help for fix in off)
-        plan.changes.append(Change(title, reason, "The fixes apply again.", options={fix.name: True for fix in off}))
+        proposal.changes.append(
+            Change(title, reason, "The fixes apply again.", options={fix.name: True for fix in off})
+        )
