@@ -31,7 +31,9 @@ class Trial(msgspec.Struct, frozen=True):
     def of(cls, stamp: bool, usage: Usage) -> "Trial":
         if usage.read is None or not usage.prompt:
             return cls(stamp, usage.read, usage.creation, None, None)
-        cost = _RATES_IN_TOKENS.cost(usage.input or 0, usage.read, usage.creation or 0, usage.creation_1h, 0)
+        cost = _RATES_IN_TOKENS.cost(
+            uncached=usage.input or 0, read=usage.read, creation=usage.creation or 0, creation_1h=usage.creation_1h
+        )
         return cls(stamp, usage.read, usage.creation, usage.read / usage.prompt, round(cost))
 
 

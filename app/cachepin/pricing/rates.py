@@ -61,7 +61,9 @@ class Rates(msgspec.Struct, frozen=True, gc=False):
     def _writing(self, creation: int, creation_1h: int) -> float:
         return (creation - creation_1h) * self.write_5m + creation_1h * self.write_1h
 
-    def cost(self, uncached: int, read: int, creation: int, creation_1h: int, output: int) -> float:
+    def cost(
+        self, *, uncached: int = 0, read: int = 0, creation: int = 0, creation_1h: int = 0, output: int = 0
+    ) -> float:
         prompt = uncached * self.input + read * self.read + self._writing(creation, creation_1h)
         return (prompt + output * self.output) / _MILLION
 

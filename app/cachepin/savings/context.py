@@ -30,7 +30,7 @@ class Step(NamedTuple):
     lasts_an_hour: bool
 
     def writing(self, rates: Rates, tokens: int) -> float:
-        return rates.cost(0, 0, tokens, tokens if self.lasts_an_hour else 0, 0)
+        return rates.cost(creation=tokens, creation_1h=tokens if self.lasts_an_hour else 0)
 
 
 class ContextCost(NamedTuple):
@@ -49,7 +49,7 @@ def _opening(first: Step) -> int:
 
 
 def _cost_of_compacting(step: Step, rates: Rates, context: int) -> float:
-    return rates.cost(0, context, 0, 0, SUMMARY_TOKENS) + step.writing(rates, SUMMARY_TOKENS + REGAINED_TOKENS)
+    return rates.cost(read=context, output=SUMMARY_TOKENS) + step.writing(rates, SUMMARY_TOKENS + REGAINED_TOKENS)
 
 
 def context_cost(steps: Sequence[Step]) -> ContextCost:
@@ -62,11 +62,11 @@ def context_cost(steps: Sequence[Step]) -> ContextCost:
     recent = steps[1:][-_RECENT_TURNS:]
     new = round(median(step.context - step.read for step in recent)) if recent else 0
     output = round(median(step.output for step in steps[-_RECENT_TURNS:]))
-    reading = rates.cost(0, last.context, 0, 0, 0)
-    turn = reading + last.writing(rates, new) + rates.cost(0, 0, 0, 0, output)
+    reading = rates.cost(read=last.context)
+    turn = reading + last.writing(rates, new) + rates.cost(output=output)
 
     def turns_to_pay(cost: float, context_after: int) -> int | None:
-        saving = rates.cost(0, last.context - context_after, 0, 0, 0)
+        saving = rates.cost(read=last.context - context_after)
         return math.ceil(cost / saving) if saving > 0 else None
 
     afresh = _opening(steps[0]) + REGAINED_TOKENS
@@ -99,7 +99,7 @@ def _gain_in(steps: list[Step]) -> float:
         if step.context - dropped > LARGE_CONTEXT_TOKENS:
             gain -= _cost_of_compacting(step, step.rates, step.context - dropped)
             dropped = step.context - compacted
-        gain += step.rates.cost(0, dropped, 0, 0, 0)
+        gain += step.rates.cost(read=dropped)
     return gain
 
 

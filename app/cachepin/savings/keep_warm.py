@@ -35,7 +35,9 @@ class Refresh(NamedTuple):
 
     @property
     def cost(self) -> float:
-        return self.rates.cost(self.unprotected + _OWN_INPUT_TOKENS, self.protected, 0, 0, _OWN_OUTPUT_TOKENS)
+        return self.rates.cost(
+            uncached=self.unprotected + _OWN_INPUT_TOKENS, read=self.protected, output=_OWN_OUTPUT_TOKENS
+        )
 
     @property
     def cost_of_a_lapse(self) -> float:
@@ -51,8 +53,8 @@ def most_tokens_of_a_refresh(prompt: int, reply: int) -> int:
 def worst_cost_of_a_refresh(tokens: int, rates: Rates, lifetime: Lifetime) -> float:
     """It reads nothing. The user's own price list may make a write cheaper than plain input."""
     hour_tokens = tokens if lifetime is Lifetime.LONG else 0
-    as_a_write = rates.cost(0, 0, tokens, hour_tokens, _OWN_OUTPUT_TOKENS)
-    as_input = rates.cost(tokens, 0, 0, 0, _OWN_OUTPUT_TOKENS)
+    as_a_write = rates.cost(creation=tokens, creation_1h=hour_tokens, output=_OWN_OUTPUT_TOKENS)
+    as_input = rates.cost(uncached=tokens, output=_OWN_OUTPUT_TOKENS)
     return max(as_a_write, as_input)
 
 

@@ -111,7 +111,9 @@ def replay(turns: Iterable[Turn], choice: Choice, until: float = float("inf"), g
     for turn in turns:
         read = _tokens_read(turn, entries.get(turn.conversation), lifetime_seconds)
         written = turn.cacheable - read
-        cost += turn.rates.cost(turn.uncached, read, written, written if lifetime is Lifetime.LONG else 0, 0)
+        cost += turn.rates.cost(
+            uncached=turn.uncached, read=read, creation=written, creation_1h=written if lifetime is Lifetime.LONG else 0
+        )
         prompt_tokens += turn.cacheable + turn.uncached
         read_tokens += read
         entries[turn.conversation] = _Entry(turn.started)

@@ -52,7 +52,12 @@ def _share_lost(totals: Totals) -> float:
         return (totals.lost_usd or 0) / totals.cost_usd
     rates = _IN_PLACE_OF_A_PRICE
     creation = totals.cache_creation_tokens or 0
-    cost = rates.cost(totals.input_tokens or 0, totals.cache_read_tokens or 0, creation, 0, totals.output_tokens or 0)
+    cost = rates.cost(
+        uncached=totals.input_tokens or 0,
+        read=totals.cache_read_tokens or 0,
+        creation=creation,
+        output=totals.output_tokens or 0,
+    )
     return rates.lost(totals.lost_tokens, totals.rewritten_tokens, 0) / cost if cost else 0
 
 

@@ -72,10 +72,10 @@ class Sum(PricedRow, gc=False):
             return totals
         creation = self.creation or 0
         totals.unpriced_requests = self.uncounted
-        totals.input_usd = rates.cost(self.input or 0, 0, 0, 0, 0)
-        totals.read_usd = rates.cost(0, self.read or 0, 0, 0, 0)
-        totals.write_usd = rates.cost(0, 0, creation, self.creation_1h, 0)
-        totals.output_usd = rates.cost(0, 0, 0, 0, self.output or 0)
+        totals.input_usd = rates.cost(uncached=self.input or 0)
+        totals.read_usd = rates.cost(read=self.read or 0)
+        totals.write_usd = rates.cost(creation=creation, creation_1h=self.creation_1h)
+        totals.output_usd = rates.cost(output=self.output or 0)
         totals.other_usd = self.web_searches * WEB_SEARCH_USD if tariff.by_claude else 0
         totals.cost_usd = totals.input_usd + totals.read_usd + totals.write_usd + totals.output_usd + totals.other_usd
         totals.refresh_usd = totals.cost_usd if self.refresh else 0

@@ -116,7 +116,13 @@ class SpendingGuard:
 
 
 def _cost(usage: Usage, rates: Rates) -> float:
-    return rates.cost(usage.input or 0, usage.read or 0, usage.creation or 0, usage.creation_1h, usage.output or 0)
+    return rates.cost(
+        uncached=usage.input or 0,
+        read=usage.read or 0,
+        creation=usage.creation or 0,
+        creation_1h=usage.creation_1h,
+        output=usage.output or 0,
+    )
 
 
 @contextmanager
