@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from cachepin.claude_code.changes import undo
-from cachepin.claude_code.changes.undo_record import load_record
+from cachepin.claude_code.settings.undo_record import load_record
 from cachepin.cli import main
 from cachepin.config.paths import Home, claude_folder
 from tests.support.disks import Disk, run_with_own_mounts

@@ -14,9 +14,9 @@ import pytest
 from filelock import FileLock
 
 from cachepin.claude_code import hook
-from cachepin.claude_code.changes.undo_record import ChangedFile, UndoRecord, save_record
 from cachepin.claude_code.hook import spawn_service
 from cachepin.claude_code.hook_entry import hook_command
+from cachepin.claude_code.settings.undo_record import ChangedFile, UndoRecord, save_record
 from cachepin.config.paths import Home
 from cachepin.control.client import ServiceClient, ServiceDownError
 from cachepin.control.keeper import KEEPER

@@ -12,9 +12,9 @@ from pathlib import Path
 import httpx
 import pytest
 
-from cachepin.claude_code.changes import saving, undo_record
 from cachepin.claude_code.changes.proposal import FixOptions
 from cachepin.claude_code.changes.undo import undo_everything
+from cachepin.claude_code.settings import saving, undo_record
 from cachepin.config.paths import claude_folder
 from cachepin.control.client import ServiceClient
 from cachepin.errors import CachepinError

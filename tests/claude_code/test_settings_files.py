@@ -10,13 +10,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cachepin.claude_code.changes import saving, undo_record
 from cachepin.claude_code.changes.apply import apply_edits
 from cachepin.claude_code.changes.edits import Edit
-from cachepin.claude_code.changes.saving import backup_path
 from cachepin.claude_code.changes.undo import undo_everything
 from cachepin.claude_code.hook_entry import hook_command
+from cachepin.claude_code.settings import saving, undo_record
 from cachepin.claude_code.settings.file import HOOK_EVENTS, parse_settings, read_bytes
+from cachepin.claude_code.settings.saving import backup_path
 from cachepin.config.paths import Home, claude_folder
 from tests.support.client import write_settings
 from tests.support.needs import posix_only

@@ -5,7 +5,7 @@ from argparse import Namespace
 from enum import StrEnum
 from pathlib import Path
 
-from cachepin.cli.fix import show_plan
+from cachepin.cli.fix import show_proposal
 from cachepin.cli.output import print_json, say
 from cachepin.config.paths import Home
 from cachepin.control.client import ServiceClient
@@ -43,7 +43,7 @@ def model(home: Home, arguments: Namespace) -> None:
         case _Action.LIST:
             _list(home, arguments)
         case _Action.USE:
-            show_plan(use_local_model(home, Path.cwd()), arguments)
+            show_proposal(use_local_model(home, Path.cwd()), arguments)
         case _Action.LOAD:
             _show(load_model(home), arguments)
         case _Action.UNLOAD:

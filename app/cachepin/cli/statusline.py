@@ -108,10 +108,10 @@ def statusline(home: Home, arguments: Namespace) -> None:
 
 def _install(home: Home, arguments: Namespace) -> None:
     # Imported late, since the line itself is printed after every turn.
-    from cachepin.cli.fix import show_plan
+    from cachepin.cli.fix import show_proposal
     from cachepin.operations.status_line import install_status_line
 
-    show_plan(install_status_line(home), arguments)
+    show_proposal(install_status_line(home), arguments)
 
 
 def _read_input() -> _Session:

@@ -11,11 +11,11 @@ from cachepin.claude_code.changes.rules import apply_rules, attribution
 from cachepin.claude_code.changes.rules.companion import propose_companion
 from cachepin.claude_code.changes.rules.route import propose_route
 from cachepin.claude_code.changes.undo import undo_key
-from cachepin.claude_code.changes.undo_record import load_record
 from cachepin.claude_code.routing.current import UsersWord, find_routing
 from cachepin.claude_code.routing.sent_keys import note_keys_in_use
 from cachepin.claude_code.settings.combined import Settings
 from cachepin.claude_code.settings.file import Level
+from cachepin.claude_code.settings.undo_record import load_record
 from cachepin.claude_code.settings.variables import BASE_URL, STAMP_SWITCH
 from cachepin.config.claude_folders import folders_to_read, other_folders_to_fix
 from cachepin.config.configuration import Configuration, load_configuration

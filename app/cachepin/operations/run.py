@@ -10,7 +10,6 @@ from cachepin.claude_code.changes.rules.route_variables import (
     needs_tool_search_off,
     restored_features,
 )
-from cachepin.claude_code.changes.undo_record import load_record
 from cachepin.claude_code.routing.current import Routing, UsersWord, find_routing, obstacle_to_routing
 from cachepin.claude_code.routing.routes_in_settings import without_variables_set_with_a_route
 from cachepin.claude_code.routing.sent_keys import note_keys_in_use
@@ -19,6 +18,7 @@ from cachepin.claude_code.settings.combined import Settings
 from cachepin.claude_code.settings.file import Level
 from cachepin.claude_code.settings.flags import Flags
 from cachepin.claude_code.settings.login_state import variables_in_its_state
+from cachepin.claude_code.settings.undo_record import load_record
 from cachepin.config.paths import Home, claude_folder
 from cachepin.config.stores.routes import route_url, save_route
 from cachepin.control.launch import ensure_current_service

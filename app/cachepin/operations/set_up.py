@@ -5,9 +5,9 @@ from pathlib import Path
 
 from cachepin.claude_code.changes.companion_limits import companion_limits
 from cachepin.claude_code.changes.overrides import find_overrides
-from cachepin.claude_code.changes.undo_record import load_record
 from cachepin.claude_code.routing.current import Routing, find_routing
 from cachepin.claude_code.settings.combined import Settings
+from cachepin.claude_code.settings.undo_record import load_record
 from cachepin.claude_code.settings.variables import STAMP_SWITCH
 from cachepin.config.paths import Home
 from cachepin.config.stores.paused_refreshes import load_pauses

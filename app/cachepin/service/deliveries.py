@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import msgspec
 from starlette.types import Scope
 
-from cachepin.claude_code.route_migration import load_migrated_route
 from cachepin.claude_code.routing.destinations import find_destination
 from cachepin.claude_code.routing.launches import Launches
+from cachepin.claude_code.routing.route_migration import load_migrated_route
 from cachepin.claude_code.routing.sent_keys import SentKeys
 from cachepin.claude_code.settings.combined import Settings
 from cachepin.config.paths import Home

@@ -13,7 +13,7 @@ from typing import Any
 
 from cachepin import __version__
 from cachepin.claude_code.changes.apply import tidy_up
-from cachepin.claude_code.changes.undo_record import load_record
+from cachepin.claude_code.settings.undo_record import load_record
 from cachepin.config.paths import Home
 from cachepin.control.keeper import KEEPER
 from cachepin.control.status import Address

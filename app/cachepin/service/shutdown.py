@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Callable
 
-from cachepin.claude_code.changes.undo_record import load_record
+from cachepin.claude_code.settings.undo_record import load_record
 from cachepin.control.keeper import KEEPER
 from cachepin.control.status import StopWhen
 from cachepin.service.service import Service

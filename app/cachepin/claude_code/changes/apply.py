@@ -14,9 +14,9 @@ from filelock import FileLock
 
 from cachepin.claude_code.changes import companion, status_line
 from cachepin.claude_code.changes.edits import Edit, with_edit
-from cachepin.claude_code.changes.saving import back_up, remove_stray_copies, update_file
-from cachepin.claude_code.changes.undo_record import ChangedFile, UndoRecord, load_record, save_record
 from cachepin.claude_code.settings.file import parse_settings, read_bytes
+from cachepin.claude_code.settings.saving import back_up, remove_stray_copies, update_file
+from cachepin.claude_code.settings.undo_record import ChangedFile, UndoRecord, load_record, save_record
 from cachepin.config.paths import Home, claude_folder
 from cachepin.errors import CachepinError
 

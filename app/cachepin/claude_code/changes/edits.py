@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cachepin.claude_code.changes import status_line
-from cachepin.claude_code.changes.undo_record import ChangedFile, ChangedKey, Container, Key
 from cachepin.claude_code.hook_entry import OurHook, hook_entry, our_hooks
 from cachepin.claude_code.settings import json_edit
 from cachepin.claude_code.settings.file import HOOK_EVENTS
+from cachepin.claude_code.settings.undo_record import ChangedFile, ChangedKey, Container, Key
 
 
 @dataclass(frozen=True)

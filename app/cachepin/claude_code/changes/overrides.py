@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from cachepin.claude_code.changes.undo_record import ChangedKey, UndoRecord
 from cachepin.claude_code.hook_entry import our_hooks
 from cachepin.claude_code.routing.routes_in_settings import URL_KEY
 from cachepin.claude_code.settings.combined import Settings
 from cachepin.claude_code.settings.file import HOOK_EVENTS, SettingsFile
+from cachepin.claude_code.settings.undo_record import ChangedKey, UndoRecord
 
 
 def find_overrides(record: UndoRecord, projects: Iterable[Path]) -> list[str]:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from cachepin.claude_code.changes.edits import Edit
-from cachepin.claude_code.changes.undo_record import Key
 from cachepin.claude_code.routing.current import Routing
 from cachepin.claude_code.settings.combined import Found, Settings
 from cachepin.claude_code.settings.file import Level, SettingsFile
+from cachepin.claude_code.settings.undo_record import Key
 from cachepin.diagnosis.causes import Cause
 from cachepin.savings.history_summary import Habits
 from cachepin.servers.route import Route

@@ -22,8 +22,14 @@ from cachepin.claude_code.changes.edits import (
     without_key,
     without_status_line,
 )
-from cachepin.claude_code.changes.saving import backup_path, remove_stray_copies, update_file
-from cachepin.claude_code.changes.undo_record import (
+from cachepin.claude_code.hook import MARK
+from cachepin.claude_code.hook_entry import our_hooks
+from cachepin.claude_code.routing.routes_in_settings import URL_KEY, url_before_us
+from cachepin.claude_code.settings import variables
+from cachepin.claude_code.settings.combined import LOCAL_FILE, Settings
+from cachepin.claude_code.settings.file import HOOK_EVENTS, Level, SettingsFile, read_bytes
+from cachepin.claude_code.settings.saving import backup_path, remove_stray_copies, update_file
+from cachepin.claude_code.settings.undo_record import (
     ChangedFile,
     ChangedKey,
     Container,
@@ -31,12 +37,6 @@ from cachepin.claude_code.changes.undo_record import (
     UndoRecord,
     save_record_if_possible,
 )
-from cachepin.claude_code.hook import MARK
-from cachepin.claude_code.hook_entry import our_hooks
-from cachepin.claude_code.routing.routes_in_settings import URL_KEY, url_before_us
-from cachepin.claude_code.settings import variables
-from cachepin.claude_code.settings.combined import LOCAL_FILE, Settings
-from cachepin.claude_code.settings.file import HOOK_EVENTS, Level, SettingsFile, read_bytes
 from cachepin.config.claude_folders import other_folders_to_fix
 from cachepin.config.paths import Home
 from cachepin.config.stores import routes

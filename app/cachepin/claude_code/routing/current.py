@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from cachepin.claude_code.changes.undo_record import UndoRecord, load_record
-from cachepin.claude_code.route_migration import load_migrated_route
+from cachepin.claude_code.routing.route_migration import load_migrated_route
 from cachepin.claude_code.routing.routes_in_settings import url_in_files, without_variables_set_with_a_route
 from cachepin.claude_code.settings import variables
 from cachepin.claude_code.settings.combined import Found, Settings
 from cachepin.claude_code.settings.file import SettingsFile
+from cachepin.claude_code.settings.undo_record import UndoRecord, load_record
 from cachepin.config.paths import Home
 from cachepin.config.stores.routes import load_whole_route, parse_route_url
 from cachepin.savings.history_summary import LatestSession

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import msgspec
 
-from cachepin.claude_code.changes.undo_record import UndoRecord, load_record
 from cachepin.claude_code.routing.launches import Launch
 from cachepin.claude_code.routing.routes_in_settings import holds_route, url_in_files
 from cachepin.claude_code.settings.combined import Settings
 from cachepin.claude_code.settings.file import Level, SettingsFile
+from cachepin.claude_code.settings.undo_record import UndoRecord, load_record
 from cachepin.claude_code.settings.variables import BASE_URL, KEEP_FLAGS_VISIBLE, KEYS
 from cachepin.config.paths import Home
 from cachepin.errors import CachepinError

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from cachepin.claude_code.changes.saving import backup_path
-from cachepin.claude_code.changes.undo_record import ChangedKey, UndoRecord
 from cachepin.claude_code.settings import variables
 from cachepin.claude_code.settings.combined import Found, Settings
 from cachepin.claude_code.settings.file import Level, SettingsFile
+from cachepin.claude_code.settings.saving import backup_path
+from cachepin.claude_code.settings.undo_record import ChangedKey, UndoRecord
 from cachepin.config.paths import Home
 from cachepin.config.stores.routes import load_whole_route, parse_route_url
 from cachepin.errors import CachepinError

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from cachepin.claude_code.changes.undo_record import load_record
+from cachepin.claude_code.settings.undo_record import load_record
 from cachepin.config.configuration import configuration_or_defaults
 from cachepin.config.paths import Home
 from cachepin.desktop.dashboard.query import Filter, Query, focused, select_sessions

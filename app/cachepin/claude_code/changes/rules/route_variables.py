@@ -6,11 +6,11 @@ from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined
 
 from cachepin.claude_code.changes.edits import Edit
 from cachepin.claude_code.changes.proposal import Proposal
-from cachepin.claude_code.changes.undo_record import ChangedKey, load_record
 from cachepin.claude_code.routing.routes_in_settings import taken_back, variables_set_with_a_route
 from cachepin.claude_code.settings import variables
 from cachepin.claude_code.settings.combined import Settings
 from cachepin.claude_code.settings.file import SettingsFile
+from cachepin.claude_code.settings.undo_record import ChangedKey, load_record
 from cachepin.config.paths import Home
 from cachepin.config.stores.routes import parse_route_url
 from cachepin.diagnosis.causes import Cause

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from cachepin.claude_code.changes.undo_record import load_record
 from cachepin.claude_code.routing.routes_in_settings import holds_route, url_before_us
 from cachepin.claude_code.settings.combined import Settings
 from cachepin.claude_code.settings.file import Level, SettingsFile
+from cachepin.claude_code.settings.undo_record import load_record
 from cachepin.config.paths import Home
 from cachepin.config.stores.routes import load_route, replace_route
 from cachepin.servers.route import Place, Route
