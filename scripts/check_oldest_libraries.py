@@ -9,8 +9,8 @@ from scripts.environment import PYTHON, REPOSITORY, VENV
 
 TEST_LIBRARIES = ("anthropic", "hypothesis", "pytest", "pytest-qt", "pytest-timeout", "trustme")
 TESTS = (
-    *("tests/analysis", "tests/fixes", "tests/ledger", "tests/messages", "tests/proxy", "tests/transcripts"),
-    *("tests/claude_code/test_keys.py", "tests/desktop/test_tray.py"),
+    *("tests/diagnosis", "tests/fixes", "tests/ledger", "tests/messages", "tests/proxy", "tests/transcripts"),
+    *("tests/claude_code/routing/test_keys.py", "tests/desktop/tray/test_tray.py"),
 )
 
 

@@ -20,10 +20,10 @@ PACKAGES = [
 ]
 # Forks, saved state, sharing and memory. The software driver is too slow for all of the engine's tests.
 TESTS = [
-    "tests/engine/test_prefix_cache.py::test_a_next_turn_a_fork_and_a_rollback",
-    "tests/engine/test_prefix_cache.py::test_evicted_branches_come_back_from_ram_or_disk",
-    "tests/engine/test_prefix_cache.py::test_agents_that_arrive_together_prefill_their_common_prefix_once",
-    "tests/engine/test_fitting.py::test_predicted_memory_is_what_llama_cpp_then_allocates",
+    "tests/engine/cache/test_prefix_cache.py::test_a_next_turn_a_fork_and_a_rollback",
+    "tests/engine/cache/test_prefix_cache.py::test_evicted_branches_come_back_from_ram_or_disk",
+    "tests/engine/cache/test_prefix_cache.py::test_agents_that_arrive_together_prefill_their_common_prefix_once",
+    "tests/engine/worker/test_fitting.py::test_predicted_memory_is_what_llama_cpp_then_allocates",
 ]
 
 

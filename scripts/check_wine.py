@@ -21,8 +21,8 @@ PROGRAMS = {
 }
 TEST_LIBRARIES = ["anthropic", "hypothesis", "pytest", "pytest-qt", "pytest-timeout", "trustme"]
 NEWEST_THAT_WINE_LOADS = ["PySide6-Essentials==6.8.*", "numpy<2.2"]
-QUICK_TESTS = [f"tests/{name}" for name in ("windows", "messages", "servers", "fixes", "analysis", "login")]
-QUICK_TESTS += ["tests/claude_code/test_plan.py", "tests/claude_code/test_settings_files.py"]
+QUICK_TESTS = [f"tests/{name}" for name in ("windows", "messages", "servers", "fixes", "diagnosis", "login")]
+QUICK_TESTS += ["tests/claude_code/changes/test_proposal.py", "tests/claude_code/settings/test_settings_files.py"]
 VARIABLES = {"WINEPREFIX": str(FOLDER / "prefix"), "WINEDEBUG": "-all", "LANG": "C.UTF-8", "LC_ALL": "C.UTF-8"}
 
 

@@ -8,8 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import NamedTuple
 
-import httpx
-
 from cachepin.config.paths import Home
 from cachepin.engine.protocol import EngineSettings
 from cachepin.engine.request import read_request
@@ -17,17 +15,12 @@ from cachepin.engine.tokens import common_length
 from cachepin.engine.worker.loading import load
 from tests.benchmarks.verdict import Verdict
 from tests.support.bodies import STAMP, assistant, body, call, encode, result, text, tool, user
+from tests.support.engine_traffic import client, prose
 from tests.support.llama_server import llama_server
 from tests.support.needs import model_file
 from tests.support.processes import serving
 
-WORDS = "the a file test parse return list value error path when then build read line code run name type call".split()  # noqa: SIM905
 WINDOW = 131_072
-client = httpx.Client(trust_env=False, timeout=900, limits=httpx.Limits(max_keepalive_connections=0))
-
-
-def prose(seed, tokens):
-    return " ".join(random.Random(str(seed)).choices(WORDS, k=tokens))
 
 
 class Cost(NamedTuple):

@@ -7,9 +7,9 @@ from statistics import median
 
 from cachepin.config.configuration import change_configuration
 from cachepin.config.paths import Home
-from tests.benchmarks.engine_reuse import client
 from tests.benchmarks.verdict import Verdict
 from tests.support.bodies import assistant, body, user
+from tests.support.engine_traffic import client
 from tests.support.llama_server import llama_server
 from tests.support.needs import model_file
 from tests.support.processes import serving

@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 
 from cachepin.config.paths import Home
-from tests.benchmarks.engine_reuse import client, prose
 from tests.benchmarks.verdict import Verdict
 from tests.support.bodies import body, user
+from tests.support.engine_traffic import client, prose
 from tests.support.llama_server import llama_server
 from tests.support.needs import model_file
 from tests.support.processes import serving

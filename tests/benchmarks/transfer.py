@@ -5,8 +5,8 @@ import subprocess
 import time
 
 from cachepin.config.paths import Home
-from tests.benchmarks.dashboard import fill
 from tests.benchmarks.verdict import Verdict
+from tests.support.large_ledger import fill
 from tests.support.processes import CACHEPIN, cachepin_json
 
 

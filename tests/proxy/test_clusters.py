@@ -12,15 +12,11 @@ from hypothesis import strategies as st
 from cachepin.fixes.overflow import reword
 from cachepin.proxy.rewording import reworded_chunks
 from tests.support.bodies import body, session
+from tests.support.overflow import SGLANG, failing_stream
 from tests.support.processes import cachepin
 from tests.support.raw_server import STREAM_HEAD, RawServer, event
 
-SGLANG = "Input length (9000 tokens) exceeds the maximum allowed length (8186 tokens)."
 REWORDED = "prompt is too long: 9000 tokens > 8186 maximum"
-
-
-def failing_stream(words):
-    return event("message_start", message={}) + event("error", error={"message": words}) + event("message_stop")
 
 
 @pytest.mark.parametrize(

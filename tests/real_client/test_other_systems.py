@@ -12,8 +12,8 @@ from cachepin.config.paths import claude_folder
 from cachepin.operations import fix
 from cachepin.servers.server import Answers
 from cachepin.simulator.server import Simulator
-from tests.proxy.test_clusters import SGLANG, failing_stream
 from tests.support.client import claude, conversation, write_settings
+from tests.support.overflow import SGLANG, failing_stream
 from tests.support.processes import cachepin
 from tests.support.raw_server import STREAM_HEAD, RawServer, event, message
 

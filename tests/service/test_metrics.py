@@ -19,8 +19,8 @@ from cachepin.ledger.read.metrics import metrics_page
 from cachepin.ledger.read.reader import read_ledger
 from cachepin.operations.transfer import import_history
 from scripts.isolated import REPOSITORY
-from tests.ledger.test_transfer import send, work
 from tests.support.bodies import body, session
+from tests.support.machines import send, work
 from tests.support.needs import tool
 from tests.support.processes import cachepin_json, free_port, running, wait_until
 from tests.support.raw_server import USAGE, RawServer, event, message

@@ -15,8 +15,8 @@ from PySide6.QtGui import QImage
 from cachepin.engine.request import read_request
 from cachepin.engine.setup.projector_file import find_projector
 from cachepin.engine.worker.scheduler import Job
-from tests.engine.test_prefix_cache import Engine, Probe
 from tests.support.bodies import assistant, body, user
+from tests.support.engines import Engine, Probe
 from tests.support.llama_server import llama_server
 from tests.support.needs import model_file
 from tests.support.processes import cachepin, cachepin_json, serving

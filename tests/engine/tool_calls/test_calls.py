@@ -17,9 +17,9 @@ from cachepin.engine.llama import library
 from cachepin.engine.llama.model import open_model
 from cachepin.engine.llama.vocabulary import LlamaVocabulary
 from cachepin.engine.prompt.builder import Prompter
-from tests.engine.test_families import END_OF_CALLS, as_the_model_writes, contents, load_template, make_request
 from tests.support.bodies import tool, user
 from tests.support.needs import model_file
+from tests.support.templates import END_OF_CALLS, as_the_model_writes, contents, load_template, make_request
 
 SCHEMA = {
     "type": "object",

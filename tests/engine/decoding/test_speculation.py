@@ -7,7 +7,7 @@ from cachepin.engine.decoding.speculation import Costs
 from cachepin.engine.prompt.builder import Prompt
 from cachepin.engine.tokens import as_tokens
 from cachepin.engine.worker.scheduler import Job
-from tests.engine.test_prefix_cache import SYSTEM, Engine, words
+from tests.support.engines import SYSTEM, Engine, words
 
 TINY = pytest.mark.parametrize("name", ["tiny-llama", "tiny-qwen35", "tiny-gemma3"])
 LENGTH = 200

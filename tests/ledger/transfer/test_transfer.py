@@ -4,7 +4,6 @@ import gzip
 import json
 import random
 import shutil
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -13,38 +12,17 @@ import xxhash
 from cachepin.config.paths import Home, claude_folder
 from cachepin.ledger.read.history_summary import read_latest_session
 from cachepin.ledger.read.reader import read_ledger
-from cachepin.ledger.write.writer import LedgerWriter
-from cachepin.operations.catch_up import catch_up
 from cachepin.operations.transfer import export_history, import_history
 from cachepin.usage.groups import Grouping
-from tests.support.bodies import tool
+from tests.support.machines import send, work
 from tests.support.processes import cachepin, cachepin_json, failure
-from tests.support.transcripts import copy_real_transcripts, prompt, turns, write
-from tests.support.wire import Wire, request
+from tests.support.transcripts import copy_real_transcripts
 
 SECRETS = ("payroll", "shop", "rhubarb", "corp.example")
 
 
 def machine(name):
     return Home(Path(name).absolute())
-
-
-def work(home, seed, session):
-    """Transcripts with breaks, and calls on the wire whose tools change, from a server that repeats its ids."""
-    chance = random.Random(seed)
-    shutil.rmtree(claude_folder() / "projects", ignore_errors=True)
-    gaps = chance.choices([20, 900], [4, 1], k=chance.randint(3, 12))
-    write(prompt("rhubarb", session=session), *turns(gaps, session=session), name=f"{session}.jsonl")
-    catch_up(home)
-    with closing(LedgerWriter(home)) as writer:
-        wire = Wire(home, writer)
-        wire.url = "https://gateway.corp.example"
-        wire.now += chance.random()
-        extra = []
-        for turn in range(chance.randint(3, 6)):
-            extra += [tool(f"mcp__payroll__{turn}", 300)] * (turn == 2)
-            sent = request(turn, first=f"rhubarb {session}")
-            wire.send(sent | {"tools": sent["tools"] + extra}, id=f"wire-{session}", message={"id": "same"})
 
 
 def figures(home):
@@ -54,13 +32,6 @@ def figures(home):
         by_source = {one.key[-8:]: one.totals.requests for one in report.groups(Grouping.SOURCE)}
     totals = {name: value and round(value, 8) for name, value in report.totals.as_json().items()}
     return totals, causes, by_source
-
-
-def send(source, target, **options):
-    path = Path(f"{random.getrandbits(60)}.jsonl.gz")
-    export_history(source, path, with_names=options.get("with_names", True))
-    import_history(target, path)
-    return path
 
 
 @pytest.mark.parametrize("seed", range(8))

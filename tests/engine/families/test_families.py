@@ -1,7 +1,6 @@
 """Each parser reads back what its family's real template writes."""
 
 import json
-import os
 
 import pytest
 from hypothesis import given, settings
@@ -13,33 +12,19 @@ from cachepin.engine.llama import library
 from cachepin.engine.llama.model import open_model
 from cachepin.engine.llama.vocabulary import LlamaVocabulary
 from cachepin.engine.prompt.builder import Prompter
-from cachepin.engine.prompt.conversation import as_chat
-from cachepin.engine.prompt.template import Template
-from cachepin.engine.request import read_request
-from tests.support.bodies import STAMP, assistant, body, call, encode, result, system, text, tool, user
+from tests.support.bodies import STAMP, assistant, call, result, system, text, tool, user
 from tests.support.needs import llama_file
+from tests.support.templates import (
+    EDIT,
+    END_OF_CALLS,
+    THINKING,
+    as_the_model_writes,
+    contents,
+    load_template,
+    make_request,
+    render,
+)
 
-# Each template, and the token with which its model ends a turn of calls.
-END_OF_CALLS = {
-    "Qwen-Qwen2.5-7B-Instruct": "<|im_end|>",
-    "Qwen-Qwen3-0.6B": "<|im_end|>",
-    "Qwen3-Coder": "<|im_end|>",
-    "Qwen3.5-4B": "<|im_end|>",
-    "GLM-4.6": "<|observation|>",
-    "GLM-4.7-Flash": "<|observation|>",
-    "openai-gpt-oss-120b": "<|call|>",
-    "google-gemma-4-31B-it": "<|tool_response>",
-    "google-gemma-2-2b-it": "<end_of_turn>",
-    "ByteDance-Seed-OSS": "<seed:eos>",
-    "muse-glimmer": "<|eot|>",
-    "mistralai-Ministral-3-14B-Reasoning-2512": "</s>",
-    "Mistral-Small-3.2-24B-Instruct-2506": "</s>",
-    "unsloth-mistral-Devstral-Small-2507": "</s>",
-    "deepseek-ai-DeepSeek-V3.1": "<｜end▁of▁sentence｜>",
-    "deepseek-ai-DeepSeek-V3.2": "<｜end▁of▁sentence｜>",
-    "deepseek-ai-DeepSeek-V4": "<｜end▁of▁sentence｜>",
-    "MiniMax-M2": "[e~[",
-}
 TEMPLATES = list(END_OF_CALLS)
 WITHOUT_THINKING = (
     "Qwen-Qwen2.5-7B-Instruct",
@@ -50,15 +35,6 @@ WITHOUT_THINKING = (
 )
 WITH_ONE_CALL_A_TURN = ("openai-gpt-oss-120b",)
 
-EDIT_PARAMETERS = {
-    "old": {"type": "string"},
-    "new": {"type": "string"},
-    "count": {"type": "integer"},
-    "all": {"type": "boolean"},
-    "edits": {"type": "array"},
-}
-EDIT = tool("Edit", input_schema={"type": "object", "properties": EDIT_PARAMETERS})
-THINKING = {"type": "thinking", "thinking": "Let me look: é.", "signature": "s"}
 
 awkward_text = st.sampled_from(
     ["  ", "\n", "\t", "é", "🙂", '"', "\\", "3", "true", "None", "{a:1}", "</tool_call>", "<think>", "<|end|>", "x"]
@@ -68,19 +44,6 @@ edits = st.lists(st.fixed_dictionaries({"key": code, "n": st.none() | st.floats(
 edit_arguments = st.fixed_dictionaries(
     {}, optional={"old": code, "new": code, "count": st.integers(), "all": st.booleans(), "edits": edits}
 )
-
-
-def load_template(name):
-    return Template(llama_file(f"templates/{name}.jinja").read_text("utf-8"), eos="</s>")
-
-
-def make_request(*messages, **fields):
-    fields = {"tools": [EDIT], "thinking": {"type": "adaptive"}, "system": "Rules.", **fields}
-    return read_request(encode(body(*messages, **fields)))
-
-
-def render(template, request):
-    return template.render(as_chat(request), thinks=True)
 
 
 def parse(template, request, chunks):
@@ -96,28 +59,6 @@ def parse(template, request, chunks):
 
 def single_bytes(written):
     return [bytes([byte]) for byte in written]
-
-
-def contents(message):
-    """Each block's text or thinking, or its tool and arguments."""
-    found = []
-    for block in message["content"]:
-        if block["type"] == "tool_use":
-            found.append((block["name"], block["input"]))
-        else:
-            found.append(block[block["type"]])
-    return found
-
-
-def as_the_model_writes(template, end_of_calls, inputs):
-    """Cuts a turn of thinking and calls out of a conversation that the template has rendered."""
-    calls = [call("Edit", f"t{number}", **arguments) for number, arguments in enumerate(inputs)]
-    results = [result("ok", one["id"]) for one in calls]
-    before = render(template, make_request(user("Go.")))
-    after = render(template, make_request(user("Go."), assistant(THINKING, *calls), user(*results)))
-    prompt = os.path.commonprefix([before, after])  # noqa: RUF071
-    turn, _, _ = after.removeprefix(prompt).partition(end_of_calls)
-    return turn.encode()
 
 
 @pytest.mark.parametrize("name", TEMPLATES)

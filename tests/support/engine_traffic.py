@@ -1,0 +1,12 @@
+"""What the engine's benchmarks send, and the client that sends it."""
+
+import random
+
+import httpx
+
+WORDS = "the a file test parse return list value error path when then build read line code run name type call".split()  # noqa: SIM905
+client = httpx.Client(trust_env=False, timeout=900, limits=httpx.Limits(max_keepalive_connections=0))
+
+
+def prose(seed, tokens):
+    return " ".join(random.Random(str(seed)).choices(WORDS, k=tokens))
