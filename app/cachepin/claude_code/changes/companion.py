@@ -1,5 +1,6 @@
 """Installs the companion: a small mod that runs inside Claude Code, from a folder that the client loads by itself."""
 
+import os
 import shutil
 import sys
 from contextlib import suppress
@@ -17,6 +18,7 @@ FIRST_CLIENT = "2.1.333"
 FIRST_CLIENT_THAT_REFRESHES = "2.1.339"
 _MARKER = "cachepin.json"
 _MANIFEST = Path(".claude-plugin", "plugin.json")
+_ENTRY = Path("hooks", "register.ts")
 
 
 class _Installation(msgspec.Struct):
@@ -47,8 +49,13 @@ def _installation(folder: Path) -> _Installation | None:
     return None
 
 
+def _hook_files(folder: Path) -> list[Path]:
+    """Relative to the folder. Hidden files are no part of a release: one may be a draft that is being written."""
+    return sorted(path.relative_to(folder) for path in folder.glob("hooks/**/[!.]*") if path.is_file())
+
+
 def _wanted_files(home: Home, folder: Path) -> dict[Path, bytes]:
-    """In the order of writing. The manifest comes last, so that no session loads half a companion."""
+    """In the order of writing. The entry and the manifest come last, so that no session loads half a companion."""
     earlier = _installation(folder)
     made_the_skills_folder = earlier.made_the_skills_folder if earlier else not folder.parent.exists()
     program = [sys.executable]
@@ -59,8 +66,9 @@ def _wanted_files(home: Home, folder: Path) -> dict[Path, bytes]:
         Path(_MARKER): msgspec.json.encode(_Installation(str(home.root), home.identity, start, made_the_skills_folder))
     }
     source = resource("companion")
-    for path in (*sorted(source.glob("hooks/*")), source / _MANIFEST):
-        files[path.relative_to(source)] = path.read_bytes()
+    others = [name for name in _hook_files(source) if name != _ENTRY]
+    for name in (*others, _ENTRY, _MANIFEST):
+        files[name] = (source / name).read_bytes()
     return files
 
 
@@ -69,13 +77,22 @@ def _outdated_files(home: Home, folder: Path) -> dict[Path, bytes]:
     return {path: content for path, content in wanted.items() if not path.is_file() or path.read_bytes() != content}
 
 
+def _dropped_files(folder: Path) -> list[Path]:
+    released = _hook_files(resource("companion"))
+    return [folder / name for name in _hook_files(folder) if name not in released]
+
+
 def is_current(home: Home, folder: Path) -> bool:
-    return not _outdated_files(home, folder)
+    return not _outdated_files(home, folder) and not _dropped_files(folder)
 
 
 def install(home: Home, folder: Path) -> None:
     for path, content in _outdated_files(home, folder).items():
         write_atomically(path, content)
+    for path in _dropped_files(folder):
+        delete_file(path)
+        with suppress(OSError):
+            os.removedirs(path.parent)  # only those that are empty now
 
 
 def renew(home: Home, folder: Path) -> None:
