@@ -1,9 +1,17 @@
-// What the companion and the service say to each other. The Python side is service/companion/reports.py.
+// What the companion and the service say to each other. The Python side is service/companion/protocol.py.
 
 import type { ModelUsage, SessionPromptCache, SessionRateLimit } from "claude-code";
 
 export const PROTOCOL = 2;
 export const MAIN = "main";
+
+/** Where the service listens, as it writes to service.json. */
+export interface Address {
+  port: number;
+  token: string;
+  /** Where the system has such sockets. Unlike a port, one never goes through a company's proxy. */
+  socket: string | null;
+}
 
 /** One request as it left the client. It holds no text of the prompt, and no credential. */
 export interface Send {
@@ -103,9 +111,18 @@ export interface Report extends Question {
 
 export type Verdict = "fix" | "leave" | "undecided";
 
-export interface CompanionReply {
-  /** An agent whose cache is to be refreshed now. */
-  refresh: string | null;
+/** What the service can order. Each has a file in actions/. */
+export const ACTIONS = ["refresh"] as const;
+export type Action = (typeof ACTIONS)[number];
+
+export interface Order {
+  id: string;
+  action: Action;
+  agent: string;
+}
+
+/** An action's field names the agent for which it is to be done now. */
+export interface CompanionReply extends Record<Action, string | null> {
   orderId: string | null;
   wakeInMs: number | null;
   line: string | null;

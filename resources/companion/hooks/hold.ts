@@ -1,0 +1,21 @@
+// Holds back a prompt that the user has typed, where the service says so.
+
+import type { Args, EngineInterface } from "claude-code";
+
+import { inTime, PATIENCE_MS } from "./patience.ts";
+import { report } from "./reporter.ts";
+import { state } from "./session.ts";
+
+/** Undefined lets the prompt go. */
+export async function reasonToHold($: EngineInterface, prompt: Args<"prompt.submit">): Promise<string | undefined> {
+  const isTypedBetweenTurns = prompt.origin.kind === "composer" && !prompt.command && prompt.turnId === undefined;
+  if (!state.mayHold || !isTypedBetweenTurns) {
+    return undefined;
+  }
+  const reply = await inTime($, PATIENCE_MS, report($, { hold: { heldAt: state.heldAt } }));
+  if (!reply?.hold) {
+    return undefined;
+  }
+  state.heldAt = Date.now();
+  return reply.hold;
+}

@@ -1,0 +1,62 @@
+// All that the companion remembers while the client runs.
+
+import type { Timer } from "claude-code";
+
+import { Journal } from "./journal.ts";
+import type { Address, Choices, Order, Send, Verdict } from "./protocol.ts";
+
+interface State {
+  journal: Journal;
+  /** Of sessions that have ended, with something that the service has not heard yet. */
+  readonly endedJournals: Set<Journal>;
+  interactive: boolean;
+  idle: boolean;
+  waitingFor?: string;
+  choicesAtLastStep?: Choices;
+  commandsSinceLastStep: Record<string, string>;
+
+  address?: Address;
+  asideUntil: number;
+  hasMetTheService: boolean;
+
+  /** The last report in the queue. */
+  reporting: Promise<unknown>;
+  timer?: Timer;
+  timerDueAt: number;
+  unheeded: string[];
+
+  /** The order that is being carried out, with its request once that has left. */
+  underWay?: { order: Order; send?: Send };
+
+  mayHold: boolean;
+  heldAt?: number;
+
+  readonly verdicts: Map<string, { verdict: Verdict; until: number }>;
+  metTooLargeABody: boolean;
+}
+
+export const state: State = {
+  journal: new Journal(),
+  endedJournals: new Set(),
+  interactive: false,
+  idle: false,
+  commandsSinceLastStep: {},
+  asideUntil: 0,
+  hasMetTheService: false,
+  reporting: Promise.resolve(),
+  timerDueAt: Infinity,
+  unheeded: [],
+  mayHold: false,
+  verdicts: new Map(),
+  metTooLargeABody: false,
+};
+
+/** Gives the journal of the session that has ended. The client may go on with another, as after `/clear`. */
+export function endSession(sessionId: string): Journal {
+  const ended = state.journal;
+  ended.endedAs = sessionId;
+  state.endedJournals.add(ended);
+  state.journal = new Journal();
+  state.heldAt = undefined;
+  return ended;
+}
