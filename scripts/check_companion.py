@@ -40,7 +40,7 @@ def main() -> int:
         (copy / "node_modules").symlink_to(libraries)
         print("plugin validate:", "failed" if failed else "passed", flush=True)
         failed |= subprocess.call([libraries / ".bin" / "tsc"], cwd=copy)
-        failed |= subprocess.call([libraries / ".bin" / "eslint", "hooks/*.ts"], cwd=copy)
+        failed |= subprocess.call([libraries / ".bin" / "eslint", "hooks", "tests"], cwd=copy)
         os.chdir(REPOSITORY)
     return failed
 
