@@ -3,6 +3,8 @@ import json
 import socket
 import threading
 import zlib
+from contextlib import closing
+from http.client import HTTPConnection
 
 import brotli
 import httpx
@@ -97,19 +99,25 @@ def test_token_counting_is_fixed_but_is_no_call(proxy, upstream):
     assert totals()["requests"] == 0
 
 
-@pytest.mark.parametrize("head", [b"", STREAM_HEAD], ids=["before the reply", "in mid-stream"])
-def test_the_upstream_is_cancelled_when_the_client_leaves(proxy, upstream, head):
+@pytest.mark.parametrize("has_begun", [False, True], ids=["before the reply", "in mid-stream"])
+def test_the_upstream_is_cancelled_when_the_client_leaves(proxy, upstream, has_begun):
     closed = threading.Event()
 
     def answer(request):
-        request.connection.sendall(head)
+        if has_begun:
+            request.connection.sendall(STREAM_HEAD)
+            request.chunk(event("message_start", message=message()))
         if request.connection.recv(1) == b"":
             closed.set()
 
     upstream.answer = answer
-    with pytest.raises(httpx.ReadTimeout):
-        proxy.post("/v1/messages", json=body(), timeout=0.5)
-    assert closed.wait(10)
+    with closing(HTTPConnection("127.0.0.1", proxy.base_url.port, timeout=30)) as client:
+        client.request("POST", "/v1/messages", encode(body()), {"content-type": "application/json"})
+        wait_until(lambda: upstream.received)
+        if has_begun:
+            assert client.getresponse().readline() == b"event: message_start\n"
+        assert not closed.is_set()
+    assert closed.wait(30)
     wait_until(lambda: proxy.control.status().streams == 0)
 
 

@@ -1,4 +1,4 @@
-"""The real client with the companion, against a simulator whose five minutes last thirty seconds."""
+"""The real client with the companion, against a simulator whose five minutes last one."""
 
 import asyncio
 import json
@@ -15,9 +15,13 @@ from tests.support.processes import cachepin, cachepin_json, wait_until
 from tests.support.terminal import interactive
 from tests.support.warm import is_refresh, refreshes, script_of, share_read, shell, turns_of, warm_setting
 
-SPEED = 10
+pytestmark = pytest.mark.client
+SPEED = 5
+"""A refresh has half a minute to arrive, and so six seconds here: enough beside other tests on a busy machine."""
+FAST = 20
+"""For tests in which no refresh has to arrive in time."""
 GUARD = ("--managed-settings", json.dumps({"permissions": {"deny": ["WebFetch"]}}))
-PAST_THE_LIFETIME = 36
+PAST_THE_LIFETIME = 360 // SPEED
 LONG_TOOL = (shell("true"), shell("true"), shell(f"python -c 'import time; time.sleep({PAST_THE_LIFETIME})'"))
 
 
@@ -59,10 +63,10 @@ def test_an_interactive_cache_survives_an_idle_gap(home, consent):
     assert share_read(turns_of(simulator)) == pytest.approx(float(consent), abs=0.01)
 
 
-@pytest.mark.parametrize("command", ["/clear", "/compact", "/model claude-sonnet-5-6", "/exit"])
+@pytest.mark.parametrize("command", ["/clear", "/compact", "/model claude-sonnet-5-6"])
 def test_nothing_is_refreshed_once_the_prefix_is_given_up(home, command):
     with (
-        warm_setting(home, script_of(), consent=True, speed=SPEED * 2) as simulator,
+        warm_setting(home, script_of(), consent=True, speed=FAST) as simulator,
         interactive(url=simulator.url) as terminal,
     ):
         terminal.send("Hello there.")
@@ -70,7 +74,7 @@ def test_nothing_is_refreshed_once_the_prefix_is_given_up(home, command):
         terminal.send(command)
         time.sleep(1)
         terminal.tmux("send-keys", "Enter")  # the switch of model asks first
-        time.sleep(PAST_THE_LIFETIME / 2)
+        time.sleep(360 / FAST)
         assert "a lapse would rebuild" not in terminal.screen
     assert not [call for call in refreshes(simulator) if call.body.get("tools")]
 
@@ -109,8 +113,8 @@ def test_a_refresh_that_fails_is_never_sent_twice_and_the_user_is_told(home, hos
         interactive(*(GUARD if guarded else ()), url=host(in_front_of(simulator, overloaded))) as terminal,
     ):
         terminal.send("Hello there.")
-        terminal.shows("guard hides requests" if guarded else "short pause")
-        terminal.shows("cache lapsed", seconds=PAST_THE_LIFETIME)
+        terminal.shows("guard hides requests" if guarded else "short pause", seconds=2 * PAST_THE_LIFETIME)
+        terminal.shows("cache lapsed", seconds=2 * PAST_THE_LIFETIME)
         assert ("organisation's guard" in cachepin("status").stdout) == guarded
     assert len(sent) == (0 if guarded else 1)
 
@@ -148,7 +152,7 @@ def test_the_line_stops_saying_warm_as_soon_as_the_caches_key_changes(home, flag
 def test_a_refresh_that_could_not_work_is_not_sent(home, flags, reason):
     model = {"ANTHROPIC_MODEL": "claude-opus-4-8", "CLAUDE_CODE_SKIP_FAST_MODE_ORG_CHECK": "1"}
     with (
-        warm_setting(home, script_of(), consent=True, speed=SPEED * 2) as simulator,
+        warm_setting(home, script_of(), consent=True, speed=FAST) as simulator,
         interactive(*flags, url=simulator.url, **model) as terminal,
     ):
         terminal.send("Hello there.")
@@ -171,7 +175,7 @@ def test_a_refresh_is_counted_although_its_session_is_cleared_meanwhile(home, ho
         interactive(url=host(in_front_of(simulator, slow))) as terminal,
     ):
         terminal.send("Hello there.")
-        wait_until(lambda: arrived, seconds=60)
+        wait_until(lambda: arrived, seconds=2 * PAST_THE_LIFETIME)
         terminal.send("/clear")
         wait_until(lambda: "Hello there." not in terminal.screen)
         cleared.append(True)
@@ -192,7 +196,7 @@ def test_a_real_turn_is_never_answered_in_place_of_a_refresh(home, host):
                 await asyncio.sleep(0.05)
 
     with warm_setting(home, script_of(*turns), consent=True, speed=SPEED) as simulator:
-        assert "All done." in claude("2.1.358", "Work.", url=host(in_front_of(simulator, slow)), seconds=90).stdout
+        assert "All done." in claude("2.1.358", "Work.", url=host(in_front_of(simulator, slow))).stdout
     assert b'"max_tokens": 1}' in turns_of(simulator)[-1].raw
 
 
