@@ -13,6 +13,7 @@ from tests.support.bodies import STAMP, assistant, body, filler, session, text, 
 from tests.support.needs import model_file
 from tests.support.processes import cachepin, cachepin_json, failure, serving, wait_until
 
+pytestmark = pytest.mark.engine
 TINY_MODELS = ["tiny-llama", "tiny-qwen35", "tiny-gemma3"]
 GREEDY = {"model": "any", "max_tokens": 40, "extra_body": {"temperature": 0}}
 QUESTION = user("What is the capital of France?")
@@ -113,14 +114,18 @@ def test_turns_sessions_and_a_restart_reuse_the_prefix(home, name):
 def test_an_echoed_reply_is_not_read_again_where_the_template_allows(engine, name):
     service = engine(name)
 
-    def tokens_read_again(prompt):
+    def is_reused_in_other_tokens(prompt):
         first = service.post("/v1/messages", json=body(user(prompt), max_tokens=60)).json()
         next_turn = body(user(prompt), assistant(*first["content"]), TOOL_RESULT)
-        second = service.post("/v1/messages", json=next_turn).json()
-        return sum(first["usage"].values()) - second["usage"]["cache_read_input_tokens"]
+        usage = service.post("/v1/messages", json=next_turn | {"max_tokens": 1}).json()["usage"]
+        read_again = sum(first["usage"].values()) - usage["cache_read_input_tokens"]
+        as_tokenized = service.post("/v1/messages/count_tokens", json=next_turn).json()["input_tokens"]
+        as_written = sum(usage.values()) - usage["output_tokens"]
+        return read_again == 1 and as_written != as_tokenized  # the last token is never decoded
 
-    # A random model often begins with a space, which the template trims. The last token is never decoded.
-    assert any(tokens_read_again(f"Question {number}") == 1 for number in range(200))
+    # A random model often begins with a space, which the template trims. And a reply whose text gives
+    # the same tokens again proves nothing, since any cache would match it.
+    assert any(is_reused_in_other_tokens(f"Question {number}") for number in range(200))
 
 
 def test_bad_requests_get_api_errors_and_overflow_the_words_that_compact(engine):

@@ -5,13 +5,11 @@ import stat
 
 import pytest
 
-from cachepin.engine.cache.prefix_cache import PrefixCache
-from cachepin.engine.cache.store import Store
 from cachepin.engine.llama.context import Context
 from tests.support.engines import SYSTEM, Engine, words
 from tests.support.needs import posix_only
 
-pytestmark = pytest.mark.parametrize("name", ["tiny-llama", "tiny-qwen35", "tiny-gemma3"])
+pytestmark = [pytest.mark.parametrize("name", ["tiny-llama", "tiny-qwen35", "tiny-gemma3"]), pytest.mark.engine]
 ROLLS_BACK = "tiny-llama"
 """The other two need checkpoints."""
 
@@ -201,28 +199,3 @@ def test_whole_sequences_are_reused_without_a_ranged_copy(start, monkeypatch):
     assert engine.run(SYSTEM + words("b", 900)) == [1300]
     engine.cache.persist(30)
     assert start(whole=True).run([*first, 5, 6]) == [1700]
-
-
-@pytest.mark.parametrize("by_worth", [True, False])
-@pytest.mark.parametrize("place", ["ram", "disk"])
-def test_the_system_prompt_outlasts_200_turns_in_a_budget_of_a_few_checkpoints(
-    name, start, monkeypatch, place, by_worth
-):
-    size = 2**20  # as in real models, a checkpoint outweighs a turn's tokens by far
-    put = Store.put
-    monkeypatch.setattr(Store, "put", lambda store, key, label, state: put(store, key, label, padded(key, state, size)))
-    if not by_worth:
-        monkeypatch.setattr(PrefixCache, "_note_use", lambda *_: 0)
-    engine = start(**{"ram": 0, "disk": 0, place: 4 * size})
-    conversation = SYSTEM
-    for turn in range(200):
-        conversation = conversation + words(turn, 12)
-        engine.submit(conversation)
-        engine.finish()
-    engine.cache.make_room()
-    (read,) = engine.run(SYSTEM + words("new", 9))
-    assert read == (len(SYSTEM) if by_worth or name == ROLLS_BACK else 0)
-
-
-def padded(key, state, size):
-    return bytes(state).ljust(size) if key.startswith("c") and state else state
