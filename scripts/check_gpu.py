@@ -15,7 +15,7 @@ BENCHMARKS = ("engine_reuse", "engine_speed", "engine_speculation")
 
 def gpu_flag() -> str:
     """Asks the checkout's environment, because the Python that runs this script may not have cachepin."""
-    program = "from cachepin.engine.install import gpu_flag; print(gpu_flag())"
+    program = "from cachepin.engine.setup.install import gpu_flag; print(gpu_flag())"
     return subprocess.check_output([PYTHON, "-c", program], text=True).strip()
 
 

@@ -1,4 +1,4 @@
-"""Runs the tests that need no client, display or engine on the oldest libraries that pyproject.toml allows."""
+"""Runs the quick tests on the oldest libraries that pyproject.toml allows."""
 
 import subprocess
 import sys
@@ -6,12 +6,7 @@ import tempfile
 from pathlib import Path
 
 from scripts.environment import PYTHON, REPOSITORY, VENV
-
-TEST_LIBRARIES = ("anthropic", "hypothesis", "pytest", "pytest-qt", "pytest-timeout", "trustme")
-TESTS = (
-    *("tests/diagnosis", "tests/fixes", "tests/ledger", "tests/messages", "tests/proxy", "tests/transcripts"),
-    *("tests/claude_code/routing/test_keys.py", "tests/desktop/tray/test_tray.py"),
-)
+from scripts.tiers import QUICK, in_parallel, libraries_for_tests, run_pytest
 
 
 def uv(*arguments: object) -> str:
@@ -25,8 +20,8 @@ def main() -> int:
         pins = Path(folder, "oldest.txt")
         uv("venv", "--python", sys.executable, folder)
         pins.write_text(uv("pip", "compile", "--resolution", "lowest-direct", "--python", python, "pyproject.toml"))
-        uv("pip", "install", "--python", python, "-r", pins, "--editable", REPOSITORY, *TEST_LIBRARIES)
-        return subprocess.call([python, "scripts/isolated.py", python, "-m", "pytest", "-q", *TESTS], cwd=REPOSITORY)
+        uv("pip", "install", "--python", python, "-r", pins, "--editable", REPOSITORY, *libraries_for_tests())
+        return run_pytest(python, "-q", *in_parallel(), "-m", QUICK)
 
 
 if __name__ == "__main__":

@@ -56,7 +56,7 @@ def bindings_for_the_build() -> Path:
 
 
 def main() -> int:
-    subprocess.run([sys.executable, "run_tests.py", "--set-up-only"], cwd=REPOSITORY, check=True)
+    subprocess.run([sys.executable, "run_tests.py", "--all", "--set-up-only"], cwd=REPOSITORY, check=True)
     if not (FOLDER / "bin" / "libllama.so").exists():
         build(next(tools_folder().glob("llama-source/*/vendor/llama.cpp")))
     os.environ["PYTHONPATH"] = str(bindings_for_the_build())

@@ -1,4 +1,4 @@
-"""Runs the portable tests on Windows's own Python under Wine. It needs Debian or Ubuntu, and micromamba.
+"""Runs the quick tests on Windows's own Python under Wine. It needs Debian or Ubuntu, and micromamba.
 
 python3 -m scripts.check_wine [PYTEST ARGUMENT...]
 """
@@ -12,6 +12,7 @@ from pathlib import Path
 
 from scripts.environment import PYTHON, REPOSITORY, conda_packages, ensure_environment, install_system_packages
 from scripts.isolated import tools_folder
+from scripts.tiers import QUICK, libraries_for_tests
 
 FOLDER = tools_folder() / "wine"
 WINDOWS_PYTHON = FOLDER / "python"
@@ -19,10 +20,7 @@ PROGRAMS = {
     "wine": [("wine", "wine", "wine"), ("wine64", "wine", "wine")],
     "x86_64-w64-mingw32-gcc": [("gcc-mingw-w64-x86-64-win32", "mingw64-gcc", "mingw-w64-gcc")],
 }
-TEST_LIBRARIES = ["anthropic", "hypothesis", "pytest", "pytest-qt", "pytest-timeout", "trustme"]
 NEWEST_THAT_WINE_LOADS = ["PySide6-Essentials==6.8.*", "numpy<2.2"]
-QUICK_TESTS = [f"tests/{name}" for name in ("windows", "messages", "servers", "fixes", "diagnosis", "login")]
-QUICK_TESTS += ["tests/claude_code/changes/test_proposal.py", "tests/claude_code/settings/test_settings_files.py"]
 VARIABLES = {"WINEPREFIX": str(FOLDER / "prefix"), "WINEDEBUG": "-all", "LANG": "C.UTF-8", "LC_ALL": "C.UTF-8"}
 
 
@@ -39,7 +37,7 @@ def install_python() -> None:
     packages = WINDOWS_PYTHON / "Lib/site-packages"
     target = ["--python-platform", "x86_64-pc-windows-msvc", "--python-version", "3.11", "--target", packages]
     uv = [PYTHON, "-m", "uv", "pip", "install", "--quiet", "--native-tls", "--only-binary", ":all:"]
-    run(*uv, *target, *libraries, *TEST_LIBRARIES, *NEWEST_THAT_WINE_LOADS)
+    run(*uv, *target, *libraries, *libraries_for_tests(), *NEWEST_THAT_WINE_LOADS)
 
 
 def windows_path(path: Path) -> str:
@@ -66,7 +64,7 @@ def main() -> int:
     os.environ["WINEPATH"] = windows_path(WINDOWS_PYTHON / "Library/bin")
     os.environ["WINEQT_QPA_PLATFORM"] = "offscreen"
     pytest = [WINDOWS_PYTHON / "python.exe", "-m", "pytest", "-p", "no:cacheprovider"]
-    pytest += ["-o", f"testpaths={' '.join(QUICK_TESTS)}", *sys.argv[1:]]
+    pytest += ["-m", QUICK, *sys.argv[1:]]
     # Through pipes, since Python under Wine cannot use a file or a closed input as a standard stream.
     # Wine gives every process our error pipe, so `cat` ends only once the last of them has been killed.
     script = 'set -o pipefail; { true | wine "$@"; code=$?; wineserver --kill; exit $code; } 2>&1 | cat'

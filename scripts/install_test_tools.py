@@ -1,4 +1,4 @@
-"""Installs the real parts that the tests use, outside the checkout and once per machine.
+"""Installs the real parts that the quick tests do without, outside the checkout and once per machine.
 
 A part that cannot be installed is named, and its tests are skipped; in CI they fail.
 """
@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 
 from cachepin.engine.setup.install import is_installed
-from scripts.environment import REPOSITORY, install_system_packages, run_installer
+from scripts.environment import install_system_packages, run_installer
 from scripts.isolated import tools_folder
 
 CLIENT_VERSIONS = ("2.1.88", "2.1.170", "2.1.358")
@@ -82,7 +82,7 @@ def engine() -> None:
     leaner.write_text("set(LLAMA_BUILD_COMMON OFF)\n")
     flags = f"-DCMAKE_PROJECT_llama.cpp_INCLUDE={leaner.as_posix()} {os.environ.get('CMAKE_ARGS', '')}"
     print("Building the engine for the tests.", file=sys.stderr)
-    command = [sys.executable, "-m", "pip", "install", "--quiet", "--editable", f"{REPOSITORY}[engine]"]
+    command = [sys.executable, "-m", "pip", "install", "--quiet", f"llama-cpp-python=={LLAMA_CPP_PYTHON}"]
     if subprocess.run(command, env=os.environ | {"CMAKE_ARGS": flags}, stdout=2, check=False).returncode:
         print("The engine could not be built, so its tests cannot run.", file=sys.stderr)
 

@@ -70,7 +70,8 @@ def only_loopback() -> bool:
     return sys.platform == "linux" and [name for _, name in socket.if_nameindex()] == ["lo"]
 
 
-def _unshare_command() -> list[str]:
+def unshare_command() -> list[str]:
+    """Empty where this machine allows no network namespace."""
     if sys.platform != "linux" or not shutil.which("unshare"):
         return []
     command = ["unshare", "--net"] + ([] if os.geteuid() == 0 else ["--map-root-user"])
@@ -92,10 +93,10 @@ def main(command: list[str]) -> int:
     if command[0] == INSIDE_NAMESPACE:
         _bring_loopback_up()
         os.execvp(command[1], command[1:])
-    if unshare := _unshare_command():
+    if unshare := unshare_command():
         command = [*unshare, sys.executable, __file__, INSIDE_NAMESPACE, *command]
     else:
-        print("No network namespace here: tests with the real client will be skipped.", file=sys.stderr)
+        print("No network namespace here: the real client cannot be run.", file=sys.stderr)
     with tempfile.TemporaryDirectory(prefix="cachepin-", ignore_cleanup_errors=True) as root:
         return subprocess.run(command, env=isolated_environment(Path(root), os.environ), check=False).returncode
 

@@ -8,15 +8,28 @@ from cachepin.config.paths import Home
 from cachepin.ledger.write.writer import LedgerWriter
 from cachepin.simulator.hosting import hosted
 from scripts.isolated import isolated_environment
-from tests.support.needs import model_file
+from scripts.tiers import LEFT_OUT, QUICK
+from tests.support import needs
 from tests.support.processes import end_services_under, serving
 from tests.support.wire import Wire
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
+os.environ["OMP_WAIT_POLICY"] = "passive"  # or llama.cpp's waiting threads would spin, on cores that other tests need
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    needs.running_test = item
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if config.option.markexpr == QUICK:
+        terminalreporter.section("left out")
+        terminalreporter.write_line(LEFT_OUT)
 
 
 @pytest.fixture(autouse=True)
@@ -48,7 +61,7 @@ def host(stack):
 @pytest.fixture
 def engine(stack, home):
     """engine(model, *flags) runs `cachepin serve --model`, and gives an HTTP client for it."""
-    return lambda name, *flags: stack.enter_context(serving(home, "--model", model_file(name), *flags))
+    return lambda name, *flags: stack.enter_context(serving(home, "--model", needs.model_file(name), *flags))
 
 
 @pytest.fixture

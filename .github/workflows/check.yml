@@ -35,7 +35,7 @@ jobs:
           sudo chown -R "$USER" .
       - name: The portable tests
         if: runner.os != 'Linux'
-        run: python run_tests.py
+        run: python run_tests.py -m "not (client or display or tool)"
 
       - name: Build the bundle, and run it
         run: |

@@ -39,6 +39,7 @@ def test_every_grouping_and_the_parts_add_up(home, history):
 
 
 @REAL
+@pytest.mark.tool
 def test_days_and_models_agree_with_ccusage(history, monkeypatch):
     monkeypatch.setenv("TZ", "Asia/Kolkata")
     copy_real_transcripts(history)

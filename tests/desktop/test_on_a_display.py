@@ -14,7 +14,10 @@ from tests.support.client import claude, turns_so_far, write_settings
 from tests.support.display import x_display
 from tests.support.processes import CACHEPIN, cachepin, cachepin_json, running, wait_until
 
+pytestmark = pytest.mark.display
 
+
+@pytest.mark.client
 def test_a_click_in_the_tray_takes_the_real_client_from_rebuilding_to_reading(home, host):
     def share_read_by_a_follow_up_turn():
         claude("2.1.170", "Count.")

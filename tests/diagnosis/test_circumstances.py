@@ -61,7 +61,7 @@ def test_error_rows_name_the_file_that_was_taken_out(home, error, named):
     found = losses(home, *rows)
     assert [(one.lost_tokens, one.certain) for one in found] == [(71_000, False)] * 3
     assert [one.cause == "history" and named in one.sentence for one in found] == [bool(named)] * 3
-    assert any("gateway" in one.advice.text for one in found) != bool(named)
+    assert any("gateway" in one.advice for one in found) != bool(named)
 
 
 @pytest.mark.parametrize(("read", "lost"), [(60_400, []), (63_400, []), (9000, [51_400])])

@@ -79,7 +79,7 @@ def test_what_leaves_the_cache_whole_is_no_rebuild(home):
 )
 def test_an_expiry_says_what_was_awaited(home, tools, sentence, advice):
     (rebuild,) = losses(home, first(tools), miss(660))
-    assert rebuild.sentence.startswith(sentence) and advice in rebuild.advice.text
+    assert rebuild.sentence.startswith(sentence) and advice in rebuild.advice
 
 
 def test_a_subagent_whose_replies_outlast_the_cache_is_told_to_lengthen_it(home):
@@ -111,7 +111,7 @@ def test_each_of_several_misses_loses_the_whole_prefix(home):
 @pytest.mark.parametrize(("version", "mentioned"), [("2.1.150", True), ("2.1.210", False)])
 def test_an_upgrade_is_advised_only_where_it_is_known_to_help(home, version, mentioned):
     (rebuild,) = losses(home, first(version=version), miss(version=version, verdict="system_changed"))
-    assert ("Upgrade" in rebuild.advice.text) == mentioned
+    assert ("Upgrade" in rebuild.advice) == mentioned
 
 
 def uncached(size, at, read=0, **fields):
@@ -153,7 +153,7 @@ def test_a_constant_read_is_put_on_the_gateway(wire):
         wire.send(request(turn), usage=counts(7000, 30_000 + turn * 1500))
     found = wire.rebuilds()[1:]
     assert [(one.cause, one.certain) for one in found] == [("upstream", False)] * 2
-    assert "markers of messages" in found[0].advice.text
+    assert "markers of messages" in found[0].advice
 
 
 def test_on_the_wire_a_verdict_beats_an_intact_prefix(wire):
@@ -175,7 +175,7 @@ def test_our_own_change_of_the_tools_is_named_as_ours(wire):
     wire.send(request(0, tools=[*tools, tool("ToolSearch")]))
     wire.send(request(1, tools=[*tools, tool("mcp__db__query")]))
     rebuild = wire.rebuilds()[-1]
-    assert "cachepin's fix" in rebuild.sentence and "MCP" not in rebuild.sentence + rebuild.advice.text
+    assert "cachepin's fix" in rebuild.sentence and "MCP" not in rebuild.sentence + rebuild.advice
 
 
 def test_a_server_that_hoists_system_messages_is_not_said_to_drop_thinking_that_is_not_there(wire):

@@ -24,7 +24,7 @@ from tests.support.needs import linux_only, model_file
 from tests.support.processes import running, wait_until
 from tests.support.transcripts import reply, write
 
-pytestmark = pytest.mark.timeout(900)
+pytestmark = [pytest.mark.timeout(900), pytest.mark.tool, pytest.mark.client, pytest.mark.display, pytest.mark.engine]
 
 
 def run(*command, **options):

@@ -26,7 +26,7 @@ from tests.support.needs import need, posix_only
 from tests.support.processes import end_service, services_under, wait_until
 from tests.support.sessions import KeyServer, ask_once
 
-pytestmark = posix_only
+pytestmark = [posix_only, pytest.mark.tool]
 RELEASES = {"0.1.0": "a63c236", "0.2.0": "0045575"}
 ANOTHER_MODEL = ("--upstream-kind", "compatible")
 COMMANDS = ("report", "misses", "status", "advise", "prices", "config", "model", "fix --dry-run")
@@ -39,7 +39,7 @@ def wheels(tmp_path_factory):
     sources = {"new": REPOSITORY}
     for release, commit in RELEASES.items():
         archive = subprocess.run(["git", "archive", commit], cwd=REPOSITORY, capture_output=True)
-        need(archive.returncode == 0, f"the commit {commit} in this clone")
+        need(archive.returncode == 0, f"the commit {commit} in this clone", marker="tool")
         sources[release] = tmp_path_factory.mktemp(commit)
         subprocess.run(["tar", "-x", "-C", sources[release]], input=archive.stdout, check=True)
     for name, source in sources.items():
@@ -93,7 +93,8 @@ def service_version(home):
 def has_the_new_companion():
     source = resource("companion")
     installed = companion_folder(claude_folder())
-    return all(path.read_bytes() == (installed / "hooks" / path.name).read_bytes() for path in source.glob("hooks/*"))
+    pairs = [(path, installed / path.relative_to(source)) for path in source.glob("hooks/**/*") if path.is_file()]
+    return all(copy.is_file() and copy.read_bytes() == path.read_bytes() for path, copy in pairs)
 
 
 @pytest.mark.parametrize("release", RELEASES)

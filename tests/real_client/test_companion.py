@@ -22,6 +22,7 @@ from tests.support.sessions import URL, credentials_in
 from tests.support.tap import Tap
 from tests.support.warm import script_of, shell
 
+pytestmark = pytest.mark.client
 CLIENT = "2.1.358"
 SUBSCRIPTION = {"ANTHROPIC_API_KEY": "", "CLAUDE_CODE_OAUTH_TOKEN": "subscription"}
 QWEN = {"ANTHROPIC_MODEL": "qwen3"}

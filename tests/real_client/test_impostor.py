@@ -9,6 +9,8 @@ from tests.support.client import VERSIONS, claude, write_settings
 from tests.support.impostor import impostor
 from tests.support.processes import cachepin, end_service
 
+pytestmark = pytest.mark.client
+
 
 @pytest.mark.parametrize("version", VERSIONS)
 def test_it_gets_neither_the_key_nor_the_prompt(home, host, version):

@@ -14,6 +14,7 @@ from tests.support.client import VERSIONS, claude, conversation, write_settings
 from tests.support.processes import CACHEPIN, cachepin
 from tests.support.sessions import URL, credentials_in
 
+pytestmark = pytest.mark.client
 ANOTHER_MODEL = ("--upstream-kind", "compatible")
 SUBSCRIPTION = {"ANTHROPIC_API_KEY": "", "CLAUDE_CODE_OAUTH_TOKEN": "subscription"}
 SHARED = Path(".claude/settings.json")

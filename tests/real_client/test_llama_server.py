@@ -15,6 +15,8 @@ from tests.support.llama_server import llama_server
 from tests.support.raw_server import event, message
 from tests.support.tap import Tap
 
+pytestmark = [pytest.mark.client, pytest.mark.engine]
+
 
 def short_replies(raw):
     return json.dumps(json.loads(raw) | {"max_tokens": 4}).encode()

@@ -9,6 +9,8 @@ from tests.support.needs import model_file
 from tests.support.processes import cachepin, cachepin_json
 from tests.support.tap import Tap
 
+pytestmark = [pytest.mark.client, pytest.mark.engine]
+
 
 @pytest.mark.parametrize("version", ["2.1.170", "2.1.358"])
 def test_a_session_reads_a_file_and_reuses_its_prompt(home, engine, host, version):

@@ -13,6 +13,7 @@ from tests.support.processes import cachepin, wait_until
 from tests.support.raw_server import RawServer
 from tests.support.transcripts import turns, write
 
+pytestmark = pytest.mark.client
 NEWER = ("2.1.170", "2.1.358")
 
 

@@ -17,6 +17,8 @@ from tests.support.overflow import SGLANG, failing_stream
 from tests.support.processes import cachepin
 from tests.support.raw_server import STREAM_HEAD, RawServer, event, message
 
+pytestmark = pytest.mark.client
+
 
 def answer_as_sglang(summaries, request):
     """Its window is full from the last prompt on, until the client asks for a summary."""

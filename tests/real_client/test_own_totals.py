@@ -12,6 +12,7 @@ from tests.support.processes import cachepin, cachepin_json, serving, wait_until
 from tests.support.terminal import interactive
 from tests.support.warm import script_of
 
+pytestmark = pytest.mark.client
 SESSION = "5b1c2d3e-0000-4000-8000-000000000001"
 SUGGESTED = "run the tests"
 NAMES = {

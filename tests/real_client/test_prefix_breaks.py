@@ -24,6 +24,8 @@ from tests.support.client import (
 from tests.support.processes import cachepin
 from tests.support.transcripts import rebuilds, report
 
+pytestmark = pytest.mark.client
+
 
 def bulky(body):
     """Long replies, so that a rebuilt history is above every model's cache minimum."""

@@ -10,6 +10,7 @@ from tests.support.client import VERSIONS, claude, is_subagent, long_task, turns
 from tests.support.processes import CACHEPIN, cachepin, cachepin_json
 from tests.support.tap import Tap
 
+pytestmark = pytest.mark.client
 COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
 

@@ -1,5 +1,7 @@
 """The real client's own notes of a change to the cache's key end the countdown."""
 
+import pytest
+
 from cachepin.ledger.read.live import live_caches
 from cachepin.ledger.read.reader import read_ledger
 from cachepin.operations.catch_up import catch_up
@@ -8,6 +10,7 @@ from cachepin.simulator.server import Simulator
 from tests.support.processes import wait_until
 from tests.support.terminal import interactive
 
+pytestmark = pytest.mark.client
 CONFIRMATION = "1. Yes"
 """The client may ask before it gives up a warm cache."""
 

@@ -200,6 +200,7 @@ def test_a_fix_that_raises_lets_the_request_through(monkeypatch):
     assert done.body == raw and "KeyError" in done.fault and "my prompt" not in done.fault
 
 
+@pytest.mark.client
 def test_our_files_hold_neither_the_key_nor_any_prompt_text(home, host):
     key, simulator = "sk-ant-kept-in-settings", Simulator(script=long_task)
     write_settings({"env": {"ANTHROPIC_BASE_URL": host(simulator), "ANTHROPIC_API_KEY": key}})

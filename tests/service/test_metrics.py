@@ -59,6 +59,7 @@ def query(url, expression):
     return []
 
 
+@pytest.mark.tool
 def test_a_teams_prometheus_gets_the_reports_sums_and_fills_the_dashboard(serve, stack):
     proxy = serve(stack.enter_context(RawServer(answer)).url, "--upstream-kind", "anthropic")
     receiving = ("--storage.tsdb.path=team", "--web.enable-remote-write-receiver")
@@ -137,6 +138,7 @@ def test_no_count_falls_and_what_moves_to_another_label_counts_once(history):
 
 
 @pytest.mark.parametrize(("lost", "alerts"), [(0.5, 1), (0.1, 0)])
+@pytest.mark.tool
 def test_the_alert_rules(lost, alerts):
     promtool("check", "rules", MONITORING / "alerts.yml")
     series = {'cachepin_cost_usd_total{part="write"}': "0+1x90", 'cachepin_lost_usd_total{cause="a"}': f"0+{lost}x90"}

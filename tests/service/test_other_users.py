@@ -58,6 +58,7 @@ def test_only_the_user_reaches_the_server(stack, serve, another_user, way):
     assert status_for(os.getuid(), url) == 200
 
 
+@pytest.mark.engine
 def test_only_the_user_reaches_the_local_model(engine, another_user):
     assert status_for(another_user, engine("tiny-llama").url) == 403
 

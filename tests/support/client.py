@@ -15,8 +15,8 @@ _KEPT = ("PATH", "HOME", "CLAUDE_CONFIG_DIR", "CACHEPIN_HOME", "CACHEPIN_MANAGED
 
 
 def client_command(version):
-    need(only_loopback(), "a network namespace that has only loopback")
-    packages = tool(f"claude-{version}/node_modules/@anthropic-ai")
+    need(only_loopback(), "a network namespace that has only loopback", marker="client")
+    packages = tool(f"claude-{version}/node_modules/@anthropic-ai", marker="client")
     if version == "2.1.88":
         return ["node", str(packages / "claude-code" / "cli.js")]
     return [str(next(packages.glob("claude-code-linux-*/claude")))]

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from tests.support.needs import need
 from tests.support.processes import running, wait_until
 
+PROGRAMS = ("Xvfb", "openbox", "trayer", "xdotool")
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 PANEL = ["trayer", "--edge", "top", "--align", "left", "--widthtype", "pixel", "--width", 90, "--height", 24]
 FIRST_ICON = (12, 12)
@@ -67,7 +68,7 @@ class Display:
 
 @contextmanager
 def x_display(*, tray, size="1280x720"):
-    need(all(map(shutil.which, ("Xvfb", "openbox", "trayer", "xdotool"))), "Xvfb, openbox, trayer and xdotool")
+    need(all(map(shutil.which, PROGRAMS)), ", ".join(PROGRAMS), marker="display")
     with ExitStack() as stack:
         command = ["Xvfb", "-displayfd", 1, "-noreset", "-screen", 0, f"{size}x24"]
         server = stack.enter_context(running(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL))

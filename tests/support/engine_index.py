@@ -24,7 +24,7 @@ def zipped(files):
 
 @cache
 def engine_wheel():
-    need(find_spec("llama_cpp"), "the engine")
+    need(find_spec("llama_cpp"), "the engine", marker="engine")
     package = Path(find_spec("llama_cpp").origin).parent
     files = [path for path in package.rglob("*") if path.is_file() and path.suffix != ".pyc"]
     return zipped({path.relative_to(package.parent).as_posix(): path.read_bytes() for path in files})

@@ -10,7 +10,8 @@ from tests.support.processes import free_port, running, wait_until
 @contextmanager
 def llama_server(model, *flags):
     url = f"http://127.0.0.1:{(port := free_port())}"
-    command = [tool("llama-server/bin/llama-server"), "-m", model_file(model), "--port", port, "--jinja"]
+    program = tool("llama-server/bin/llama-server", marker="engine")
+    command = [program, "-m", model_file(model), "--port", port, "--jinja"]
 
     def ready():
         assert process.poll() is None

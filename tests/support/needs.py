@@ -1,4 +1,4 @@
-"""What some tests need of the machine. In CI, its absence is a failure."""
+"""What some tests need of the machine. In CI, its absence is a failure. So is a missing marker, anywhere."""
 
 import os
 import sys
@@ -15,24 +15,31 @@ posix_only = pytest.mark.skipif(sys.platform == "win32", reason="it needs POSIX 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it needs Linux")
 
 
-def need(present, what):
+running_test = None
+"""Set by conftest.py. A benchmark has none."""
+
+
+def need(present, what, *, marker):
+    if running_test and not running_test.get_closest_marker(marker):
+        pytest.fail(f"This test needs {what}, so it is no quick test. Give it @pytest.mark.{marker}.")
     if not present:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}; `python3 run_tests.py` sets it up")
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up(f"needs {what}; `python3 run_tests.py --all` sets it up")
 
 
-def tool(relative) -> Path:
-    need((TOOLS / relative).exists(), relative)
+def tool(relative, *, marker="tool") -> Path:
+    need((TOOLS / relative).exists(), relative, marker=marker)
     return TOOLS / relative
 
 
 def model_file(name) -> Path:
-    need(is_installed(), "the engine")
-    return tool(MODELS / f"{name}.gguf")
+    need(is_installed(), "the engine", marker="engine")
+    return tool(MODELS / f"{name}.gguf", marker="engine")
 
 
 def llama_file(relative) -> Path:
-    need(is_installed(), "the engine")
-    return tool(LLAMA_CPP_SOURCE / "models" / relative)
+    need(is_installed(), "the engine", marker="engine")
+    return tool(LLAMA_CPP_SOURCE / "models" / relative, marker="engine")
 
 
 def shared_data(name) -> Path:

@@ -38,7 +38,7 @@ class Terminal:
 
 @contextmanager
 def interactive(*flags, url, **variables):
-    need(shutil.which("tmux"), "tmux")
+    need(shutil.which("tmux"), "tmux", marker="client")
     state = {
         "hasCompletedOnboarding": True,
         "customApiKeyResponses": {"approved": ["sk-dummy-key"]},

@@ -83,7 +83,7 @@ def test_a_click_on_a_rebuild_shows_its_cause_cost_advice_and_text(serve, host, 
     qtbot.mouseClick(chart.viewport(), Qt.MouseButton.LeftButton, pos=place)
     until(lambda: "+It is Tuesday." in page.detail.text.toPlainText())
     assert "system[0]" in page.detail.title.text() and "$0.03" in page.detail.title.text()
-    assert "read 0" in page.readout.text() and "between sessions" in page.detail.advice.text()
+    assert "read 0" in page.readout.text() and "between sessions" in page.detail.advice()
 
 
 def test_the_chart_is_painted_to_scale_and_works_by_keyboard(dashboard, until, qtbot):

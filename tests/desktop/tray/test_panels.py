@@ -14,6 +14,7 @@ from tests.support.display import x_display
 from tests.support.needs import need
 from tests.support.processes import CACHEPIN, cachepin, free_port, running, wait_until
 
+pytestmark = pytest.mark.display
 LONGER_THAN_A_RESTART_MAY_TAKE = 9
 # It names no service folders, so this bus starts none of the machine's programs.
 BUS_CONFIGURATION = """
@@ -68,7 +69,7 @@ class DBusPanel:
 @pytest.fixture
 def dbus_panel(display, stack, tmp_path):
     """Gives the display a session bus of its own."""
-    need(shutil.which("dbus-daemon") and shutil.which("dbus-send"), "dbus-daemon and dbus-send")
+    need(shutil.which("dbus-daemon") and shutil.which("dbus-send"), "dbus-daemon and dbus-send", marker="display")
     configuration = tmp_path / "bus.conf"
     configuration.write_text(BUS_CONFIGURATION)
     command = ["dbus-daemon", f"--config-file={configuration}", "--nofork", "--print-address"]

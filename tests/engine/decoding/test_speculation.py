@@ -9,6 +9,7 @@ from cachepin.engine.tokens import as_tokens
 from cachepin.engine.worker.scheduler import Job
 from tests.support.engines import SYSTEM, Engine, words
 
+pytestmark = pytest.mark.engine
 TINY = pytest.mark.parametrize("name", ["tiny-llama", "tiny-qwen35", "tiny-gemma3"])
 LENGTH = 200
 

@@ -25,6 +25,7 @@ from tests.support.templates import (
     render,
 )
 
+pytestmark = pytest.mark.engine
 TEMPLATES = list(END_OF_CALLS)
 WITHOUT_THINKING = (
     "Qwen-Qwen2.5-7B-Instruct",

@@ -10,6 +10,7 @@ from tests.support.bodies import body, session, user
 from tests.support.needs import model_file, posix_only
 from tests.support.processes import cachepin, failure, wait_until
 
+pytestmark = pytest.mark.engine
 MARKER = "zebracorn"
 # People paste errors into prompts, so looking like an error must not get a line into the log.
 PROMPT = f"""{MARKER}

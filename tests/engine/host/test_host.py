@@ -4,12 +4,15 @@ import asyncio
 from contextlib import aclosing
 
 import psutil
+import pytest
 
 from cachepin.engine.host.worker_process import EngineHost
 from cachepin.engine.protocol import WORKER_FLAG, EngineSettings, OrderKind
 from tests.support.bodies import body, encode
 from tests.support.needs import model_file
 from tests.support.processes import CACHEPIN
+
+pytestmark = pytest.mark.engine
 
 
 def workers():

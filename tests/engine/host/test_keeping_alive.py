@@ -43,6 +43,7 @@ def test_a_silent_worker_is_covered_by_pings(monkeypatch):
 
 
 @pytest.mark.parametrize("thinking", ["adaptive", "disabled"])
+@pytest.mark.client
 def test_the_real_client_takes_empty_deltas_before_the_prompt_is_counted(host, thinking):
     request = read_request(encode(body(thinking={"type": thinking})))
     reply = Reply(request, qwen_xml.FAMILY.syntax, prompt_end="", model="m")

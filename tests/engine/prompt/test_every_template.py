@@ -11,6 +11,7 @@ from scripts.isolated import REPOSITORY
 from tests.support.bodies import STAMP, assistant, body, call, encode, result, system, text, tool, user
 from tests.support.needs import llama_file
 
+pytestmark = pytest.mark.engine
 BASH = {
     "$schema": "https://json-schema.org/draft/2020-12/schema",
     "type": "object",
@@ -89,7 +90,7 @@ def test_the_manual_names_each_template_that_is_plain_or_changes_its_prefix(temp
         appends = "never" if not in_a_loop else "always" if fourth.startswith(third) else "in a tool loop"
         table.setdefault((template.family.name, appends), []).append(name)
     rows = [f"| {family} | {appends} | {', '.join(names)} |" for (family, appends), names in sorted(table.items())]
-    manual = (REPOSITORY / "docs" / "templates.md").read_text("utf-8")
+    manual = (REPOSITORY / "docs" / "local-model.md").read_text("utf-8")
     assert "\n".join(rows) in manual, "\n".join(rows)
 
 

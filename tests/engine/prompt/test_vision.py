@@ -21,6 +21,7 @@ from tests.support.llama_server import llama_server
 from tests.support.needs import model_file
 from tests.support.processes import cachepin, cachepin_json, serving
 
+pytestmark = pytest.mark.engine
 PAIRS = pytest.mark.parametrize(
     ("name", "projector"), [("tiny-qwen35", "rows"), ("tiny-gemma3", "square"), ("tiny-llama", "square")]
 )

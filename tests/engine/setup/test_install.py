@@ -33,6 +33,7 @@ def put(path, content=b"GGUF"):
     return path
 
 
+@pytest.mark.engine
 def test_the_worker_runs_the_installed_engine(home, index):
     index.wheels["cpu"] = engine_wheel()
     assert "It runs on the CPU" in cachepin("model", "install").stdout
@@ -42,6 +43,7 @@ def test_the_worker_runs_the_installed_engine(home, index):
 
 
 @linux_only
+@pytest.mark.engine
 def test_each_build_that_does_not_work_is_passed_over_with_its_reason(index, monkeypatch):
     program = put("bin/nvidia-smi", b"#!/bin/sh\necho '| Driver Version: 570.1   CUDA Version: 12.8 |'")
     program.chmod(0o755)
@@ -55,6 +57,7 @@ def test_each_build_that_does_not_work_is_passed_over_with_its_reason(index, mon
     assert "Installed the prebuilt engine for cpu" in said
 
 
+@pytest.mark.engine
 def test_a_failed_install_keeps_the_earlier_engine(home, index):
     index.wheels["cpu"] = engine_wheel()
     cachepin("model", "install")

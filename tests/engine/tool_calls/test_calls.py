@@ -21,6 +21,7 @@ from tests.support.bodies import tool, user
 from tests.support.needs import model_file
 from tests.support.templates import END_OF_CALLS, as_the_model_writes, contents, load_template, make_request
 
+pytestmark = pytest.mark.engine
 SCHEMA = {
     "type": "object",
     "properties": {

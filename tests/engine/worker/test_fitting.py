@@ -17,6 +17,7 @@ from cachepin.engine.worker.setup_warnings import setup_warnings
 from cachepin.errors import CachepinError
 from tests.support.needs import model_file
 
+pytestmark = pytest.mark.engine
 DENSE = Geometry(layers=48, trained_window=262_144, has_experts=False)
 EXPERTS = DENSE._replace(has_experts=True)
 SETTINGS = EngineSettings(model="", cache_folder="")
