@@ -38,6 +38,7 @@ def test_names_stay_text_in_the_terminal_and_in_csv(serve, host):
     assert (row["session"], row["agent"], row["name"]) == ("s1", "'=1+1", "\ufffd2J")
 
 
+@pytest.mark.slow
 def test_a_toggle_takes_effect_at_once_and_persists_but_a_flag_does_not(serve, host):
     simulator = Simulator()
     proxy = serve(host(simulator), "--upstream-kind", "compatible", "--no-pin-stamp", "--betas", "hold")
@@ -50,6 +51,7 @@ def test_a_toggle_takes_effect_at_once_and_persists_but_a_flag_does_not(serve, h
     assert (options["pin_stamp"], options["betas"]) == (False, "pass")
 
 
+@pytest.mark.slow
 def test_stop_names_the_sessions_that_use_the_service(serve, host):
     proxy = serve(host(Simulator()))
     proxy.post("/v1/messages", json=body(), headers=session("busy-session"))

@@ -39,6 +39,7 @@ def test_diff_names_a_file_that_is_no_request(content):
 
 
 @posix_only
+@pytest.mark.slow
 def test_changed_text_comes_from_memory_and_only_recording_puts_it_on_disk(home, serve, host):
     proxy = serve(host(Simulator()))
 
@@ -63,6 +64,7 @@ def test_changed_text_comes_from_memory_and_only_recording_puts_it_on_disk(home,
     assert not home.recordings.exists()
 
 
+@pytest.mark.slow
 def test_a_subscriptions_use_is_recorded(serve, stack):
     limits = {
         "anthropic_ratelimit_unified_5h_utilization": "0.42",

@@ -29,6 +29,7 @@ def test_it_says_when_the_lifetime_fell(first, then, fell):
 
 @pytest.mark.parametrize("theirs", [None, "tr -d '{}' # and a comment", 'echo "it\'s $((1 + 1))"'])
 @posix_only
+@pytest.mark.slow
 def test_it_is_installed_below_one_that_exists_and_undone_without_our_record(home, theirs):
     path = write_settings({"statusLine": {"type": "command", "command": theirs, "padding": 1}} if theirs else {})
     before = json.loads(path.read_text())

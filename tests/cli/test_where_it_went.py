@@ -25,6 +25,7 @@ def groups(by, *flags):
 
 
 @REAL
+@pytest.mark.slow
 def test_every_grouping_and_the_parts_add_up(home, history):
     copy_real_transcripts(history)
     totals = cachepin_json("report")["totals"]
@@ -55,6 +56,7 @@ def test_days_and_models_agree_with_ccusage(history, monkeypatch):
         assert {model: totals[ours] for model, totals in groups("model").items()} == by_model
 
 
+@pytest.mark.slow
 def test_days_and_periods_are_in_local_time_also_after_a_move(monkeypatch):
     evening = datetime(2026, 3, 1, 22, tzinfo=UTC).timestamp()
     write(reply(0, start=evening), reply(3 * 3600, start=evening))
@@ -78,6 +80,7 @@ def test_a_worktree_counts_under_its_repository(tmp_path):
     assert (row["key"], row["requests"]) == (str(shop), "3")
 
 
+@pytest.mark.slow
 def test_the_bare_report_fits_a_screen_and_misses_leads_with_the_dearest():
     copy_real_transcripts("recent-home")
     lines = cachepin("report").stdout.splitlines()
@@ -85,6 +88,7 @@ def test_the_bare_report_fits_a_screen_and_misses_leads_with_the_dearest():
     assert " cold" not in cachepin("misses").stdout and " cold" in cachepin("misses", "--all").stdout
 
 
+@pytest.mark.slow
 def test_health_follows_cost_whatever_the_hit_ratio():
     assert cachepin_json("status")["health"] == "quiet"
     start = time.time() - 1500

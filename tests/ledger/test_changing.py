@@ -46,6 +46,7 @@ def test_a_migration_survives_a_kill(home, statement):
 
 
 @pytest.mark.parametrize("rules_changed", [False, True])
+@pytest.mark.slow
 def test_causes_are_derived_again_in_the_background_when_the_rules_change(home, serve, rules_changed):
     def causes():
         with read_ledger(home) as ledger:

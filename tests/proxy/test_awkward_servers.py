@@ -31,6 +31,7 @@ def redirecting(location, status=307):
 
 @pytest.mark.parametrize("status", [307, 308, 302])
 @pytest.mark.parametrize("location", ["/moved", "../moved", "{url}/moved"])
+@pytest.mark.slow
 def test_a_redirect_within_the_server_works_as_without_us(proxy, upstream, location, status):
     upstream.answer = redirecting(location.format(url=upstream.url), status)
     assert proxy.post("/v1/messages", json=body(), headers=TOKEN).status_code == 200
@@ -83,6 +84,7 @@ def bomb(encoding):
 
 
 @pytest.mark.parametrize("encoding", ["br", "zstd", "gzip"])
+@pytest.mark.slow
 def test_a_reply_that_inflates_to_a_gigabyte_is_relayed_and_counted_in_bounded_memory(proxy, upstream, encoding):
     packed = bomb(encoding)
     upstream.answer = lambda request: request.reply(packed, content_encoding=encoding)
@@ -98,6 +100,7 @@ def peak_megabytes(pid):
 
 
 @pytest.mark.parametrize("start", [b"", event("message_start", message=message())])
+@pytest.mark.slow
 def test_a_200_that_ends_in_an_error_is_a_failed_call(proxy, upstream, start):
     upstream.answer = lambda request: request.reply(start + event("error", error={"type": "overloaded_error"}))
     assert b"overloaded_error" in proxy.post("/v1/messages", json=body()).content

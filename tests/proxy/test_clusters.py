@@ -64,6 +64,7 @@ def test_each_servers_words(error, expected):
 
 @pytest.mark.parametrize("form", ["plain", "gzip", "stream"])
 @pytest.mark.parametrize(("kind", "switch"), [("compatible", "on"), ("compatible", "off"), ("anthropic", "on")])
+@pytest.mark.slow
 def test_an_overflow_is_reworded_only_for_another_model(serve, stack, form, kind, switch):
     def answer(request):
         error = json.dumps({"error": {"message": SGLANG}}).encode()
@@ -114,6 +115,7 @@ def test_a_stream_may_be_cut_anywhere_and_only_the_error_changes(words, line_end
         ("anthropic", "on", {}, None),
     ],
 )
+@pytest.mark.slow
 def test_the_session_is_named_for_a_router(serve, stack, kind, switch, own, expected):
     router = stack.enter_context(RawServer())
     cachepin("config", "affinity", switch)

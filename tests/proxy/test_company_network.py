@@ -17,6 +17,7 @@ def private_ca(tmp_path):
 
 
 @pytest.mark.parametrize("where", ["nowhere", "shell", "settings", "system roots"])
+@pytest.mark.slow
 def test_a_private_ca(serve, stack, private_ca, monkeypatch, tmp_path, where):
     path, context = private_ca
     if where == "shell":

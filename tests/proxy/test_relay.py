@@ -121,6 +121,7 @@ def test_the_upstream_is_cancelled_when_the_client_leaves(proxy, upstream, has_b
     wait_until(lambda: proxy.control.status().streams == 0)
 
 
+@pytest.mark.slow
 def test_hold_retries_once_with_the_clients_own_header_and_holds_that(serve, upstream):
     proxy = serve(upstream.url, "--betas", "hold")
     upstream.answer = lambda request: request.reply(encode(message()), 400 if len(upstream.received) == 2 else 200)
@@ -139,6 +140,7 @@ def test_changed_betas_and_unpinned_stamp_fields_are_reported(proxy):
 
 
 @pytest.mark.parametrize("state", ["off", "on"])
+@pytest.mark.slow
 def test_reuse_where_each_turn_ends_with_a_system_message_that_the_server_moves(serve, host, state):
     simulator = Simulator(PrefixCache(hoist_system=True))
     proxy = serve(host(simulator), "--upstream-kind", "compatible")
@@ -162,6 +164,7 @@ def test_an_unreachable_upstream_is_named(serve):
     assert "could not reach" in cachepin("status").stdout
 
 
+@pytest.mark.slow
 def test_an_upstream_that_stalls_while_connecting(serve):
     with socket.create_server(("127.0.0.1", 0)) as silent:  # it never answers the TLS handshake
         proxy = serve(f"https://127.0.0.1:{silent.getsockname()[1]}")
@@ -169,6 +172,7 @@ def test_an_upstream_that_stalls_while_connecting(serve):
     assert "no connection within" in proxy.control.status().faults[0]
 
 
+@pytest.mark.slow
 def test_a_body_above_64_mb_is_refused(proxy, upstream):
     assert "64 MB" in api_error(proxy.post("/v1/messages", content=b" " * (64 * 2**20 + 1)), 413)
     assert not upstream.received

@@ -73,6 +73,7 @@ def test_a_gateways_own_name_for_claude_changes_no_body(gateway, flags):
 
 
 @pytest.mark.parametrize("asked", [None, "claude-opus-5-6"])
+@pytest.mark.slow
 def test_a_transcript_whose_replies_name_another_model_is_enough(home, gateway, asked):
     gateway.aliases = {"claude-opus-5-6": "glm-4.7"}
     transcripts.write(transcripts.reply(model="glm-4.7", requestedModel=asked, start=time.time()))
@@ -87,6 +88,7 @@ def test_another_projects_transcript_says_nothing_about_this_server(gateway, tmp
     assert fixed_url(gateway) == gateway.url
 
 
+@pytest.mark.slow
 def test_where_both_answer_each_name_is_learned_and_remembered(home, gateway):
     gateway.aliases = {"claude-haiku-4-5": "glm-4.7", "smart": "claude-opus-5-6"}
     url = fixed_url(gateway, "--upstream-kind", "mixed")
@@ -100,6 +102,7 @@ def test_where_both_answer_each_name_is_learned_and_remembered(home, gateway):
 @pytest.mark.parametrize(
     ("kind", "answered", "stamp"), [("anthropic", "glm-4.7", STAMP), ("compatible", "opus", PINNED)]
 )
+@pytest.mark.slow
 def test_the_users_word_outranks_the_reply(gateway, kind, answered, stamp):
     gateway.aliases = {"claude-opus-5-6": answered}
     url = fixed_url(gateway, "--proxy", "--upstream-kind", kind)
@@ -116,6 +119,7 @@ def test_a_fine_tune_in_a_transcript_neither_expires_nor_costs(home):
     ("model", "price", "local", "cost"),
     [(DISTILLED, False, 1, None), ("glm-4.7", True, 0, 0.001), ("glm-4.7:cloud", False, 0, None)],
 )
+@pytest.mark.slow
 def test_loopback_is_free_unless_it_passes_calls_on(home, serve, gateway, model, price, local, cost):
     proxy = serve(gateway.url, "--upstream-kind", "mixed")
     if price:

@@ -26,6 +26,7 @@ def background(home, stack):
 
 
 @pytest.mark.parametrize("blow", ["SIGKILL", "SIGSEGV", "SIGSTOP"])
+@pytest.mark.slow
 def test_it_comes_back_on_its_port_after_dying_or_freezing(home, background, blow):
     os.kill(background.pid, signal.Signals[blow])
     wait_until(lambda: (found := ServiceClient.find(home)) and found.address.pid != background.pid, 90)
@@ -33,6 +34,7 @@ def test_it_comes_back_on_its_port_after_dying_or_freezing(home, background, blo
 
 
 @pytest.mark.parametrize("how", ["stop", "terminate", "stop a frozen one"])
+@pytest.mark.slow
 def test_a_deliberate_end_takes_its_keeper_along(home, background, how):
     keeper = psutil.Process(background.keeper)
     if how == "terminate":
@@ -46,6 +48,7 @@ def test_a_deliberate_end_takes_its_keeper_along(home, background, how):
     assert not psutil.pid_exists(background.pid) and ServiceClient.find(home) is None
 
 
+@pytest.mark.slow
 def test_a_frozen_service_is_named_and_force_ends_it(serve):
     process = serve("http://127.0.0.1:9").process
     process.send_signal(signal.SIGSTOP)
@@ -54,6 +57,7 @@ def test_a_frozen_service_is_named_and_force_ends_it(serve):
     assert process.wait(10) == -signal.SIGKILL
 
 
+@pytest.mark.slow
 def test_a_deleted_ledger_is_begun_again_with_a_notice(home, serve, stack):
     transcripts.write(transcripts.reply())
     proxy = serve(stack.enter_context(RawServer()).url)

@@ -79,6 +79,7 @@ def test_a_stream_outlives_the_tray(home, stack, upstream):
         assert b"".join(chunks) == event("message_stop")
 
 
+@pytest.mark.slow
 def test_the_tray_brings_a_killed_service_back_with_its_ledger(home, stack, upstream):
     url, (_, first) = routed_to(upstream), start_tray(home, stack)
     for _ in range(20):
@@ -103,6 +104,7 @@ def test_an_older_service_is_replaced_once_its_streams_have_ended(home, serve, u
 
 @pytest.mark.parametrize("trouble", ["full", "locked"])
 @linux_only
+@pytest.mark.slow
 def test_requests_pass_an_unwritable_ledger_and_are_counted_later(home, serve, upstream, trouble):
     proxy = serve(upstream.url)
     assert requests_counted() == 0
@@ -117,6 +119,7 @@ def test_requests_pass_an_unwritable_ledger_and_are_counted_later(home, serve, u
 
 
 @pytest.mark.parametrize("part", ["header", "sums"])
+@pytest.mark.slow
 def test_a_corrupt_ledger_is_set_aside_and_history_is_read_again(home, serve, upstream, part):
     transcripts.write(transcripts.reply())
     assert requests_counted() == 1
@@ -134,6 +137,7 @@ def test_a_corrupt_ledger_is_set_aside_and_history_is_read_again(home, serve, up
     assert b"rubbish!" in aside.read_bytes() and requests_counted() == 2
 
 
+@pytest.mark.slow
 def test_a_ledger_from_a_newer_release_is_left_untouched(home, serve, upstream):
     home.create()
     with closing(sqlite3.connect(home.ledger)) as db:
@@ -166,6 +170,7 @@ def test_a_reply_that_is_cut_reaches_the_client_as_cut(serve, upstream, ending):
     assert "broke off" in faults(proxy) and cachepin_json("report")["totals"]["cache_read_tokens"] == 900
 
 
+@pytest.mark.slow
 def test_malformed_events_pass_and_the_sound_ones_count(serve, upstream):
     odd = b'data: {"type":"message_delta",\n\n\xff\xfe\n\n' + event("message_delta", usage={"output_tokens": "many"})
     upstream.answer = lambda request: request.reply(START + odd, content_type="text/event-stream")
@@ -173,6 +178,7 @@ def test_malformed_events_pass_and_the_sound_ones_count(serve, upstream):
     assert cachepin_json("report")["totals"]["output_tokens"] == 5
 
 
+@pytest.mark.slow
 def test_a_stalled_stream_holds_up_no_other(serve, upstream):
     proxy, answer, go_on = serve(upstream.url), upstream.answer, slow_stream(upstream)
     with proxy.stream("POST", "/v1/messages", json=body()), ThreadPoolExecutor(8) as pool:
@@ -182,6 +188,7 @@ def test_a_stalled_stream_holds_up_no_other(serve, upstream):
     assert requests_counted() == 51
 
 
+@pytest.mark.slow
 def test_strange_bodies_pass_as_they_came_and_are_counted(serve, upstream):
     proxy = serve(upstream.url, "--upstream-kind", "compatible", "--betas", "hold")
     deep = encode(body(user("DEEP"))).replace(b'"DEEP"', b"[" * 10_000 + b"]" * 10_000)

@@ -30,6 +30,7 @@ def requests_counted():
 
 @pytest.mark.parametrize("how", ["stop", "terminate"])
 @pytest.mark.parametrize("next_writer", ["a command", "a service"])
+@pytest.mark.slow
 def test_no_answered_call_is_lost_when_it_ends_during_an_import(home, stack, serve, how, next_writer):
     upstream = stack.enter_context(RawServer())
     proxy = serve(upstream.url)
@@ -64,10 +65,12 @@ def test_a_deleted_address_is_written_again(home):
 
 @pytest.mark.parametrize("state", ["full", "read-only"])
 @pytest.mark.parametrize("address", ["kept", "lost"])
+@pytest.mark.slow
 def test_prompts_go_on_whatever_the_state_of_our_folder(state, address):
     run_with_own_mounts(__file__, "prompts_go_on", state, address)
 
 
+@pytest.mark.slow
 def test_calls_that_a_full_disk_could_not_take_are_reported():
     run_with_own_mounts(__file__, "a_loss_is_reported")
 

@@ -46,6 +46,7 @@ def test_an_unreadable_folder_is_a_warning(home, monkeypatch):
 
 
 @linux_only
+@pytest.mark.slow
 def test_odd_names_pipes_and_nul_are_read_or_skipped():
     folder = write(reply(cwd="/work/\0", start=time.time())).parent
     write(reply(), name=os.fsdecode(b"caf\xe9.jsonl"))

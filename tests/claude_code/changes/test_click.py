@@ -32,6 +32,7 @@ def test_fix_routes_the_server_and_undo_restores_the_file_without_the_service(ho
     assert path.read_bytes() == before and list(path.parent.iterdir()) == [path]
 
 
+@pytest.mark.slow
 def test_without_evidence_claude_is_assumed_and_the_flag_is_named(host):
     path = write_settings({"env": {"ANTHROPIC_BASE_URL": host(simulator := Simulator())}})
     before = path.read_bytes()
@@ -40,6 +41,7 @@ def test_without_evidence_claude_is_assumed_and_the_flag_is_named(host):
     assert system_as_received(simulator, base_url(path)) == STAMP
 
 
+@pytest.mark.slow
 def test_a_configured_model_shows_another_server_and_claudes_models_are_still_left_alone(host):
     path = write_settings({"env": {"ANTHROPIC_BASE_URL": host(simulator := Simulator()), "ANTHROPIC_MODEL": "qwen"}})
     cachepin("fix")
@@ -48,6 +50,7 @@ def test_a_configured_model_shows_another_server_and_claudes_models_are_still_le
 
 
 @pytest.mark.parametrize("name", ["settings.json", "settings.local.json"])
+@pytest.mark.slow
 def test_a_projects_url_is_overridden_in_its_local_file(host, name):
     path = write_settings({"env": {"ANTHROPIC_BASE_URL": host(simulator := Simulator())}}, Path(".claude", name))
     before = path.read_bytes()
@@ -58,6 +61,7 @@ def test_a_projects_url_is_overridden_in_its_local_file(host, name):
     assert path.read_bytes() == before and list(path.parent.iterdir()) == [path]
 
 
+@pytest.mark.slow
 def test_a_running_session_keeps_its_server_when_another_is_set_up(host):
     urls, simulators = [], [Simulator(), Simulator()]
     for simulator in simulators:
@@ -69,6 +73,7 @@ def test_a_running_session_keeps_its_server_when_another_is_set_up(host):
     assert base_url(path) == own
 
 
+@pytest.mark.slow
 def test_a_service_on_another_port_still_answers_where_claude_code_was_sent(host, serve):
     path = write_settings({"env": {"ANTHROPIC_BASE_URL": host(simulator := Simulator())}})
     cachepin("fix", "--upstream-kind", "compatible")

@@ -18,6 +18,7 @@ from tests.support.disks import Disk, run_with_own_mounts
 from tests.support.processes import cachepin, cachepin_json, end_service
 from tests.support.sessions import KeyServer, ask_once
 
+pytestmark = pytest.mark.slow
 PAGE = 4096
 FIX = ("fix", "--upstream-kind", "compatible")
 

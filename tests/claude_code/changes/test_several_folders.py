@@ -8,6 +8,8 @@ from tests.support.client import write_settings
 from tests.support.processes import cachepin, cachepin_json, free_port
 from tests.support.transcripts import lines, reply
 
+pytestmark = pytest.mark.slow
+
 
 def account(folder, port):
     (folder / "projects" / "p").mkdir(parents=True)

@@ -27,6 +27,7 @@ def files_holding(text, folder):
 
 @pytest.mark.parametrize("place", ["user", "project"])
 @pytest.mark.parametrize("lost", ["the record", "a part of it", "our folder", "all but the settings"])
+@pytest.mark.slow
 def test_with_our_files_lost(home, a, place, lost):
     path = write_settings({"env": a.env}, LOCAL if place == "project" else None)
     before = path.read_bytes()
@@ -46,6 +47,7 @@ def test_with_our_files_lost(home, a, place, lost):
         assert "Restored" in cachepin("undo").stdout and path.read_bytes() == before
 
 
+@pytest.mark.slow
 def test_after_a_switcher_has_brought_an_earlier_route_back(a, b):
     path = write_settings({"env": a.env})
     cachepin("fix", *ANOTHER_MODEL)
@@ -58,6 +60,7 @@ def test_after_a_switcher_has_brought_an_earlier_route_back(a, b):
 
 
 @pytest.mark.parametrize("new_place", ["renamed", "far/away"])
+@pytest.mark.slow
 def test_after_the_project_was_moved(a, tmp_path, monkeypatch, new_place):
     before = write_settings({"env": a.env}, LOCAL).read_bytes()
     cachepin("fix", *ANOTHER_MODEL)
@@ -116,6 +119,7 @@ main()"""
 
 
 @pytest.mark.parametrize("how", ["the user's word", "a new URL"])
+@pytest.mark.slow
 def test_a_fix_for_claude_takes_back_what_was_set_for_another_model(a, how):
     path = write_settings({"env": a.env})
     cachepin("fix", *ANOTHER_MODEL)

@@ -32,6 +32,7 @@ def url(a):
     return f"{a.url}/{SECRET}"
 
 
+@pytest.mark.slow
 def test_sessions_on_an_added_route_go_on_while_the_service_lives(home, a, url):
     cachepin("fix", "--upstream", url, *ANOTHER_MODEL)
     assert files_with_the_secret(home, url)
@@ -49,6 +50,7 @@ def test_sessions_on_an_added_route_go_on_while_the_service_lives(home, a, url):
     assert paths_asked_of(a) == [f"/{SECRET}/v1/messages"] * 6
 
 
+@pytest.mark.slow
 def test_a_service_that_undo_had_to_start_knows_the_whole_url(home, a, url):
     cachepin("fix", "--upstream", url, *ANOTHER_MODEL)
     with Session() as plain:
@@ -59,6 +61,7 @@ def test_a_service_that_undo_had_to_start_knows_the_whole_url(home, a, url):
     assert paths_asked_of(a) == [f"/{SECRET}/v1/messages"] * 2
 
 
+@pytest.mark.slow
 def test_a_route_that_replaced_the_url_still_leads_there_and_nowhere_else(home, a, b, url):
     write_settings({"env": {URL: url}})
     cachepin("fix", *ANOTHER_MODEL)

@@ -26,6 +26,7 @@ from tests.support.raw_server import RawServer
 from tests.support.sessions import SOURCES, URL, KeyServer, Session, credentials_in, read, settings_files
 from tests.support.stand_in_client import headers_for
 
+pytestmark = pytest.mark.slow
 STEPS = 10
 SEEDS = json.loads(os.environ.get("CACHEPIN_TEST_SEEDS", "null")) or [*range(13), 127, 145, 156]
 ANTHROPICS_KEYS = ("sk-ant-api03-work", "sk-ant-api03-home")

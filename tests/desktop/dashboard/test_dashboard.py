@@ -36,6 +36,7 @@ def column(table, index=0):
     return [table.topLevelItem(row).text(index) for row in range(table.topLevelItemCount())]
 
 
+@pytest.mark.slow
 def test_an_empty_dashboard_says_what_to_do_and_then_fills_live(dashboard, until):
     window = dashboard(0)
     until(lambda: "Use Claude Code" in window.sessions.message.text())
@@ -66,6 +67,7 @@ def test_real_history_is_shown_sorted_filtered_and_searched(dashboard, until):
     assert sum(map(int, column(window.trend.days, 1))) == 440
 
 
+@pytest.mark.slow
 def test_a_click_on_a_rebuild_shows_its_cause_cost_advice_and_text(serve, host, dashboard, until, qtbot):
     proxy = serve(host(Simulator()))
     for day in ("Monday", "Monday", "Tuesday"):
@@ -86,6 +88,7 @@ def test_a_click_on_a_rebuild_shows_its_cause_cost_advice_and_text(serve, host, 
     assert "read 0" in page.readout.text() and "between sessions" in page.detail.advice()
 
 
+@pytest.mark.slow
 def test_the_chart_is_painted_to_scale_and_works_by_keyboard(dashboard, until, qtbot):
     write(*turns([20] * 40 + [900] + [20] * 9))
     page = dashboard(50).sessions
@@ -112,6 +115,7 @@ def test_the_chart_is_painted_to_scale_and_works_by_keyboard(dashboard, until, q
     assert chart.viewRect().width() > 8900
 
 
+@pytest.mark.slow
 def test_losses_are_ranked_and_lead_to_their_session(dashboard, until, qtbot):
     write(*turns([20, 900, 900]), reply(1830, 39_000, 3000))
     window = dashboard(4)
@@ -123,6 +127,7 @@ def test_losses_are_ranked_and_lead_to_their_session(dashboard, until, qtbot):
     until(lambda: window.sessions.detail.isVisible() and "40,500 tokens" in window.sessions.detail.title.text())
 
 
+@pytest.mark.slow
 def test_selecting_a_subagent_charts_it_alone(dashboard, until):
     write(*turns([20, 20]))
     write(reply(), name="s1/subagents/agent-a.jsonl")
@@ -135,6 +140,7 @@ def test_selecting_a_subagent_charts_it_alone(dashboard, until):
     assert [call.agent for call in page.chart.timeline.calls] == ["a"]
 
 
+@pytest.mark.slow
 def test_a_download_shows_its_progress_pauses_and_is_chosen_when_done(dashboard, until, monkeypatch):
     arrived = threading.Event()
 
@@ -156,6 +162,7 @@ def test_a_download_shows_its_progress_pauses_and_is_chosen_when_done(dashboard,
     until(lambda: cachepin_json("config")["model"].endswith("tiny.gguf"))
 
 
+@pytest.mark.slow
 def test_exports(dashboard, until, monkeypatch, tmp_path):
     write(*turns([20, 900]))
     window = dashboard(2)
@@ -183,6 +190,7 @@ def test_exports(dashboard, until, monkeypatch, tmp_path):
     assert "Exported 2 calls" in told[0] and "2 were here already" in told[1]
 
 
+@pytest.mark.slow
 def test_the_settings_page_covers_every_option(dashboard, until):
     window = dashboard(0)
     fields = window.pages[Page.SETTINGS].fields
@@ -202,6 +210,7 @@ def test_the_settings_page_covers_every_option(dashboard, until):
     until(lambda: fields["parallel"].value() == 2)
 
 
+@pytest.mark.slow
 def test_every_control_has_a_name_and_every_label_is_plain_text(dashboard):
     window = dashboard(0)
     reachable = [one for one in window.findChildren(QWidget) if one.focusPolicy().value & Qt.FocusPolicy.TabFocus.value]
@@ -225,6 +234,7 @@ def test_every_control_has_a_name_and_every_label_is_plain_text(dashboard):
     assert window.minimumSizeHint().width() <= 1024 and window.minimumSizeHint().height() <= 610
 
 
+@pytest.mark.slow
 def test_diagnostics_hold_no_secret_or_prompt(desktop, until, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://127.0.0.1:9/sk-in-a-path")
     write(prompt("my private plan"), *turns([20, 900], start=time.time() - 1000))

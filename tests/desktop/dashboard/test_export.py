@@ -3,6 +3,7 @@
 import gzip
 import time
 
+import pytest
 from PySide6.QtWidgets import QFileDialog
 
 from cachepin.desktop import history_menu
@@ -10,6 +11,8 @@ from cachepin.desktop.dashboard.query import Focus
 from cachepin.desktop.pages import Page
 from cachepin.usage.groups import Grouping
 from tests.support.transcripts import prompt, turns, write
+
+pytestmark = pytest.mark.slow
 
 
 def test_with_one_project_chosen(desktop, until, monkeypatch, tmp_path):

@@ -12,6 +12,8 @@ from cachepin.desktop.pages import Page
 from tests.support.processes import cachepin, cachepin_json
 from tests.support.transcripts import copy_real_transcripts, prompt, reply, turns, write
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def overview(desktop, until):
@@ -19,7 +21,7 @@ def overview(desktop, until):
         requests = cachepin_json("report")["totals"]["requests"]
         window = desktop().open_dashboard()
         until(lambda: window.summary and window.summary.report.totals.requests == requests)
-        until(lambda: not requests or "Replaying" not in window.overview.suggestions.note.text())
+        until(lambda: not requests or "Replaying" not in window.overview.plan.heading.text())
         assert window.overview.isVisible()
         return window
 
@@ -41,7 +43,7 @@ def shown(widget):
     return " | ".join(label.text() for label in widget.findChildren(QLabel) if label.isVisible())
 
 
-def test_real_history_shows_the_dearest_project_the_largest_loss_and_the_best_action(overview, click_the_first, until):
+def test_real_history_shows_the_dearest_project_and_the_largest_loss(overview, click_the_first, until):
     copy_real_transcripts("recent-home")
     projects = cachepin_json("report", "--by", "project")["groups"]
     dearest = max(projects, key=lambda one: one["totals"]["cost_usd"])
@@ -60,18 +62,14 @@ def test_real_history_shows_the_dearest_project_the_largest_loss_and_the_best_ac
     cause, *_ = click_the_first(page.causes)
     assert window.losses.isVisible() and window.losses.detail.title.text().startswith(cause)
 
-    window.bring_up(Page.OVERVIEW)
-    gains = [line.suggestion.usd for line in page.suggestions.lines if line.isVisible()]
-    assert gains == sorted(gains, reverse=True) and gains[0] > 10
-
 
 def test_with_an_api_key_the_best_action_is_one_click_away(overview, until):
-    write(*turns(([20] * 6 + [400]) * 10, start=time.time() - 86400, version="2.1.170"))
+    write(*turns(([20] * 6 + [400]) * 30, start=time.time() - 86400, version="2.1.170"))
     page = overview().overview
     assert page.headline.spent.heading.text() == "Spent" and page.headline.spent.figure.text().startswith("$")
     assert page.causes.topLevelItem(0).text(0) == "Cache expired"
-    best = page.suggestions.lines[0]
-    assert re.search(r"\$\d.*simulated", best.title.text()) and best.button.isVisible()
+    until(lambda: page.plan.accept.isVisible())
+    assert re.search(r"\$\d.*simulated", page.plan.heading.text())
 
 
 def test_a_subscriber_is_led_with_the_plans_limits(overview, until):
@@ -103,7 +101,7 @@ def test_a_local_server_shows_tokens_and_no_made_up_zero(overview, click_the_fir
 
 def test_no_history_says_what_to_do_and_then_fills(overview, until):
     page = overview().overview
-    assert "Use Claude Code" in shown(page) and "$" not in shown(page) and not page.suggestions.isVisible()
+    assert "Use Claude Code" in shown(page) and "$" not in shown(page) and not page.plan.isVisible()
     write(reply(start=time.time()))
     until(lambda: page.groups.isVisible() and page.groups.topLevelItemCount() == 1)
 

@@ -60,6 +60,7 @@ def test_a_server_that_only_history_shows_is_never_written_into_the_settings(des
     assert "cachepin run" in answer("Close") and not variables()
 
 
+@pytest.mark.slow
 def test_toggles_act_on_the_service_for_another_server(desktop, until):
     write_settings({"env": {"ANTHROPIC_BASE_URL": URL}})
     cachepin("fix", "--upstream-kind", "compatible")
@@ -70,6 +71,7 @@ def test_toggles_act_on_the_service_for_another_server(desktop, until):
         assert entries(app)[title].isChecked() == bool(value) and cachepin_json("config")[option] == value
 
 
+@pytest.mark.slow
 def test_before_claude_the_pin_is_the_clients_switch_and_warns_of_auto_mode(desktop, answer, until):
     write(prompt(permissionMode="auto", start=time.time()), reply(start=time.time()))
     app = desktop()
@@ -82,6 +84,7 @@ def test_before_claude_the_pin_is_the_clients_switch_and_warns_of_auto_mode(desk
     until(lambda: not variables())
 
 
+@pytest.mark.slow
 def test_a_toggle_that_needs_the_proxy_first_says_what_is_lost(desktop, answer):
     entries(app := desktop())["Stabilize beta header"].trigger()
     assert "Remote Control" in answer("Cancel") and not variables()
@@ -92,6 +95,7 @@ def test_a_toggle_that_needs_the_proxy_first_says_what_is_lost(desktop, answer):
 
 
 @pytest.mark.parametrize("wanted", ["on", "off"])
+@pytest.mark.slow
 def test_a_costly_rebuild_changes_the_icon_and_notifies(desktop, until, wanted):
     cachepin("config", "notify_rebuilds", wanted)
     app, alerts = desktop(), []
@@ -117,19 +121,21 @@ def test_the_expiry_warning_names_the_dearest_cache_and_comes_seldom():
     assert "Mend the cart" in due.title and "$0.52" in due.text
 
 
+@pytest.mark.slow
 def test_the_menu_shows_todays_spend_live_sessions_and_the_clicks_gain(desktop, until):
     write(*turns(([20] * 6 + [400]) * 30, start=time.time() - 3 * 86400, version="2.1.358"), name="old.jsonl")
     now = {"start": time.time(), "session": "s2"}
     write(prompt("Mend the cart", **now), reply(0, 0, 100_000, **now), name="s2.jsonl")
     app = desktop()
-    until(lambda: app.controller.gain.sentence and app.controller.pulse.caches)
+    until(lambda: app.controller.plan and app.controller.plan.steps and app.controller.pulse.caches)
     menu = "\n".join(entries(app))
     assert "Today: $0.38 for 1 request" in menu and "Mend the cart: 100K tokens, warm for 4:" in menu
-    assert "The fix would have saved about $" in menu and "`" not in menu
+    assert " would have saved about $" in menu and "`" not in menu
     assert not variables()
 
 
 @pytest.mark.parametrize("wanted", ["on", "off"])
+@pytest.mark.slow
 def test_a_budget_that_is_nearly_used_is_told_once(desktop, until, wanted):
     cachepin("config", "notify_limits", wanted)
     cachepin("config", "daily_budget_usd", "0.4")
@@ -143,6 +149,7 @@ def test_a_budget_that_is_nearly_used_is_told_once(desktop, until, wanted):
     assert [alert.title for alert in alerts] == ["Daily budget: $0.38 of $0.40 used"] * (wanted == "on")
 
 
+@pytest.mark.slow
 def test_a_stopped_service_and_a_broken_settings_file_are_shown(desktop, until):
     app = desktop()
     (claude_folder() / "settings.json").write_text("{,}")
@@ -152,6 +159,7 @@ def test_a_stopped_service_and_a_broken_settings_file_are_shown(desktop, until):
     until(lambda: app.controller.status)
 
 
+@pytest.mark.slow
 def test_start_at_login(desktop, until):
     app = desktop()
     for wanted in (True, False):
@@ -159,6 +167,7 @@ def test_start_at_login(desktop, until):
         until(lambda wanted=wanted: login_item().is_on() == wanted)
 
 
+@pytest.mark.slow
 def test_a_fix_or_undo_from_the_command_line_wakes_the_trays_long_poll(desktop, home):
     write_settings({"env": {"ANTHROPIC_BASE_URL": URL}})
     desktop()
@@ -169,6 +178,7 @@ def test_a_fix_or_undo_from_the_command_line_wakes_the_trays_long_poll(desktop, 
         assert service.status().revision > before
 
 
+@pytest.mark.slow
 def test_the_click_offers_keep_warm_with_the_gain_from_this_history(desktop, answer, until):
     write(*turns(([20] * 6 + [400]) * 30, start=time.time() - 86400, version="2.1.358", model="claude-opus-5-6"))
     entries(desktop())["Fix Claude Code cache"].trigger()
@@ -176,6 +186,7 @@ def test_the_click_offers_keep_warm_with_the_gain_from_this_history(desktop, ans
     until(lambda: cachepin_json("config")["keep_warm"])
 
 
+@pytest.mark.slow
 def test_a_second_click_shows_its_changes_before_it_makes_them(desktop, answer, until):
     rows = turns(([20] * 6 + [400]) * 30, start=time.time() - 86400, version="2.1.358", model="claude-opus-5-6")
     write({"type": "api-request-route", "credential": "key", "sessionId": "s1"}, *rows)

@@ -114,6 +114,7 @@ def hub(stack, monkeypatch):
     return hub
 
 
+@pytest.mark.slow
 def test_a_broken_download_goes_on_where_it_stopped(home, hub):
     hub.cuts_at = MB
     assert "broke off" in failure("model", "download", Q8)
@@ -132,6 +133,7 @@ def test_a_single_cut_is_mended_without_the_user(home, hub):
     assert (home.models / Q8_PATH).read_bytes() == CONTENT
 
 
+@pytest.mark.slow
 def test_a_paused_download_goes_on_where_it_stopped(home, hub):
     with pytest.raises(CachepinError, match=r"^Paused\.$"):
         download_model(Q8, home.models, pause_after_a_megabyte)
@@ -202,6 +204,7 @@ def test_the_main_model_and_its_projector_are_chosen_among_real_names(home, hub,
     assert files_in(home.models) == [f"some/model/{name}.gguf" for name in expected]
 
 
+@pytest.mark.slow
 def test_wrong_names_and_damage_are_named(home, hub):
     hub.content = CONTENT[::-1]
     causes_by_name = {
@@ -221,6 +224,7 @@ def test_an_endpoint_that_is_no_hub_is_named(hub, answer):
     assert "Check HF_ENDPOINT" in failure("model", "download", Q8)
 
 
+@pytest.mark.slow
 def test_a_busy_hub_is_not_blamed_on_the_name(hub):
     hub.answer = lambda request: request.reply(status=503, retry_after=0)
     assert failure("model", "download", Q8).endswith("answered 503 for some/model. Try again later.")
@@ -261,6 +265,7 @@ def test_nothing_else_is_sent_asked_or_written(hub, stack, monkeypatch):
     assert files_in(Path.home()) == [".cache/huggingface/token"]
 
 
+@pytest.mark.slow
 def test_the_tray_and_the_service_start_without_the_library():
     modules = "cachepin.desktop.dashboard.model.page, cachepin.cli.model, cachepin.service.server"
     program = f"import sys, {modules}; print(*sys.modules)"

@@ -62,6 +62,7 @@ def test_any_order_twice_and_in_circles_gives_the_same_totals_and_causes(seed):
 
 
 @pytest.mark.parametrize("flags", [(), ("--no-names",)])
+@pytest.mark.slow
 def test_real_history_arrives_whole_and_a_shared_transcript_counts_once(monkeypatch, flags):
     copy_real_transcripts("recent-home")
     cachepin("export", "laptop.jsonl", *flags)
@@ -77,6 +78,7 @@ def test_real_history_arrives_whole_and_a_shared_transcript_counts_once(monkeypa
     assert [(one["cause"], one["lost_tokens"]) for one in cachepin_json("misses")] == causes
 
 
+@pytest.mark.slow
 def test_machines_of_one_name_are_told_apart_and_the_click_heeds_only_its_own(home):
     for name in ("a", "b"):
         work(machine(name), name, name)
@@ -128,6 +130,7 @@ DAMAGE = {
 
 
 @pytest.mark.parametrize("reason", DAMAGE)
+@pytest.mark.slow
 def test_a_bad_file_is_refused_with_its_reason_and_nothing_is_merged(reason):
     work(machine("a"), 1, "a")
     shutil.rmtree(claude_folder() / "projects")

@@ -64,6 +64,7 @@ def mended(home):
     return report(home).totals
 
 
+@pytest.mark.slow
 def test_with_a_damaged_index_the_next_report_is_whole(home, pages):
     before = cachepin_json("report")
     spoil(home, *pages["sums_by_time"], *pages["sums_by_agent"], *pages["calls_by_agent"], *pages["rebuilds_by_time"])
