@@ -28,6 +28,7 @@ schema.migrate(db, Path(sys.argv[1]))
 
 @pytest.mark.parametrize("statement", [2, 4, 6, 9])
 @posix_only
+@pytest.mark.slow
 def test_a_migration_survives_a_kill(home, statement):
     home.create()
     with closing(sqlite3.connect(home.ledger, isolation_level=None)) as db:

@@ -77,6 +77,7 @@ def test_with_no_watches_left_the_folder_is_polled(home, monkeypatch):
 
 
 @pytest.mark.parametrize("put_away", [shutil.rmtree, lambda projects: projects.rename(projects.with_name("before"))])
+@pytest.mark.slow
 def test_a_folder_that_takes_the_place_of_projects_is_followed(home, put_away):
     def counted():
         with read_ledger(home) as ledger:
@@ -116,6 +117,7 @@ def test_a_later_process_reads_only_what_is_new(home, monkeypatch):
     assert cachepin_json("report")["totals"]["requests"] == 501
 
 
+@pytest.mark.slow
 def test_the_changed_text_is_found_without_holding_the_file(home):
     def asked(number, first):
         tail = [message_hash(message).hex() for message in (user("start"), assistant("ok"), user(first))]

@@ -45,6 +45,7 @@ def test_real_transcripts_give_the_known_totals_however_often_they_are_read():
 
 @pytest.mark.parametrize("step", ["read_batch", "derive"])
 @pytest.mark.parametrize("survived", [0, 2])
+@pytest.mark.slow
 def test_an_import_that_is_cut_off_loses_and_doubles_nothing(home, monkeypatch, step, survived):
     module = stale_conversations if step == "derive" else importer
     copy_real_transcripts()

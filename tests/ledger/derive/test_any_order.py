@@ -93,6 +93,7 @@ def seen_live(chance, calls):
 
 
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.slow
 def test_order_cuts_and_sources_change_nothing(home, tmp_path, seed):
     chance = random.Random(seed)
     files = history(chance)

@@ -35,6 +35,7 @@ def figures(home):
 
 
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.slow
 def test_any_order_twice_and_in_circles_gives_the_same_totals_and_causes(seed):
     chance = random.Random(seed)
     homes = [machine(name) for name in "abc"]
