@@ -1,6 +1,6 @@
 """The keep-warm policy on 350 public sessions, judged by their true prefixes. All figures are simulated.
 
-With --defaults, it prints the shares for analysis/gaps.py instead.
+With --defaults, it prints the shares for savings/learned.py instead.
 """
 
 import sys
@@ -11,7 +11,7 @@ from tests.benchmarks.verdict import Verdict
 from tests.support.public_sessions import Judge, defaults_from, read_sessions, relative_cost
 
 SIGNALS = {
-    "none": lambda request: None,
+    "none": lambda request: "any",
     "what it waits for": lambda request: request.waiting,
     "and a prompt above 120K": lambda request: (request.waiting, request.prompt > 120_000),
     "and a reply above 400 tokens": lambda request: (request.waiting, request.output > 400),

@@ -90,6 +90,7 @@ def test_a_stranger_that_repeats_our_health_gets_no_prompt_and_no_token(home, as
 
 
 @pytest.mark.parametrize("trick", ["passes the challenge on", "names our process", "names its own process"])
+@pytest.mark.slow
 def test_a_stranger_gains_nothing_from_our_service_on_another_port(home, trick):
     ours = ensure_service(home, ["--port", "0"]).address
 

@@ -94,7 +94,7 @@ def test_a_subagent_whose_replies_outlast_the_cache_is_told_to_lengthen_it(home)
     assert replay["advice"] == "1h"
     assert replay["outcomes"]["1h"]["input_cost_usd"] == pytest.approx((159_000 * 10 + 1_586_000 * 0.5) / 1e6, rel=0.01)
     said = cachepin("misses").stdout
-    assert "subagentPromptCacheTtl" in said and "would have saved $7." in said and "can do this" in said
+    assert "subagentPromptCacheTtl" in said and "subagents last an hour: $7." in said
 
 
 def test_hits_that_something_unseen_kept_alive_stay_hits_in_the_replay(home):

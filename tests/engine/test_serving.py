@@ -111,21 +111,17 @@ def test_turns_sessions_and_a_restart_reuse_the_prefix(home, name):
 
 
 @pytest.mark.parametrize("name", TINY_MODELS)
-def test_an_echoed_reply_is_not_read_again_where_the_template_allows(engine, name):
+def test_an_echoed_reply_is_not_read_again(engine, name):
     service = engine(name)
-
-    def is_reused_in_other_tokens(prompt):
-        first = service.post("/v1/messages", json=body(user(prompt), max_tokens=60)).json()
-        next_turn = body(user(prompt), assistant(*first["content"]), TOOL_RESULT)
-        usage = service.post("/v1/messages", json=next_turn | {"max_tokens": 1}).json()["usage"]
-        read_again = sum(first["usage"].values()) - usage["cache_read_input_tokens"]
-        as_tokenized = service.post("/v1/messages/count_tokens", json=next_turn).json()["input_tokens"]
-        as_written = sum(usage.values()) - usage["output_tokens"]
-        return read_again == 1 and as_written != as_tokenized  # the last token is never decoded
-
-    # A random model often begins with a space, which the template trims. And a reply whose text gives
-    # the same tokens again proves nothing, since any cache would match it.
-    assert any(is_reused_in_other_tokens(f"Question {number}") for number in range(200))
+    # Left to itself, a random model often begins with a space, which is trimmed and so cannot be echoed.
+    letters = {"format": {"type": "json_schema", "schema": {"type": "string", "pattern": "^[a-z]{2000}$"}}}
+    for number in range(5):
+        question = user(f"Question {number}")
+        first = service.post("/v1/messages", json=body(question, max_tokens=60, output_config=letters)).json()
+        next_turn = body(question, assistant(*first["content"]), TOOL_RESULT, max_tokens=1, output_config=letters)
+        second = service.post("/v1/messages", json=next_turn).json()
+        read_again = sum(first["usage"].values()) - second["usage"]["cache_read_input_tokens"]
+        assert read_again == 1  # the last token is never decoded
 
 
 def test_bad_requests_get_api_errors_and_overflow_the_words_that_compact(engine):

@@ -183,7 +183,7 @@ def test_a_refresh_is_counted_although_its_session_is_cleared_meanwhile(home, ho
         totals = cachepin_json("report")["totals"]
     spending = load_spending(home)
     assert totals["refreshes"] == 1 and not spending.reservations
-    assert sum(spending.spent_usd.values()) == pytest.approx(totals["refresh_usd"])
+    assert sum(day["keep_warm"] for day in spending.spent_usd.values()) == pytest.approx(totals["refresh_usd"])
 
 
 def test_a_real_turn_is_never_answered_in_place_of_a_refresh(home, host):
@@ -209,7 +209,7 @@ def test_a_clouds_cache_is_kept_warm_too(home, host):
         vertex = {"CLAUDE_CODE_USE_VERTEX": "1", "CLAUDE_CODE_SKIP_VERTEX_AUTH": "1", "CLOUD_ML_REGION": "global"}
         vertex["ANTHROPIC_VERTEX_BASE_URL"] = host(in_front_of(simulator, as_vertex))
         claude("2.1.358", "Work.", "--model", "claude-opus-5-6", ANTHROPIC_VERTEX_PROJECT_ID="shop", **vertex)
-    assert share_read(turns_of(simulator)) > 0.95 and sum(load_spending(home).spent_usd.values()) > 0
+    assert share_read(turns_of(simulator)) > 0.95 and load_spending(home).spent_usd
 
 
 def test_a_prompt_that_would_rebuild_a_large_lapsed_cache_is_held_once(home):

@@ -6,10 +6,13 @@ from collections import defaultdict
 from dataclasses import dataclass
 from itertools import pairwise
 
+from msgspec.structs import replace
+
 from cachepin.messages.waiting import Waiting
 from cachepin.pricing.rates import Rates
-from cachepin.savings.keep_warm import Refresh, is_worth_it
-from cachepin.savings.learned import EDGES, HORIZON, Gap, Gaps, Situation
+from cachepin.savings.actions.refresh import REFRESH
+from cachepin.savings.learned import EDGES, HORIZON, Gap, Gaps, Learned, Situation
+from cachepin.savings.state import State
 from tests.support.needs import shared_data
 
 FOREVER = float("inf")
@@ -104,15 +107,15 @@ class Judge:
         self.gaps = gaps or Gaps()
         self.kind_of = kind_of or (lambda request: request.situation)
 
-    def policy(self, request, refresh, waited):
-        return is_worth_it(refresh, self.gaps.odds(self.kind_of(request)), waited)
+    def policy(self, request, state, waited):
+        return REFRESH.gain(replace(state, waited=waited), Learned(self.gaps)) is not None
 
-    def nothing(self, request, refresh, waited):
+    def nothing(self, request, state, waited):
         return False
 
-    def foresight(self, request, refresh, waited):
+    def foresight(self, request, state, waited):
         needed = (request.gap - self.lifetime.seconds) / self.lifetime.refresh_after
-        return 0 < needed < FOREVER and (int(needed) + 1) * refresh.cost < refresh.cost_of_a_lapse * 0.9
+        return 0 < needed < FOREVER and (int(needed) + 1) * REFRESH.cost(state) < state.cost_of_a_lapse * 0.9
 
     def cost(self, sessions, decide):
         return sum(self._session_cost(requests, decide) for requests in sessions)
@@ -131,17 +134,17 @@ class Judge:
                     read = min(request.shared, protected)
             cost += (read * self.rates.read + (request.prompt - read) * write_rate) / 1e6
             in_mid_turn = self.as_the_client_does and request.stop != "end_turn"
-            refresh = Refresh.after(
-                read, request.prompt - read, in_mid_turn=in_mid_turn, rates=self.rates, lifetime=self.lifetime
-            )
+            protected = read if in_mid_turn else request.prompt
+            sizes = {"tokens": request.prompt, "readable": protected, "waited": 0, "age": 0}
+            state = State(**sizes, rates=self.rates, lifetime=self.lifetime, situation=self.kind_of(request))
             is_closed = request.is_over or (self.closed and request.gap == FOREVER)
             silence = 0 if is_closed else min(request.gap, HORIZON)
             count = 0
-            while (due := (count + 1) * self.lifetime.refresh_after) < silence and decide(request, refresh, due):
+            while (due := (count + 1) * self.lifetime.refresh_after) < silence and decide(request, state, due):
                 count += 1
-            cost += count * (refresh.protected * self.rates.read + refresh.unprotected + 15) / 1e6
+            cost += count * (protected * self.rates.read + request.prompt - protected + 15) / 1e6
             warm_for = count * self.lifetime.refresh_after + self.lifetime.seconds
-            entries[request.seq] = (request, warm_for, refresh.protected)
+            entries[request.seq] = (request, warm_for, protected)
         for request in requests:
             if not request.is_over and not (self.closed and request.gap == FOREVER):
                 self.gaps.odds(self.kind_of(request)).learn(Gap(request.situation, request.gap, request.gap < FOREVER))

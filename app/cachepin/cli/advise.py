@@ -3,6 +3,7 @@
 import time
 from argparse import Namespace
 from collections.abc import Iterator
+from pathlib import Path
 
 import msgspec
 
@@ -12,63 +13,81 @@ from cachepin.config.files import save_json
 from cachepin.config.paths import Home
 from cachepin.config.stores.price_list import Overrides
 from cachepin.diagnosis.causes import SHORTENED_LIFETIMES
-from cachepin.ledger.read.replays import replay_history
+from cachepin.ledger.read.history_summary import read_history_summary
+from cachepin.operations.plan import plan_for
 from cachepin.pricing import formatting
 from cachepin.pricing.lifetimes import Lifetime
 from cachepin.pricing.rates import Rates
-from cachepin.savings.replay import DAYS, FEWEST_REQUESTS, SMALLEST_GAIN, WhatIf
+from cachepin.savings.actions.refresh import REFRESH
+from cachepin.savings.history import DAYS, Group, GroupHistory
+from cachepin.savings.replay import Outcome, Scenario
 
-_NAMES = {"main": "Main conversations", "subagents": "Subagents"}
+_CHOICES = {
+    f"{lifetime}{suffix}": Scenario(lifetime, actions)
+    for suffix, actions in (("", ()), ("+warm", (REFRESH,)))
+    for lifetime in Lifetime
+}
+"""By the names that scripts know them by. Those without a refresh come first, and so win among equals."""
 
 
 def advise(home: Home, arguments: Namespace) -> None:
     since = time.time() - DAYS * 86400 if arguments.since is None else arguments.since
     with current_ledger(home) as ledger:
-        replays = replay_history(ledger, since)._asdict()
+        summary = read_history_summary(ledger, None, since)
         rebuilds = ledger.rebuilds(since, losses_only=True)
+    groups = summary.history.groups
+    plan = plan_for(home, summary, Path.cwd())
     if arguments.json:
-        print_json({name: _as_json(replay) for name, replay in replays.items()})
+        print_json({**{group.value: _as_json(history) for group, history in groups.items()}, "savings": plan.as_json()})
         return
-    replayed = {_NAMES[name]: replay for name, replay in replays.items() if replay.requests}
-    if not replayed:
+    if not summary.history.requests:
         say(f"No priced calls to Claude since {time.strftime('%Y-%m-%d', time.localtime(since))}. Try --since.")
         return
-    rows = [row for name, replay in replayed.items() for row in _rows(name, replay)]
+    say(*plan.lines)
+    if plan.steps:
+        say("`cachepin fix --dry-run` shows what would change.")
+    say(*dict.fromkeys(rebuild.advice for rebuild in rebuilds if rebuild.detail in SHORTENED_LIFETIMES), "")
+    rows = [row for group, history in groups.items() if history.requests for row in _rows(group, history)]
     print_table(("Replayed", ">Requests", "Lifetime", ">Hit ratio", ">Refreshes", ">Input cost"), rows)
-    say("", *(f"{name}: {_advice(replay)}" for name, replay in replayed.items()))
-    say(*dict.fromkeys(rebuild.advice.text for rebuild in rebuilds if rebuild.detail in SHORTENED_LIFETIMES))
-    say("These figures are simulated from your history, at list prices.")
+    say("", "These figures are simulated from your history, at list prices.")
 
 
-def _as_json(replay: WhatIf) -> dict[str, object]:
-    return {**msgspec.to_builtins(replay), "advice": replay.better_than(replay.current), "best": replay.best}
+def _as_json(history: GroupHistory) -> dict[str, object]:
+    outcomes = {name: _outcome_as_json(history.outcome(scenario)) for name, scenario in _CHOICES.items()}
+    return {
+        "requests": history.requests,
+        "current": history.current,
+        "outcomes": outcomes,
+        "was_kept_warm": history.was_kept_warm,
+        "advice": history.better_lifetime,
+        "best": _cheapest(history),
+    }
 
 
-def _rows(name: str, replay: WhatIf) -> Iterator[list[str]]:
-    for choice, outcome in replay.outcomes.items():
-        shown = f"{choice} (cheapest)" if choice is replay.best else choice
-        figures = [
+def _outcome_as_json(outcome: Outcome) -> dict[str, object]:
+    return {
+        "hit_ratio": outcome.hit_ratio,
+        "input_cost_usd": outcome.input_cost_usd,
+        "refreshes": outcome.orders[REFRESH.name],
+        "refresh_usd": outcome.orders_usd.get(REFRESH.name, 0.0),
+    }
+
+
+def _cheapest(history: GroupHistory) -> str | None:
+    return min(_CHOICES, key=lambda name: history.outcome(_CHOICES[name]).input_cost_usd) if history.requests else None
+
+
+def _rows(group: Group, history: GroupHistory) -> Iterator[list[str]]:
+    for name, scenario in _CHOICES.items():
+        outcome = history.outcome(scenario)
+        yield [
+            group.label.capitalize(),
+            f"{history.requests:,}",
+            f"{name} (cheapest)" if name == _cheapest(history) else name,
             formatting.percent(outcome.hit_ratio),
-            f"{outcome.refreshes:,}",
+            f"{outcome.orders[REFRESH.name]:,}",
             formatting.dollars(outcome.input_cost_usd),
         ]
-        yield [name, f"{replay.requests:,}", shown, *figures]
-
-
-def _advice(replay: WhatIf) -> str:
-    if replay.current is None or (replay.requests < FEWEST_REQUESTS and not replay.better_than(replay.current)):
-        return f"too few requests to tell; it takes {FEWEST_REQUESTS}."
-    gain = replay.gain_over(replay.current)
-    difference = f"{abs(gain):.1%} {'less' if gain > 0 else 'more'}"
-    finding = f"you use {replay.current}, and {replay.current.other} would have cost {difference}."
-    best = replay.best
-    cheapest_alone = min(map(replay.cost, Lifetime))
-    if best and best.is_warm and replay.cost(best.lifetime, warm=True) <= cheapest_alone * (1 - SMALLEST_GAIN):
-        saved = 1 - replay.cost(best.lifetime, warm=True) / replay.cost(replay.current)
-        return f"{finding} {best} would have cost {saved:.1%} less. See `cachepin fix --keep-warm --dry-run`."
-    if replay.better_than(replay.current):
-        return f"{finding} See `cachepin fix --dry-run`."
-    return f"{finding} Keep {replay.current}."
 
 
 def prices(home: Home, arguments: Namespace) -> None:

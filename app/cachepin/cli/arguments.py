@@ -63,6 +63,10 @@ def port(text: str) -> int:
     return int(text)
 
 
+def _add_step(parser: argparse.ArgumentParser, name: str, help: str) -> None:
+    parser.add_argument(f"--{name.replace('_', '-')}", dest="steps", action="append_const", const=name, help=help)
+
+
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="cachepin", description="Keeps Claude Code's prompt cache working. Alone, it starts the tray."
@@ -100,7 +104,8 @@ def build_parser() -> argparse.ArgumentParser:
         action="store_true",
         help="write the shell's URL into the settings; plain `claude` will then go there",
     )
-    fix.add_argument("--keep-warm", action="store_true", help="agree to small requests that keep caches from expiring")
+    fix.set_defaults(steps=[])
+    _add_step(fix, "keep_warm", "agree to small requests that keep caches from expiring")
     command("fix.undo", "Take back every change to Claude Code's settings.", json=True)
     command("status.status", "Show what is running, routed and switched on.", json=True)
     report = history("report.report", "Show what was used, and where it went.")
@@ -118,7 +123,7 @@ def build_parser() -> argparse.ArgumentParser:
     diff.add_argument("earlier", type=Path, metavar="A.json")
     diff.add_argument("later", type=Path, metavar="B.json")
     advise = command(
-        "advise.advise", "Replay your history under both lifetimes, with and without keep-warm.", json=True
+        "advise.advise", "Replay your history, and show the steps that would have cut its cost.", json=True
     )
     advise.add_argument("--since", type=moment, help="an age or a date; 30d by default")
     command("advise.prices", "Show the rates of the models that you have used.", json=True)

@@ -9,6 +9,7 @@ from cachepin.cli.output import print_json, say
 from cachepin.config.paths import Home
 from cachepin.operations.fix import apply_fix, propose_fix
 from cachepin.operations.undo import undo_fixes
+from cachepin.savings.steps import StepName
 
 
 def fix(home: Home, arguments: Namespace) -> None:
@@ -17,7 +18,7 @@ def fix(home: Home, arguments: Namespace) -> None:
         url=arguments.upstream,
         proxy=arguments.proxy,
         everywhere=arguments.everywhere,
-        keep_warm=arguments.keep_warm,
+        steps=frozenset(map(StepName, arguments.steps)),
     )
     catch_up_visibly(home)
     make_proposal = propose_fix if arguments.dry_run else apply_fix

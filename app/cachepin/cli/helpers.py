@@ -38,13 +38,13 @@ def run_if_helper() -> None:
     if role == "--look-up-rates":  # the only code of ours that a service and companion of 0.2 ever run
         upgrade_service(wait=False)
         sys.exit(1)
-    if role == "--estimate-gain":
+    if role == "--make-plan":
         from pathlib import Path
 
         from cachepin.config.paths import Home
-        from cachepin.operations.gain import print_gain
+        from cachepin.operations.plan import print_plan
 
-        print_gain(Home(Path(*arguments)))
+        print_plan(Home(Path(*arguments)))
         sys.exit()
     if role == hook.KEEPER_FLAG:
         from cachepin.control.keeper import keep_service

@@ -14,13 +14,13 @@ from cachepin.diagnosis.difference import differences
 from cachepin.diagnosis.excerpt import changed_text, notes_on
 from cachepin.errors import BAD_JSON, CachepinError
 from cachepin.ledger.read.csv_tables import rebuild_rows, write_csv
-from cachepin.ledger.read.replays import replay_history
+from cachepin.ledger.read.history_summary import read_history_summary
 from cachepin.messages.body import LARGEST_BODY, RequestBody
 from cachepin.messages.fingerprint import Fingerprint, fingerprint
 from cachepin.operations.changed_text import find_changed_text
+from cachepin.operations.plan import plan_for
 from cachepin.pricing import formatting
-from cachepin.savings.remedies import Remedy, find_remedies
-from cachepin.usage.rebuilds import Rebuild
+from cachepin.usage.rebuilds import CauseAdvice, Rebuild, advice_by_cause
 
 _HEADERS = (">Id", "Time", "Session", "Agent", "Cause", "Where", ">Tokens", ">Cost", "What happened")
 _MOST_ROWS = 20
@@ -31,7 +31,8 @@ def misses(home: Home, arguments: Namespace) -> None:
     with current_ledger(home, arguments.source) as ledger:
         found = ledger.rebuilds(*period)
         is_for_people = arguments.show is None and not arguments.json and not arguments.csv
-        remedies = find_remedies(found, replay_history(ledger, *period)) if is_for_people else []
+        has_expiries = any(rebuild.cause is Cause.EXPIRED for rebuild in found)
+        summary = read_history_summary(ledger, None, *period) if is_for_people and has_expiries else None
     if arguments.show is not None:
         _show(home, arguments.show, found)
     elif arguments.json:
@@ -39,15 +40,17 @@ def misses(home: Home, arguments: Namespace) -> None:
     elif arguments.csv:
         write_csv(sys.stdout, *rebuild_rows(found))
     else:
-        for remedy in remedies:
-            _say_remedy(remedy)
+        for one in advice_by_cause(found):
+            _say_advice(one)
+        if summary:
+            say(*plan_for(home, summary, Path.cwd()).lines, "")
         _list(found, everything=arguments.all)
 
 
-def _say_remedy(remedy: Remedy) -> None:
-    lost = remedy.lost
+def _say_advice(one: CauseAdvice) -> None:
+    lost = one.lost
     heading = f"{lost.cause}: {formatting.counted(lost.rebuilds, 'rebuild')}, {lost.tokens:,} tokens, {lost.cost}"
-    say(heading, f"  {remedy.advice.text}", f"  {remedy.outlook}", "")
+    say(heading, f"  {one.advice}", "")
 
 
 def _list(found: list[Rebuild], *, everything: bool) -> None:
@@ -81,7 +84,7 @@ def _show(home: Home, rebuild_id: int, found: list[Rebuild]) -> None:
     rebuild = next((rebuild for rebuild in found if rebuild.id == rebuild_id), None)
     if rebuild is None:
         raise CachepinError(f"There is no rebuild {rebuild_id}. `cachepin misses` lists them with their ids.")
-    say(rebuild.sentence, rebuild.evidence.sentence, rebuild.advice.text, "")
+    say(rebuild.sentence, rebuild.evidence.sentence, rebuild.advice, "")
     say(*find_changed_text(home, rebuild_id).splitlines())
 
 
@@ -100,7 +103,7 @@ def diff(home: Home, arguments: Namespace) -> None:
     else:
         text = changed_text(old.get, new.get, first.location or "")
         say(f"{first.cause} at {first.location}: {first.what}.", "", *text.splitlines(), "")
-        say(advice_for(first.cause, first.detail).text)
+        say(advice_for(first.cause, first.detail))
         if first.cause is Cause.STAMP:
             say("Anthropic's docs say that its own API removes the stamp before caching.")
         say(*(f"Further on, at {one.location}: {one.what}." for one in later))

@@ -14,6 +14,7 @@ from cachepin.errors import CachepinError
 from cachepin.fixes import FIXES
 from cachepin.fixes.betas import BetaMode
 from cachepin.fixes.rewriter import Switches
+from cachepin.savings.actions.action import Action
 
 VERSION = 1
 DEFAULT_PORT = 18787
@@ -65,6 +66,12 @@ class Configuration(msgspec.Struct, frozen=True, kw_only=True):
     def sampling(self) -> dict[str, float]:
         names = ("temperature", "top_k", "top_p", "min_p", "repeat_penalty")
         return {name: getattr(self, name) for name in names if getattr(self, name) >= 0}
+
+    def consents_to(self, action: Action) -> bool:
+        return getattr(self, action.name) in (True, "auto")
+
+    def daily_cap_usd(self, action: Action) -> float:
+        return float(getattr(self, f"{action.name}_daily_usd"))
 
     def options(self) -> dict[str, Any]:
         """Every option by name, with each fix as one."""

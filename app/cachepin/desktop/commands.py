@@ -23,6 +23,7 @@ from cachepin.operations.clear import clear_prompt_text
 from cachepin.operations.diagnostics import diagnostics
 from cachepin.operations.status_line import install_status_line
 from cachepin.pricing import formatting
+from cachepin.savings.steps import StepName
 from cachepin.servers.server import Answers
 
 T = TypeVar("T")
@@ -51,7 +52,7 @@ class Actions:
         self._run(proposal, partial(self._ask_or_apply, given))
 
     def _ask_or_apply(self, options: FixOptions, proposal: Proposal) -> None:
-        apply = partial(self._run, partial(fix.apply_fix, self._home, None, options), self._show_plan)
+        apply = partial(self._run, partial(fix.apply_fix, self._home, None, options), self._show_proposal)
         if proposal.must_ask_who_answers:
             answers = {"Another model": Answers.ANOTHER_MODEL, "Claude": Answers.CLAUDE, "Both": Answers.BOTH}
             choices = {text: partial(self.fix, replace(options, answers=answer)) for text, answer in answers.items()}
@@ -59,26 +60,17 @@ class Actions:
             tell(f"Does {proposal.routing.label} run Claude?", why, choices)
         elif proposal.warning:
             tell("Put cachepin in front of Anthropic?", proposal.all_warnings, {"Use the proxy": apply})
-        elif proposal.second_click_warning:
+        elif proposal.second_click_warning or (options.steps and proposal.changes):
             show_coming_changes(proposal, apply)
         else:
             apply()
 
-    def _show_plan(self, proposal: Proposal) -> None:
+    def _show_proposal(self, proposal: Proposal) -> None:
         show_proposal(proposal, self.undo)
-        if proposal.keep_warm_offer:
-            agree = partial(self.fix, FixOptions(keep_warm=True))
-            tell("Keep your caches warm too?", proposal.keep_warm_offer, {"Keep them warm": agree})
 
-    def offer_keep_warm(self) -> None:
-        options = FixOptions(keep_warm=True)
-
-        def ask(proposal: Proposal) -> None:
-            offers = [f"{change.reason} {change.gain}" for change in proposal.changes if "keep_warm" in change.options]
-            choices = {"Keep them warm": partial(self.fix, options)} if offers else None
-            tell("Keep your caches warm?", "\n\n".join(offers or proposal.notes), choices)
-
-        self._run(partial(fix.propose_fix, self._home, None, options), ask)
+    def offer_steps(self, steps: frozenset[StepName]) -> None:
+        """Shows what they will change, and then asks."""
+        self.fix(FixOptions(steps=steps))
 
     def offer_to_keep_one_warm(self, session: str) -> None:
         title = self._controller.pulse.titles.get(session, session)
@@ -92,7 +84,7 @@ class Actions:
         tell(f"Keep “{title}” warm?", text, {"Keep it warm": keep})
 
     def install_status_line(self) -> None:
-        self._run(partial(install_status_line, self._home), self._show_plan)
+        self._run(partial(install_status_line, self._home), self._show_proposal)
 
     def add_claude_folder(self) -> None:
         folder = QFileDialog.getExistingDirectory(None, "Choose a folder that CLAUDE_CONFIG_DIR names")
@@ -125,7 +117,7 @@ class Actions:
             self.set_option(name, on)
 
     def _switch_stamp_off(self, proposal: Proposal) -> None:
-        apply = partial(self._run, partial(fix.carry_out, self._home, proposal), self._show_plan)
+        apply = partial(self._run, partial(fix.carry_out, self._home, proposal), self._show_proposal)
         if proposal.warning:
             tell("This may break auto mode", proposal.warning, {"Switch the stamp off anyway": apply})
         else:
@@ -162,5 +154,5 @@ class Actions:
         self._run(lambda: ensure_service(self._home).engine("unload"))
 
     def use_local_model(self) -> None:
-        use = partial(self._run, partial(local_model.use_local_model, self._home, None), self._show_plan)
+        use = partial(self._run, partial(local_model.use_local_model, self._home, None), self._show_proposal)
         tell("Send plain claude to the local model?", local_model.AUTO_MODE, {"Use the local model": use})

@@ -15,7 +15,8 @@ from cachepin.desktop.refresher import Refresher
 from cachepin.desktop.tray_state import TrayState, read_tray_state
 from cachepin.engine.protocol import EngineState
 from cachepin.messages.models import ONE_HOUR
-from cachepin.operations.gain import Gain, estimate_gain
+from cachepin.operations.plan import plan_from_another_process
+from cachepin.savings.steps import Plan
 from cachepin.usage.alerts import Alert, Alerts, next_expiry_warning
 from cachepin.usage.health import Health, judge_health
 
@@ -36,13 +37,15 @@ class Controller(QObject):
         self.trouble: str | None = None
         """Why the service gives no status."""
         self.pulse = TrayState()
-        self.gain = Gain()
+        self.plan: Plan | None = Plan() if demo else None
         self.options: dict[str, Any] = configuration_or_defaults(home).options()
 
         self.jobs = Jobs(self)
         self.refresh = Refresher(self.jobs, partial(read_tray_state, home), self._show_pulse, self._show_fault)
         self._supervisor = Supervisor(home, partial(self.jobs.on_gui_thread, self._show_status))
-        self._estimate = Refresher(self.jobs, partial(estimate_gain, home), self._show_gain, lambda why: None)
+        self._estimate = Refresher(
+            self.jobs, partial(plan_from_another_process, home), self._show_plan, self._show_no_plan
+        )
         self._estimated_for: object = None
         self._alerts = Alerts(time.time())
         self._expiry_timer = QTimer(self, singleShot=True)
@@ -129,14 +132,17 @@ class Controller(QObject):
         if self.demo or set_up is None or self.status is None or not self.status.has_caught_up:
             return
         hour = time.time() // ONE_HOUR if self.pulse.last_hour.requests else None
-        state = (set_up.fixed_at, self.options["keep_warm"], hour)
+        state = (set_up.fixed_at, set_up.changed_keys, dict(self.options), hour)
         if state != self._estimated_for:
             self._estimated_for = state
             self._estimate()
 
-    def _show_gain(self, gain: Gain) -> None:
-        self.gain = gain
+    def _show_plan(self, plan: Plan) -> None:
+        self.plan = plan
         self.changed.emit()
+
+    def _show_no_plan(self, why: str) -> None:
+        self._show_plan(Plan(notes=[why]))
 
     def _show_fault(self, why: str) -> None:
         self._show_pulse(TrayState(fault=why))

@@ -10,7 +10,7 @@ from cachepin import __version__
 from cachepin.config.configuration import load_configuration
 from cachepin.config.paths import Home
 from cachepin.control.client import ServiceClient
-from cachepin.ledger.read.history_summary import read_habits
+from cachepin.ledger.read.history_summary import read_history_summary
 from cachepin.ledger.read.reader import read_ledger
 from cachepin.operations.set_up import read_set_up
 
@@ -21,13 +21,13 @@ def diagnostics(home: Home) -> str:
     status = client.status() if client else None
     with read_ledger(home) as ledger:
         set_up = read_set_up(home, ledger, None)
-        habits = read_habits(ledger, None)
+        summary = read_history_summary(ledger, None)
         week = ledger.report(time.time() - 7 * 86400).totals
         damaged = sum(ledger.damaged_files().values())
-    summary = {
+    facts = {
         "cachepin": __version__,
         "system": f"{platform.platform()}, Python {platform.python_version()}",
-        "claude_code": habits.latest.client,
+        "claude_code": summary.latest.client,
         "upstream_kind": set_up.routing and set_up.routing.server.answers,
         "routed": set_up.routed,
         "changed_settings": set_up.changed_keys,
@@ -35,8 +35,8 @@ def diagnostics(home: Home) -> str:
         "service": status and {"version": status.version, "faults": status.faults, "engine": status.engine},
         "warnings": set_up.warnings,
         "last_7_days": week.as_json(),
-        "losses_30_days": habits.causes,
+        "losses_30_days": summary.causes,
         "damaged_transcript_lines": damaged,
     }
     own_folder = msgspec.json.encode(str(Path.home()))[1:-1]
-    return msgspec.json.format(msgspec.json.encode(summary)).replace(own_folder, b"~").decode()
+    return msgspec.json.format(msgspec.json.encode(facts)).replace(own_folder, b"~").decode()

@@ -10,6 +10,7 @@ from cachepin.claude_code.changes.proposal import FixOptions, Proposal
 from cachepin.claude_code.changes.rules import apply_rules, attribution
 from cachepin.claude_code.changes.rules.companion import propose_companion
 from cachepin.claude_code.changes.rules.route import propose_route
+from cachepin.claude_code.changes.today import read_today
 from cachepin.claude_code.changes.undo import undo_key
 from cachepin.claude_code.routing.current import UsersWord, find_routing
 from cachepin.claude_code.routing.sent_keys import note_keys_in_use
@@ -18,7 +19,7 @@ from cachepin.claude_code.settings.file import Level
 from cachepin.claude_code.settings.undo_record import load_record
 from cachepin.claude_code.settings.variables import BASE_URL, STAMP_SWITCH
 from cachepin.config.claude_folders import folders_to_read, other_folders_to_fix
-from cachepin.config.configuration import Configuration, load_configuration
+from cachepin.config.configuration import Configuration, configuration_or_defaults, load_configuration
 from cachepin.config.files import load_json
 from cachepin.config.paths import Home, claude_folder
 from cachepin.config.stores.known_servers import remember_server
@@ -27,7 +28,7 @@ from cachepin.control.client import ServiceClient
 from cachepin.control.launch import change_options, ensure_current_service, move_off_busy_port
 from cachepin.diagnosis.audit import Audit
 from cachepin.errors import CachepinError
-from cachepin.ledger.read.history_summary import read_habits, recent_projects, sessions_in
+from cachepin.ledger.read.history_summary import read_history_summary, recent_projects, sessions_in
 from cachepin.ledger.read.reader import read_ledger
 
 _SECOND_CLICK = (
@@ -39,7 +40,7 @@ def blank_proposal(home: Home, project: Path | None, options: FixOptions, other_
     """With no project, as from the tray, the latest one counts if it names a server of its own."""
     with read_ledger(home) as ledger:
         ledger.keep_to(sessions_in(ledger, other_folder or claude_folder(), folders_to_read(home)))
-        habits = read_habits(ledger, load_json(home.audit, Audit, version=1))
+        summary = read_history_summary(ledger, load_json(home.audit, Audit, version=1))
         projects = recent_projects(ledger)
     if project is None and projects and _names_its_own_server(projects[0]):
         project = projects[0]
@@ -49,7 +50,8 @@ def blank_proposal(home: Home, project: Path | None, options: FixOptions, other_
         if file.fault and file.level is not Level.MANAGED:
             raise CachepinError(file.fault)
     word = UsersWord(url=options.url, answers=options.answers, shell_first=options.everywhere)
-    return Proposal(settings, habits, find_routing(home, settings, word, habits.latest))
+    today = read_today(settings, summary, configuration_or_defaults(home))
+    return Proposal(settings, summary, find_routing(home, settings, word, summary.latest), today)
 
 
 def _names_its_own_server(project: Path) -> bool:
@@ -68,7 +70,7 @@ def propose_fix(home: Home, project: Path | None, options: FixOptions) -> Propos
     proposal = _proposal_for(home, project, options)
     for folder in other_folders_to_fix(home):
         try:
-            proposal.include(_proposal_for(home, None, FixOptions(keep_warm=options.keep_warm), folder))
+            proposal.include(_proposal_for(home, None, FixOptions(steps=options.steps), folder))
         except CachepinError as error:
             proposal.leave_out(f"{folder} is left alone: {error}")
     changes_requests = any(edit.key[0] != "hooks" for change in proposal.changes for edit in change.edits)

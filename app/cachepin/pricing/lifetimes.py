@@ -29,3 +29,10 @@ class Lifetime(StrEnum):
 
     def write_rate(self, rates: Rates) -> float:
         return rates.write_5m if self is Lifetime.SHORT else rates.write_1h
+
+    def cost_of_a_lapse(self, rates: Rates, tokens: int) -> float:
+        """What writing them again costs above reading them."""
+        return rates.lost(tokens, tokens, tokens if self is Lifetime.LONG else 0)
+
+    def cost_of_writing(self, rates: Rates, tokens: int) -> float:
+        return rates.cost(creation=tokens, creation_1h=tokens if self is Lifetime.LONG else 0)

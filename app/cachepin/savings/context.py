@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from statistics import median
 from typing import NamedTuple
 
@@ -13,7 +13,6 @@ SUMMARY_TOKENS = 5000
 """What a compaction is taken to write."""
 REGAINED_TOKENS = 20_000
 """What an agent is taken to read again afterwards, since the summary has lost the files."""
-LARGE_CONTEXT_TOKENS = 200_000
 _LARGEST_OPENING = 40_000
 """A first request above this has resumed a conversation, and says nothing of the fixed part."""
 _RECENT_TURNS = 10
@@ -78,29 +77,6 @@ def context_cost(steps: Sequence[Step]) -> ContextCost:
         compacting_pays_after=turns_to_pay(_cost_of_compacting(last, rates, last.context), afresh + SUMMARY_TOKENS),
         afresh_pays_after=turns_to_pay(last.writing(rates, afresh), afresh),
     )
-
-
-def gain_of_compacting(steps: Iterable[Step]) -> float:
-    """Had each conversation been compacted whenever it grew large. Only cheaper reads are credited."""
-    conversations = defaultdict(list)
-    for step in steps:
-        conversations[step.conversation].append(step)
-    return sum(map(_gain_in, conversations.values()))
-
-
-def _gain_in(steps: list[Step]) -> float:
-    compacted = _opening(steps[0]) + SUMMARY_TOKENS + REGAINED_TOKENS
-    gain = 0.0
-    dropped = 0
-    for step in steps:
-        if step.rates is None:
-            continue
-        dropped = min(dropped, max(0, step.context - compacted))  # it may really have been compacted
-        if step.context - dropped > LARGE_CONTEXT_TOKENS:
-            gain -= _cost_of_compacting(step, step.rates, step.context - dropped)
-            dropped = step.context - compacted
-        gain += step.rates.cost(read=dropped)
-    return gain
 
 
 def fixed_sizes(shape: Shape) -> dict[str, int]:

@@ -127,3 +127,9 @@ class Gaps:
         if situation not in self._odds:
             self._odds[situation] = Odds(self._defaults(situation))
         return self._odds[situation]
+
+
+class Learned(NamedTuple):
+    """All that the actions know of the user."""
+
+    gaps: Gaps

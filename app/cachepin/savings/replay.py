@@ -1,53 +1,28 @@
-"""What the same calls would have cost under each cache lifetime, with and without keep-warm."""
+"""What the same calls would have cost under another cache lifetime, and with some of the actions."""
 
 import heapq
-from collections.abc import Hashable, Iterable, Sequence
-from enum import StrEnum
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
 
 from cachepin.pricing.lifetimes import Lifetime
 from cachepin.pricing.rates import Rates
-from cachepin.savings.keep_warm import Refresh, is_worth_it
-from cachepin.savings.learned import EDGES, HORIZON, Gap, Gaps
+from cachepin.savings.actions import decide, next_decision_in
+from cachepin.savings.actions.action import Action
+from cachepin.savings.learned import EDGES, HORIZON, Gap, Gaps, Learned
+from cachepin.savings.state import State
 
-# With fewer requests or a smaller gain, the difference between two choices may be one long break.
-FEWEST_REQUESTS = 200
-SMALLEST_GAIN = 0.03
-# A gain this large, over this many requests, is no single break either.
-_LARGE_GAIN = 0.5
-_FEWEST_REQUESTS_FOR_A_LARGE_GAIN = 8
-_LARGE_SAVING_USD = 5
-DAYS = 30
+_NEARLY_FREE_READS = 0.011
+"""Of the input rate. It is one user's fit of a subscription's meter, which counts a write as plain input."""
 
 
-def is_a_clear_gain(requests: int, cost: float, saving: float) -> bool:
-    if requests >= FEWEST_REQUESTS:
-        return saving > 0 and saving >= cost * SMALLEST_GAIN
-    return requests >= _FEWEST_REQUESTS_FOR_A_LARGE_GAIN and saving >= max(cost * _LARGE_GAIN, _LARGE_SAVING_USD)
+class Turn(msgspec.Struct, frozen=True, gc=False):
+    """One request of the user's own."""
 
-
-class Choice(StrEnum):
-    SHORT = "5m"
-    LONG = "1h"
-    SHORT_AND_WARM = "5m+warm"
-    LONG_AND_WARM = "1h+warm"
-
-    @classmethod
-    def of(cls, lifetime: Lifetime, *, warm: bool) -> "Choice":
-        return cls(f"{lifetime}+warm" if warm else lifetime)
-
-    @property
-    def lifetime(self) -> Lifetime:
-        return Lifetime(self.removesuffix("+warm"))
-
-    @property
-    def is_warm(self) -> bool:
-        return self.endswith("+warm")
-
-
-class Turn(NamedTuple):
     conversation: Hashable
     started: float
     cacheable: int
@@ -61,33 +36,52 @@ class Turn(NamedTuple):
     uncached: int = 0
     kept: int = 0
     """What it reads even after a lapse: something else kept that alive."""
+    doubtful: int = 0
+    """The part of `shared` that the bad case does without."""
+    fast: bool = False
 
 
-class Outcome(msgspec.Struct, frozen=True):
+class Scenario(NamedTuple):
+    lifetime: Lifetime
+    actions: tuple[Action, ...] = ()
+    is_the_bad_case: bool = False
+    reads_are_nearly_free: bool = False
+
+
+class Taken(NamedTuple):
+    action: Action
+    before: State
+    after: State
+
+
+class Outcome(NamedTuple):
     hit_ratio: float | None
     """Of the user's own requests."""
     input_cost_usd: float
-    """With that of the refreshes."""
-    refreshes: int = 0
-    refresh_usd: float = 0
+    """With all that the actions cost."""
+    orders: Counter[str]
+    orders_usd: dict[str, float]
 
 
-class _Entry(NamedTuple):
+class _Entry(msgspec.Struct, gc=False):
+    """What a conversation's last request, and our actions since, left in the cache."""
+
     started: float
     warm_for: float = 0
-    """Seconds from its start, for which refreshes keep its `protected` tokens alive."""
+    """Seconds from its start, for which actions keep its `protected` tokens alive."""
     protected: int = 0
 
 
 class _Past:
-    """Hands the policy each gap only once it has ended."""
+    """Hands the actions each gap only once it has ended."""
 
-    def __init__(self, gaps: Gaps) -> None:
-        self._gaps = gaps
+    def __init__(self) -> None:
+        self._gaps = Gaps()
         self._pending: list[tuple[float, Gap]] = []
 
     def will_see(self, started: float, gap: Gap) -> None:
-        heapq.heappush(self._pending, (started + min(gap.seconds, HORIZON), gap))
+        if gap.seconds >= EDGES[0]:
+            heapq.heappush(self._pending, (started + min(gap.seconds, HORIZON), gap))
 
     def at(self, now: float) -> Gaps:
         while self._pending and self._pending[0][0] <= now:
@@ -96,93 +90,82 @@ class _Past:
         return self._gaps
 
 
-def replay(turns: Iterable[Turn], choice: Choice, until: float = float("inf"), gaps: Gaps | None = None) -> Outcome:
-    """`turns` come in the order of time, and `until` is the present. `gaps` are what is known before the first."""
-    lifetime = choice.lifetime
-    lifetime_seconds = lifetime.seconds
-    is_warm = choice.is_warm
-    past = _Past(gaps or Gaps())
+def replay(
+    turns: Iterable[Turn],
+    scenario: Scenario,
+    until: float = math.inf,
+    note: Callable[[Turn, Taken], object] = lambda turn, taken: None,
+) -> Outcome:
+    """`turns` come in the order of time, and `until` is the present."""
+    lifetime = scenario.lifetime
+    seconds = lifetime.seconds
+    past = _Past()
     entries: dict[Hashable, _Entry] = {}
     prompt_tokens = 0
     read_tokens = 0
     cost = 0.0
-    refreshes = 0
-    refresh_cost = 0.0
+    orders = Counter[str]()
+    orders_usd = defaultdict[str, float](float)
     for turn in turns:
-        read = _tokens_read(turn, entries.get(turn.conversation), lifetime_seconds)
+        rates = _metered(turn.rates) if scenario.reads_are_nearly_free else turn.rates
+        shared = turn.shared - turn.doubtful if scenario.is_the_bad_case else turn.shared
+        read = _tokens_read(turn, shared, entries.get(turn.conversation), seconds)
         written = turn.cacheable - read
-        cost += turn.rates.cost(
-            uncached=turn.uncached, read=read, creation=written, creation_1h=written if lifetime is Lifetime.LONG else 0
-        )
+        hour_tokens = written if lifetime is Lifetime.LONG else 0
+        cost += rates.cost(uncached=turn.uncached, read=read, creation=written, creation_1h=hour_tokens)
         prompt_tokens += turn.cacheable + turn.uncached
         read_tokens += read
-        entries[turn.conversation] = _Entry(turn.started)
-        if not is_warm or turn.gap is None or turn.gap.seconds < EDGES[0]:
+        entry = entries[turn.conversation] = _Entry(turn.started)
+        if not scenario.actions or turn.gap is None or turn.gap.seconds < EDGES[0]:
             continue
-        refresh = Refresh.after(read, written, in_mid_turn=turn.in_mid_turn, rates=turn.rates, lifetime=lifetime)
         silence = min(turn.gap.seconds, until - turn.started)
-        count = _refreshes_sent(refresh, past.at(turn.started), turn.gap, silence)
+        learned = Learned(past.at(turn.started))
+        for taken in _actions_in(silence, _state_after(turn, read, lifetime), learned, scenario.actions):
+            orders[taken.action.name] += 1
+            orders_usd[taken.action.name] += taken.action.cost(msgspec.structs.replace(taken.before, rates=rates))
+            entry.warm_for = taken.after.waited + seconds
+            entry.protected = taken.after.readable
+            note(turn, taken)
         past.will_see(turn.started, turn.gap)
-        refreshes += count
-        refresh_cost += count * refresh.cost
-        warm_for = count * lifetime.refresh_after + lifetime_seconds
-        entries[turn.conversation] = _Entry(turn.started, warm_for, refresh.protected)
     hit_ratio = read_tokens / prompt_tokens if prompt_tokens else None
-    return Outcome(hit_ratio, cost + refresh_cost, refreshes, refresh_cost)
+    return Outcome(hit_ratio, cost + sum(orders_usd.values()), orders, orders_usd)
 
 
-def _tokens_read(turn: Turn, before: _Entry | None, lifetime_seconds: int) -> int:
+@lru_cache(maxsize=256)
+def _metered(rates: Rates) -> Rates:
+    return Rates(rates.input, rates.input * _NEARLY_FREE_READS, rates.input, rates.input, rates.output)
+
+
+def _tokens_read(turn: Turn, shared: int, before: _Entry | None, lifetime_seconds: int) -> int:
     if before is None or turn.started - before.started <= lifetime_seconds:
-        return turn.shared
+        return shared
     if turn.started - before.started <= before.warm_for:
-        return max(turn.kept, min(turn.shared, before.protected))
+        return max(turn.kept, min(shared, before.protected))
     return turn.kept
 
 
-def _refreshes_sent(refresh: Refresh, known: Gaps, gap: Gap, silence: float) -> int:
-    """The policy is told what the agent waits for, and never for how long."""
-    count = 0
-    waited = refresh.lifetime.refresh_after
-    while waited < silence and is_worth_it(refresh, known.odds(gap.situation), waited):
-        count += 1
-        waited += refresh.lifetime.refresh_after
-    return count
+def _state_after(turn: Turn, read: int, lifetime: Lifetime) -> State:
+    return State(
+        tokens=turn.cacheable,
+        readable=read if turn.in_mid_turn else turn.cacheable,
+        rates=turn.rates,
+        lifetime=lifetime,
+        situation=turn.gap.situation if turn.gap else None,
+        waited=0,
+        age=0,
+        fast=turn.fast,
+    )
 
 
-class WhatIf(msgspec.Struct, frozen=True):
-    requests: int
-    current: Lifetime | None
-    """The lifetime that the latest writes had."""
-    outcomes: dict[Choice, Outcome]
-    was_kept_warm: bool = False
-
-    def cost(self, lifetime: Lifetime, *, warm: bool = False) -> float:
-        return self.outcomes[Choice.of(lifetime, warm=warm)].input_cost_usd
-
-    def gain_over(self, current: Lifetime) -> float:
-        """The share of the input cost that the other lifetime would have saved; below zero where it costs more."""
-        return 1 - self.cost(current.other) / self.cost(current) if self.cost(current) else 0
-
-    def better_than(self, current: Lifetime | None) -> Lifetime | None:
-        if current is None:
-            return None
-        saving = self.cost(current) - self.cost(current.other)
-        return current.other if is_a_clear_gain(self.requests, self.cost(current), saving) else None
-
-    @property
-    def best(self) -> Choice | None:
-        """The cheapest of the four. Of equals, the one that sends no refresh."""
-        if not self.requests:
-            return None
-        return min(Choice, key=lambda choice: self.outcomes[choice].input_cost_usd)
-
-
-class Replays(NamedTuple):
-    main: WhatIf
-    subagents: WhatIf
-
-
-def what_if(
-    turns: Sequence[Turn], current: Lifetime | None, now: float = float("inf"), *, was_kept_warm: bool = False
-) -> WhatIf:
-    return WhatIf(len(turns), current, {choice: replay(turns, choice, now) for choice in Choice}, was_kept_warm)
+def _actions_in(silence: float, state: State, learned: Learned, actions: Sequence[Action]) -> Iterator[Taken]:
+    """The clock moves from one decision to the next. No action is told how long the silence will be."""
+    while True:
+        wait = next_decision_in(state, learned, actions)
+        if wait is None or state.waited + wait >= silence:
+            return
+        state = state.later(wait)
+        decision = decide(state, learned, actions)
+        if decision is not None:
+            taken = Taken(decision.action, state, decision.action.after(state))
+            yield taken
+            state = taken.after

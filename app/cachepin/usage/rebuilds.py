@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from cachepin.diagnosis.advice import Advice, advice_for
+from cachepin.diagnosis.advice import advice_for
 from cachepin.diagnosis.causes import Cause, Detail, Evidence
+from cachepin.messages.caller import MAIN
 from cachepin.pricing import formatting
 from cachepin.pricing.rates import Paid
 from cachepin.usage.totals import plus
@@ -40,7 +41,7 @@ class Rebuild(msgspec.Struct, frozen=True, gc=False):
     paid: Paid = Paid()
 
     @property
-    def advice(self) -> Advice:
+    def advice(self) -> str:
         return advice_for(self.cause, self.detail, self.client)
 
     @property
@@ -61,7 +62,7 @@ class Rebuild(msgspec.Struct, frozen=True, gc=False):
         for internal in ("what", "started", "detail", "client", "model", "server", "source", "paid"):
             del values[internal]
         moment = datetime.fromtimestamp(self.started, UTC).isoformat(timespec="milliseconds")
-        return values | {"time": moment, "explanation": self.sentence, "advice": self.advice.text}
+        return values | {"time": moment, "explanation": self.sentence, "advice": self.advice}
 
 
 class CauseTotals(msgspec.Struct):
@@ -92,6 +93,26 @@ def dearest_first(items: Sequence[T], totals_of: Callable[[T], CauseTotals]) -> 
     if all(totals_of(item).usd is not None for item in items):
         return sorted(items, key=lambda item: totals_of(item).usd or 0, reverse=True)
     return sorted(items, key=lambda item: totals_of(item).tokens, reverse=True)
+
+
+class CauseAdvice(NamedTuple):
+    lost: CauseTotals
+    advice: str
+
+
+def advice_by_cause(rebuilds: Iterable[Rebuild]) -> list[CauseAdvice]:
+    """For the dearest loss first."""
+    groups = defaultdict(list)
+    for rebuild in rebuilds:
+        if rebuild.lost_tokens:
+            # One choice of lifetime covers all expiries of the main conversations, and another those of subagents.
+            kind = rebuild.agent == MAIN if rebuild.cause is Cause.EXPIRED else rebuild.advice
+            groups[rebuild.cause, kind].append(rebuild)
+    found = []
+    for group in groups.values():
+        largest = max(group, key=lambda rebuild: rebuild.lost_tokens)
+        found.append(CauseAdvice(sum_rebuilds(group), largest.advice))
+    return dearest_first(found, lambda one: one.lost)
 
 
 def totals_by_cause(rebuilds: Iterable[Rebuild]) -> list[CauseTotals]:

@@ -2,6 +2,7 @@
 
 import os
 import time
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pytest
@@ -11,8 +12,10 @@ from cachepin.claude_code.changes.proposal import FixOptions
 from cachepin.config.paths import claude_folder
 from cachepin.operations import fix
 from cachepin.pricing.lifetimes import Lifetime
-from cachepin.savings.history_summary import Habits, LatestSession
-from cachepin.savings.replay import Choice, Outcome, WhatIf
+from cachepin.savings.history import Group, GroupHistory
+from cachepin.savings.history_summary import HistorySummary, LatestSession
+from cachepin.savings.replay import Outcome
+from cachepin.savings.steps import StepName
 from tests.support.client import write_settings
 from tests.support.processes import cachepin, cachepin_json
 from tests.support.sessions import read
@@ -58,13 +61,21 @@ def test_where_mods_cannot_load_the_plan_says_so():
     assert not companion_folder(claude_folder()).exists() and not cachepin_json("config")["keep_warm"]
 
 
-def plan_for(home, monkeypatch, client="2.1.358", login="key", costs=None, **options):
-    habits = {"latest": LatestSession(client=client), "login": login}
+@dataclass
+class MadeUpHistory(GroupHistory):
+    costs: dict = field(default_factory=dict)
+
+    def outcome(self, scenario):
+        return Outcome(0.9, self.costs[f"{scenario.lifetime}{'+warm' * bool(scenario.actions)}"], {}, {})
+
+
+def plan_for(home, monkeypatch, client="2.1.358", login="key", costs=None, keep_warm=False):
+    summary = HistorySummary(latest=LatestSession(client=client), login=login)
     if costs:
-        outcomes = {Choice(name): Outcome(0.9, usd) for name, usd in costs.items()}
-        habits["main"] = WhatIf(500, Lifetime.SHORT, outcomes)
-    monkeypatch.setattr(fix, "read_habits", lambda *_: Habits(**habits))
-    return fix.propose_fix(home, Path.cwd(), FixOptions(**options))
+        summary.history.cost_usd = costs["5m"]
+        summary.history.groups[Group.MAIN] = MadeUpHistory([None] * 500, Lifetime.SHORT, costs=costs)
+    monkeypatch.setattr(fix, "read_history_summary", lambda *_: summary)
+    return fix.propose_fix(home, Path.cwd(), FixOptions(steps=frozenset([StepName.KEEP_WARM] * keep_warm)))
 
 
 def managed(values):
@@ -130,7 +141,7 @@ def test_a_second_click_chooses_anew_warns_of_rebuilds_and_keeps_the_baseline():
     assert read(claude_folder() / "settings.json") == {"promptCacheTtl": "1h"}
     baseline = cachepin_json("status")["proof"]["fixed_at"]
     second = cachepin("fix", "--keep-warm").stdout
-    assert "refreshes for $" in second and "will rebuild" in second and "had this lifetime already" in second
+    assert "in the bad case" in second and "will rebuild" in second and "had this lifetime already" in second
     status = cachepin_json("status")
     assert read(claude_folder() / "settings.json") == {"promptCacheTtl": "5m"} and status["options"]["keep_warm"]
     assert status["proof"]["fixed_at"] == baseline

@@ -14,7 +14,7 @@ from cachepin.diagnosis.audit import Audit
 from cachepin.diagnosis.causes import Cause
 from cachepin.operations import fix
 from cachepin.operations.catch_up import catch_up
-from cachepin.savings.history_summary import Habits, LatestSession
+from cachepin.savings.history_summary import HistorySummary, LatestSession
 from cachepin.servers.server import Answers
 from cachepin.usage.rebuilds import CauseTotals
 from tests.support.client import write_settings
@@ -49,8 +49,8 @@ def proposal(home):
 @pytest.fixture
 def history(monkeypatch):
     def pretend(client, losses):
-        habits = Habits(latest=LatestSession(client=client), causes=losses)
-        monkeypatch.setattr(fix, "read_habits", lambda *_: habits)
+        summary = HistorySummary(latest=LatestSession(client=client), causes=losses)
+        monkeypatch.setattr(fix, "read_history_summary", lambda *_: summary)
 
     return pretend
 

@@ -71,6 +71,7 @@ def fresh(folder, content):
 
 
 @given(files)
+@pytest.mark.slow
 def test_fixing_twice_equals_once_and_undo_gives_the_same_bytes(content):
     with tempfile.TemporaryDirectory() as folder:
         home, path = fresh(folder, content)
@@ -92,6 +93,7 @@ class Killed(BaseException):
 
 @settings(max_examples=120)
 @given(files, st.integers(0, 7), st.booleans())
+@pytest.mark.slow
 def test_a_kill_at_any_write_leaves_a_valid_file_that_undo_restores(content, fatal, after):
     writes = iter(range(100))
 

@@ -219,6 +219,7 @@ def test_wrong_names_and_damage_are_named(home, hub):
 
 
 @pytest.mark.parametrize("answer", [b"<html>Sign in</html>", b"[{}]", b'{"a": 1}'])
+@pytest.mark.slow
 def test_an_endpoint_that_is_no_hub_is_named(hub, answer):
     hub.listing = answer
     assert "Check HF_ENDPOINT" in failure("model", "download", Q8)

@@ -176,5 +176,5 @@ def test_the_cap_is_never_passed_and_each_call_counts_once(home, stack, tmp_path
     recorded_usd = load_spending(home).spent_usd
     for day, usd in world.billed_usd.items():
         margin = 0.1 if day in world.days_with_an_unknown_cost else 1e-9
-        assert usd - 1e-9 <= recorded_usd[day] <= usd + margin
+        assert usd - 1e-9 <= recorded_usd[day]["keep_warm"] <= usd + margin
     assert len(world.billed_usd) == 2 and world.counts["capped"] and world.counts["hit"] and world.counts["miss"]

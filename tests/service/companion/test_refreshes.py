@@ -11,6 +11,7 @@ from tests.support.bodies import body, encode, session
 from tests.support.processes import cachepin, cachepin_json
 from tests.support.raw_server import RawServer, message
 from tests.support.reports import MODEL, call, carried_out, post, report, tell, usage
+from tests.support.transcripts import turns, write
 
 RUNNING = {"id": "a1", "type": "Explore", "status": "running", "lifetime": "5m"}
 
@@ -213,13 +214,9 @@ def test_the_net_result_counts_wasted_refreshes_too(service):
 
 @pytest.mark.parametrize("is_on", [False, True])
 def test_keep_warm_is_not_advised_to_those_who_have_it(service, is_on):
-    calls = [call(40_000, usage=usage(0, 101_000))]
-    if is_on:
-        calls += [call(39_730, kind="refresh", usage=usage(101_000, 0)), call(39_600, usage=usage(101_000, 500))]
-    else:
-        calls += [call(39_600, usage=usage(0, 101_500))]
-    tell(service, report(calls=[*calls, call(100, usage=usage(0, 102_000))]))
-    assert ("With 5m+warm you would have saved" in " ".join(cachepin("misses").stdout.split())) != is_on
+    cachepin("config", "keep_warm", "on" if is_on else "off")
+    write(*turns(([20] * 6 + [400]) * 30, start=time.time() - 86400, size=20_000, model=MODEL))
+    assert ("Keep the cache warm" in cachepin("misses").stdout) != is_on
 
 
 @pytest.mark.parametrize("request_ids", [False, True])

@@ -15,7 +15,6 @@ from cachepin.config.windows_file_locks import delete_file
 from cachepin.errors import BAD_JSON
 
 FIRST_CLIENT = "2.1.333"
-FIRST_CLIENT_THAT_REFRESHES = "2.1.339"
 _MARKER = "cachepin.json"
 _MANIFEST = Path(".claude-plugin", "plugin.json")
 _ENTRY = Path("hooks", "register.ts")

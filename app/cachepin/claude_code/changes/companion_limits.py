@@ -14,6 +14,7 @@ from cachepin.claude_code.settings.file import Level, SettingsFile
 from cachepin.claude_code.settings.managed import managed_settings
 from cachepin.errors import BAD_JSON
 from cachepin.messages.versions import is_between
+from cachepin.savings.actions.refresh import REFRESH
 
 UNDER_A_GUARD = (
     "Under an organisation's guard the companion still reports usage and shows the cache's time left. It cannot fix "
@@ -51,17 +52,17 @@ def companion_limits(settings: Settings, client: str | None) -> CompanionLimits:
         return CompanionLimits([note], can_be_installed=False)
     guard = _what_brings_the_guard(settings, policies)
     loads = client is None or is_between(client, companion.FIRST_CLIENT, "999")
-    refreshes = client is None or is_between(client, companion.FIRST_CLIENT_THAT_REFRESHES, "999")
+    refreshes = client is None or is_between(client, REFRESH.first_client, "999")
     notes = []
     if not loads:
         notes.append(
             f"The companion needs Claude Code {companion.FIRST_CLIENT}, and keep-warm "
-            f"{companion.FIRST_CLIENT_THAT_REFRESHES}. Your latest session had {client}, which has neither. "
+            f"{REFRESH.first_client}. Your latest session had {client}, which has neither. "
             f"{_WITHOUT_IT}"
         )
     elif not refreshes:
         notes.append(
-            f"Keep-warm needs Claude Code {companion.FIRST_CLIENT_THAT_REFRESHES}, and your latest session had "
+            f"Keep-warm needs Claude Code {REFRESH.first_client}, and your latest session had "
             f"{client}. The rest of the companion works there."
         )
     if guard:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from cachepin.claude_code.changes.edits import Edit
@@ -10,7 +11,10 @@ from cachepin.claude_code.settings.combined import Found, Settings
 from cachepin.claude_code.settings.file import Level, SettingsFile
 from cachepin.claude_code.settings.undo_record import Key
 from cachepin.diagnosis.causes import Cause
-from cachepin.savings.history_summary import Habits
+from cachepin.savings.history_summary import HistorySummary
+from cachepin.savings.plan import make_plan
+from cachepin.savings.steps import Plan, Step, StepName
+from cachepin.savings.today import Today
 from cachepin.servers.route import Route
 from cachepin.servers.server import Answers, Server
 
@@ -23,7 +27,8 @@ class FixOptions:
     url: str | None = None
     proxy: bool = False
     hold_betas: bool = False
-    keep_warm: bool = False
+    steps: frozenset[StepName] = frozenset()
+    """Those of the plan that the user has agreed to."""
     everywhere: bool = False
     """A URL from the shell may be written into the settings."""
 
@@ -40,8 +45,6 @@ class Change:
     """The folder to install it in."""
     server: Server | None = None
     """One to remember for the companion."""
-    saving_usd: float = 0
-    """In the last 30 days, where that can be told."""
 
     def as_json(self) -> dict[str, object]:
         edits = [{"file": str(edit.path), "key": ".".join(edit.key), "value": edit.value} for edit in self.edits]
@@ -51,8 +54,9 @@ class Change:
 @dataclass
 class Proposal:
     settings: Settings
-    habits: Habits
+    summary: HistorySummary
     routing: Routing
+    today: Today
     route: Route | None = None
     """Where requests will go through us."""
     changes: list[Change] = field(default_factory=list)
@@ -67,10 +71,15 @@ class Proposal:
     """There may be something to gain, and a note says why it was left alone."""
     keeps_warm: bool = False
     asked_to_keep_warm: bool = False
-    keep_warm_offer: str | None = None
-    """Its gain and cost, where the user's history recommends it and they have not agreed yet."""
     other_routes: list[Route] = field(default_factory=list)
     """Those of Claude Code's other folders."""
+
+    @cached_property
+    def plan(self) -> Plan:
+        return make_plan(self.summary.history, self.today)
+
+    def gain_of(self, step: Step) -> str:
+        return f"Simulated on your last 30 days: {self.plan.saving_of(step)}."
 
     @property
     def routes(self) -> list[Route]:
@@ -134,16 +143,12 @@ class Proposal:
             return ()
         return (Edit(target.path, key, value, str(found.value) if found else ""),)
 
-    def add(self, title: str, reason: str, gain: str, edits: tuple[Edit, ...], saving_usd: float = 0) -> None:
+    def add(self, title: str, reason: str, gain: str, edits: tuple[Edit, ...]) -> None:
         if edits:
-            self.changes.append(Change(title, reason, gain, edits, saving_usd=saving_usd))
-
-    def usd_lost_to(self, cause: Cause) -> float:
-        lost = self.habits.lost_to(cause)
-        return (lost and lost.usd) or 0
+            self.changes.append(Change(title, reason, gain, edits))
 
     def past_loss(self, cause: Cause, otherwise: str) -> str:
-        lost = self.habits.lost_to(cause)
+        lost = self.summary.lost_to(cause)
         return f"In the last 30 days this lost {lost.tokens:,} tokens ({lost.cost})." if lost else otherwise
 
     def as_json(self) -> dict[str, object]:

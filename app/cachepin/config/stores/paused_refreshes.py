@@ -1,4 +1,4 @@
-"""The servers and models for which keep-warm has stopped: for a short while, or until the user says so."""
+"""The servers and models for which an action has stopped: for a short while, or until the user says so."""
 
 import time
 
@@ -6,6 +6,8 @@ import msgspec
 
 from cachepin.config.files import load_json, save_json
 from cachepin.config.paths import Home
+from cachepin.savings.actions import ACTIONS
+from cachepin.savings.actions.refresh import REFRESH
 
 VERSION = 1
 
@@ -16,7 +18,8 @@ class Pause(msgspec.Struct, frozen=True):
     reason: str
     since: float = 0
     until: float | None = None
-    """None lasts until the user switches keep-warm on again."""
+    """None lasts until the user switches its action on again."""
+    action: str = REFRESH.name
 
     @property
     def is_in_force(self) -> bool:
@@ -24,11 +27,12 @@ class Pause(msgspec.Struct, frozen=True):
 
     @property
     def sentence(self) -> str:
+        title = next((action.title for action in ACTIONS if action.name == self.action), self.action)
         if self.until is not None:
-            return f"Keep-warm is taking a short pause for {self.model} at {self.server}, since {self.reason}."
+            return f"{title} is taking a short pause for {self.model} at {self.server}, since {self.reason}."
         return (
-            f"Keep-warm has stopped for {self.model} at {self.server}, since {self.reason}. "
-            "`cachepin fix --keep-warm` tries it again."
+            f"{title} has stopped for {self.model} at {self.server}, since {self.reason}. "
+            f"`cachepin fix --{self.action.replace('_', '-')}` tries it again."
         )
 
 

@@ -7,15 +7,22 @@ import msgspec
 
 from cachepin.config.files import load_json, save_json
 from cachepin.config.paths import Home
+from cachepin.pricing.lifetimes import Lifetime
 from cachepin.pricing.rates import Rates
 
 VERSION = 1
 _DAYS_KEPT = 14
 
 
-class Reservation(msgspec.Struct, frozen=True):
-    """For an order whose outcome has not been reported."""
+class Order(msgspec.Struct, frozen=True, kw_only=True):
+    """One whose outcome has not been reported."""
 
+    action: str
+    server: str
+    model: str
+    lifetime: Lifetime
+    expected_read: int
+    expected_gain_usd: float
     report: str
     """The id of the report that was answered with the order."""
     days: list[str]
@@ -26,15 +33,15 @@ class Reservation(msgspec.Struct, frozen=True):
 
 class Spending(msgspec.Struct):
     version: int = VERSION
-    spent_usd: dict[str, float] = {}
-    """By day."""
-    reservations: dict[str, Reservation] = {}
+    spent_usd: dict[str, dict[str, float]] = {}
+    """By day and action."""
+    reservations: dict[str, Order] = {}
     """By the order's id."""
 
-    def most_usd(self, day: str) -> float:
+    def most_usd(self, day: str, action: str) -> float:
         """What the day will have cost if every order under way turns out at its worst."""
-        reserved = sum(one.worst_usd for one in self.reservations.values() if day in one.days)
-        return self.spent_usd.get(day, 0) + reserved
+        under_way = [one for one in self.reservations.values() if one.action == action and day in one.days]
+        return self.spent_usd.get(day, {}).get(action, 0) + sum(one.worst_usd for one in under_way)
 
 
 def load_spending(home: Home) -> Spending:

@@ -97,7 +97,7 @@ class RebuildDetail(QWidget):
         if not rebuild.certain and rebuild.evidence is not Evidence.CORRELATION:
             sentence += " It is inferred, and not certain."
         self.sentence.setText(sentence)
-        self.advice.setText(rebuild.advice.text)
+        self.advice.setText(rebuild.advice)
 
 
 def _title(rebuild: Rebuild) -> str:

@@ -12,7 +12,6 @@ from cachepin.ledger.read.history_summary import read_before_and_after
 from cachepin.ledger.read.limits import LimitUse, read_limits
 from cachepin.ledger.read.live import is_subscriber, latest_session, live_caches
 from cachepin.ledger.read.reader import LedgerReader, read_ledger
-from cachepin.ledger.read.suggestions import Suggestions, read_suggestions
 from cachepin.ledger.sources import source_labels
 from cachepin.operations.titles import session_title
 from cachepin.usage.before_and_after import BeforeAndAfter
@@ -124,8 +123,3 @@ def load_summary(home: Home, query: Query) -> Summary:
             damaged_lines=sum(ledger.damaged_files().values()),
             has_history=latest_session(ledger) is not None,
         )
-
-
-def load_suggestions(home: Home, query: Query) -> Suggestions:
-    with _ledger_for(home, query) as ledger:
-        return read_suggestions(ledger, query.days.since, query.days.until)

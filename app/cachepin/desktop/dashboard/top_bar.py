@@ -79,5 +79,4 @@ class TopBar(QWidget):
         if self._controller.demo:
             return _DEMO
         set_up = self._controller.pulse.set_up
-        sentences = (self._controller.gain.sentence, set_up.sentence if set_up else None)
-        return " ".join(filter(None, sentences))
+        return set_up.sentence if set_up else ""

@@ -23,7 +23,7 @@ from cachepin.usage.cost_parts import Measure
 _MOST_PROBLEMS = 3
 _MOST_SESSIONS = 5
 _LONGEST_TITLE = 40
-_LONGEST_ENTRY = 100
+_LONGEST_ENTRY = 120
 
 QUICK_SWITCHES = {"pin_stamp": pin_stamp.FIX.title, "betas": betas.TITLE}
 """The options that can be switched without opening the settings, with their titles."""
@@ -48,10 +48,9 @@ class TrayMenu(QMenu):
 
         self.addSeparator()
         _add_entry(self, "Fix Claude Code cache", actions.fix, enabled=not controller.demo)
-        if controller.gain.sentence:
-            _add_note(self, controller.gain.sentence)
         _add_entry(self, "Undo", actions.undo, enabled=can_undo)
         _add_entry(self, "Open dashboard", self._open_dashboard)
+        self._add_plan()
         self._add_live_sessions()
 
         self.addSeparator()
@@ -83,6 +82,18 @@ class TrayMenu(QMenu):
             _add_entry(self, _menu_text(f"⚠ {without_backticks(problem)}"), self._open_dashboard)
         if controller.trouble:
             _add_entry(self, "Start the service", self._actions.start_service)
+
+    def _add_plan(self) -> None:
+        plan = self._controller.plan
+        if plan is None or not plan.cost_usd:
+            return
+        self.addSeparator()
+        _add_note(self, plan.sentence)
+        for step in plan.steps:
+            _add_note(self, f"{step.title}: {plan.saving_of(step)}")
+        if plan.steps:
+            names = frozenset(step.name for step in plan.steps)
+            _add_entry(self, "Take these steps…", partial(self._actions.offer_steps, names))
 
     def _add_live_sessions(self) -> None:
         pulse = self._controller.pulse

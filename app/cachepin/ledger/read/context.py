@@ -8,7 +8,7 @@ from cachepin.ledger.fingerprints import StoredParts
 from cachepin.ledger.read.reader import LedgerReader
 from cachepin.ledger.tariffs import TARIFF, PricedRow
 from cachepin.messages.caller import AUXILIARY, MAIN
-from cachepin.savings.context import LARGE_CONTEXT_TOKENS, Step, fixed_sizes
+from cachepin.savings.context import Step, fixed_sizes
 
 _TURNS = f"""FROM calls WHERE agent = '{MAIN}' AND status < 300 AND NOT extra AND prompt > 0
     AND request_class IS NOT '{AUXILIARY}'"""
@@ -37,12 +37,6 @@ def _steps(ledger: LedgerReader, condition: str, parameters: dict[str, object]) 
 
 def steps_of(ledger: LedgerReader, session: str) -> list[Step]:
     return _steps(ledger, "session = :session", {"session": session})
-
-
-def steps_of_large_conversations(ledger: LedgerReader, since: float, until: float) -> list[Step]:
-    large = f"SELECT session FROM sums WHERE last >= :since AND first < :until AND tier >= {LARGE_CONTEXT_TOKENS}"
-    condition = f"session IN ({large}) AND started >= :since AND started < :until"
-    return _steps(ledger, condition, {"since": since, "until": until})
 
 
 class FixedPart(NamedTuple):

@@ -1,5 +1,6 @@
 """Reads what the click decides from."""
 
+import math
 import os
 import time
 from collections.abc import Sequence
@@ -11,16 +12,15 @@ from cachepin.config.paths import claude_folder
 from cachepin.diagnosis.audit import Audit
 from cachepin.ledger.columns import select
 from cachepin.ledger.read.reader import LedgerReader
-from cachepin.ledger.read.replays import replay_history
+from cachepin.ledger.read.replays import read_history
 from cachepin.messages.caller import MAIN
 from cachepin.messages.exchange import PAID_KEY, SessionFacts
-from cachepin.savings.history_summary import Habits, LatestSession
-from cachepin.savings.remedies import find_remedies
-from cachepin.savings.replay import DAYS
+from cachepin.savings.history import DAYS
+from cachepin.savings.history_summary import HistorySummary, LatestSession
 from cachepin.servers.evidence import ModelReply
 from cachepin.servers.server import Answers
 from cachepin.usage.before_and_after import BeforeAndAfter
-from cachepin.usage.rebuilds import totals_by_cause
+from cachepin.usage.rebuilds import advice_by_cause, totals_by_cause
 
 _PERIOD = DAYS * 86400
 _CALLS_OF_THE_LATEST_SESSION = 20
@@ -34,22 +34,23 @@ class _Call(msgspec.Struct):
     model: str
 
 
-def read_habits(ledger: LedgerReader, audit: Audit | None) -> Habits:
-    since = time.time() - _PERIOD
+def read_history_summary(
+    ledger: LedgerReader, audit: Audit | None, since: float | None = None, until: float = math.inf
+) -> HistorySummary:
+    if since is None:
+        since = time.time() - _PERIOD
     query = "SELECT DISTINCT sessions.* FROM sessions JOIN sums USING (session) WHERE last >= ? AND source IS NULL"
     sessions = list(select(ledger.db, SessionFacts, query, (since,)))
     logins = sorted({session.credential for session in sessions if session.credential})
     other_logins = [login for login in logins if login != PAID_KEY]
-    replays = replay_history(ledger, since)
-    rebuilds = ledger.rebuilds(since, losses_only=True)
-    return Habits(
+    rebuilds = ledger.rebuilds(since, until, losses_only=True)
+    return HistorySummary(
         latest=read_latest_session(ledger),
         login=next(iter(other_logins or logins), None),
         auto_mode=any(session.permission_mode == "auto" for session in sessions),
         causes=totals_by_cause(rebuilds),
-        remedies=find_remedies(rebuilds, replays),
-        main=replays.main,
-        subagents=replays.subagents,
+        largest_loss=next(iter(advice_by_cause(rebuilds)), None),
+        history=read_history(ledger, since, until),
         audit=audit,
     )
 

@@ -14,6 +14,7 @@ from cachepin.messages.caller import AUXILIARY, MAIN
 from cachepin.messages.choices import FAST, STANDARD, CacheKey
 from cachepin.messages.models import FIVE_MINUTES, ONE_HOUR
 from cachepin.messages.waiting import Waiting
+from cachepin.pricing.lifetimes import Lifetime
 from cachepin.servers.server import Billing, billing_of_login, recorded_server
 from cachepin.usage.health import LiveCache
 
@@ -94,9 +95,8 @@ def live_caches(ledger: LedgerReader, told: Mapping[str, Mapping[str, str]] = {}
 
 def _cost_of_a_lapse(ledger: LedgerReader, use: _LastUse) -> float | None:
     rates = ledger.prices.rates(use.tariff)
-    if rates is None:
-        return None
-    return rates.lost(use.tokens, use.tokens, use.tokens if use.lifetime == ONE_HOUR else 0)
+    lifetime = Lifetime.LONG if use.lifetime == ONE_HOUR else Lifetime.SHORT
+    return lifetime.cost_of_a_lapse(rates, use.tokens) if rates else None
 
 
 def latest_session(ledger: LedgerReader) -> str | None:
@@ -109,7 +109,7 @@ def lifetime_warnings(ledger: LedgerReader) -> list[str]:
     query = """SELECT 1 FROM rebuilds CROSS JOIN calls USING (id)
         WHERE rebuilds.started BETWEEN ? AND ? AND detail = ? AND source IS NULL"""
     found = ledger.db.execute(query, (time.time() - _DAY, the_present(), Detail.HOUR_NOT_GRANTED)).fetchone()
-    return [advice_for(Cause.EXPIRED, Detail.HOUR_NOT_GRANTED).text] if found else []
+    return [advice_for(Cause.EXPIRED, Detail.HOUR_NOT_GRANTED)] if found else []
 
 
 def is_subscriber(ledger: LedgerReader) -> bool:

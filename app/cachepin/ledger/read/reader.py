@@ -129,6 +129,9 @@ class LedgerReader:
         names = read_names(self.db, {one.session for one in sums})
         return build_report(slice_up(sums, rebuilds, names, source_labels(self.db), self.prices), names)
 
+    def cost(self, since: float, until: float) -> float:
+        return sum(one.totals(self.prices).cost_usd or 0 for one in read_sums(self.db, since, until, None))
+
     def report_up_to_now(self, since: float) -> Report:
         return self.report(since, the_present())
 

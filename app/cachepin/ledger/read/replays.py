@@ -11,8 +11,9 @@ from cachepin.ledger.tariffs import TARIFF, PricedRow
 from cachepin.messages.caller import AUXILIARY, MAIN
 from cachepin.messages.waiting import Waiting
 from cachepin.pricing.lifetimes import Lifetime
+from cachepin.savings.history import Group, GroupHistory, History
 from cachepin.savings.learned import EDGES, HORIZON, Gap, Gaps, Situation, surviving_share_unless_shrunk
-from cachepin.savings.replay import Replays, Turn, WhatIf, what_if
+from cachepin.savings.replay import Turn
 
 _CALLS = f"""WITH spaced AS (
         SELECT id, session, agent, started,
@@ -69,9 +70,17 @@ class _Call(PricedRow, gc=False):
         """Of what had expired, only a part could have been read. Only where the request was seen is that part known."""
         if self.cause != Cause.EXPIRED or self.location is not None:
             return self.read
+        return self.read + self._surviving(self.idle or 0)
+
+    @property
+    def doubtful(self) -> int:
+        """In the bad case, as little survives as after the longest breaks."""
+        return self._surviving(self.idle or 0) - self._surviving(math.inf)
+
+    def _surviving(self, idle: float) -> int:
         went_straight_on = self.detail in (Detail.AT_WORK, Detail.SUBAGENT_AT_WORK)  # nobody rewinds in mid-turn
-        share = 1 if self.certain or went_straight_on else surviving_share_unless_shrunk(self.idle or 0)
-        return self.read + round(min(self.lost_tokens or 0, self.creation) * share)
+        share = 1 if self.certain or went_straight_on else surviving_share_unless_shrunk(idle)
+        return round(min(self.lost_tokens or 0, self.creation) * share)
 
     def kept(self, lifetime: Lifetime) -> int:
         """What it read after more than the lifetime was kept alive by something, though perhaps by our refreshes."""
@@ -84,23 +93,24 @@ def _calls_to_claude(ledger: LedgerReader, since: float, until: float, shortest_
     return (call for call in calls if call.tariff.by_claude)
 
 
-def learn_gaps(ledger: LedgerReader, since: float, now: float) -> Gaps:
-    gaps = Gaps()
+def learn_gaps(ledger: LedgerReader, since: float, now: float) -> dict[Group, Gaps]:
+    gaps = {group: Gaps() for group in Group}
     for call in _calls_to_claude(ledger, since, now, EDGES[0]):
         gap = call.gap
         if gap is not None and call.started + min(gap.seconds, HORIZON) <= now:
-            gaps.learn(gap)
+            gaps[Group.of(call.agent)].learn(gap)
     return gaps
 
 
-def replay_history(ledger: LedgerReader, since: float, until: float = math.inf) -> Replays:
+def read_history(ledger: LedgerReader, since: float, until: float = math.inf) -> History:
     calls = list(_calls_to_claude(ledger, since, until, 0))
     main = [call for call in calls if call.agent == MAIN]
     subagents = [call for call in calls if call.agent != MAIN]
-    return Replays(_replay(ledger, main), _replay(ledger, subagents))
+    groups = {Group.MAIN: _group_history(ledger, main), Group.SUBAGENTS: _group_history(ledger, subagents)}
+    return History(ledger.cost(since, until), groups)
 
 
-def _replay(ledger: LedgerReader, calls: list[_Call]) -> WhatIf:
+def _group_history(ledger: LedgerReader, calls: list[_Call]) -> GroupHistory:
     turns = []
     current = None
     lifetimes: dict[tuple[str, str], Lifetime] = {}
@@ -109,19 +119,22 @@ def _replay(ledger: LedgerReader, calls: list[_Call]) -> WhatIf:
         if rates is None:
             continue
         conversation = (call.session, call.agent)
+        shared = call.shared
         turn = Turn(
             conversation=conversation,
             started=call.started,
             cacheable=call.read + call.creation,
-            shared=call.shared,
+            shared=shared,
             rates=rates,
             gap=call.gap,
             in_mid_turn=call.waiting not in (None, Waiting.USER),
             uncached=call.input or 0,
             kept=call.kept(lifetimes.get(conversation, Lifetime.SHORT)),
+            doubtful=call.doubtful if shared > call.read else 0,
+            fast=bool(call.fast),
         )
         turns.append(turn)
         if call.creation:
             current = Lifetime.LONG if call.creation_1h else Lifetime.SHORT
             lifetimes[conversation] = current
-    return what_if(turns, current, time.time(), was_kept_warm=any(call.kept_warm for call in calls))
+    return GroupHistory(turns, current, any(call.kept_warm for call in calls), time.time())

@@ -1,7 +1,7 @@
 """The service's side of the companion, which only reports and obeys.
 
 Each `Report` holds all of a session's state, so a service that has just started can answer it. The
-`CompanionHandler` passes its calls to the ledger, and gives the `CompanionReply`: the `Refresher` decides on keep-warm,
+`CompanionHandler` passes its calls to the ledger, and gives the `CompanionReply`: `Ordering` decides on actions,
 `BodyFixes` on bodies, and `session_line` words what the session shows. No order that costs money
 leaves without an id from the `SpendingGuard`.
 """

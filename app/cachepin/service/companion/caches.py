@@ -4,21 +4,22 @@ import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from cachepin.claude_code.changes.companion import FIRST_CLIENT_THAT_REFRESHES
 from cachepin.ledger.days import day_of
 from cachepin.messages.caller import MAIN
 from cachepin.messages.models import cache_rules, is_regional
-from cachepin.messages.versions import is_between
 from cachepin.messages.waiting import Waiting, waiting_after
 from cachepin.pricing.lifetimes import Lifetime
 from cachepin.pricing.rates import Prices, Rates, Tariff, tier_of
-from cachepin.savings.keep_warm import Refresh, most_tokens_of_a_refresh
 from cachepin.savings.learned import Situation
+from cachepin.savings.state import State
 from cachepin.servers.server import Server
 from cachepin.service.companion.protocol import ClientUsage, Report, ReportedCall, ReportedConversation, Send
 
 SPEED = float(os.environ.get("CACHEPIN_TEST_CLOCK_SPEED", 1))
 """Tests let caches age this many times as fast, beside a simulator that does the same."""
+_SPARE_TOKENS = 1000
+"""For what the client puts around the last reply and an order's own prompt."""
+_NO_RATES = Rates(0, 0, 0, 0, 0)
 
 
 @dataclass(frozen=True)
@@ -28,30 +29,18 @@ class Cache:
     agent: str
     server: str
     model: str
-    tokens: int
-    lifetime: Lifetime
-    waited: float
-    """Seconds since the conversation's last request began."""
-    age: float
-    """Seconds since that request or a refresh renewed it."""
-    situation: Situation | None
-    """None where no further request is to be expected on this prefix."""
-    refresh: Refresh | None
-    """None for a model whose price is not known."""
+    state: State
     most_tokens: int
-    """That a refresh may send."""
+    """That an order may send."""
     rates_at_most_tokens: Rates | None
-    obstacle: str | None
-    """Why no refresh of it could work."""
+    """None for a model whose price is not known."""
+    is_guarded: bool
+    """Nothing could then stop the client from sending a failed order again."""
     refresh_failed: bool
 
     @property
-    def seconds_left(self) -> float:
-        return self.lifetime.seconds - self.age
-
-    @property
     def cost_of_a_lapse(self) -> float | None:
-        return self.refresh._replace(protected=self.tokens).cost_of_a_lapse if self.refresh else None
+        return self.state.cost_of_a_lapse if self.rates_at_most_tokens else None
 
 
 def caches_in(
@@ -67,22 +56,27 @@ def caches_in(
         lifetime = report.lifetime_after(last)
         if not tokens or lifetime is None or not server.claude_answered(last.model, last.model):
             continue
-        most_tokens = most_tokens_of_a_refresh(last.usage.prompt, last.usage.output_tokens)
         tariff = _tariff(report, last, usage.prompt, now)
-        rates = prices.rates(tariff)
+        state = State(
+            tokens=tokens,
+            readable=_readable_tokens(last, usage),
+            rates=prices.rates(tariff) or _NO_RATES,
+            lifetime=lifetime,
+            situation=_situation(report, conversation, last, usage),
+            waited=(now - last.started) * SPEED,
+            age=(now - _renewed(report, conversation, last, lifetime)) * SPEED,
+            fast=tariff.fast,
+            has_thinking_budget=last.send is not None and last.send.has_thinking_budget,
+        )
+        most_tokens = last.usage.prompt + last.usage.output_tokens + _SPARE_TOKENS
         yield Cache(
             agent=conversation.agent,
             server=address_of(last),
             model=last.model,
-            tokens=tokens,
-            lifetime=lifetime,
-            waited=(now - last.started) * SPEED,
-            age=(now - _renewed(report, conversation, last, lifetime)) * SPEED,
-            situation=_situation(report, conversation, last, usage),
-            refresh=_refresh(last, usage, rates, lifetime) if rates else None,
+            state=state,
             most_tokens=most_tokens,
             rates_at_most_tokens=prices.rates(tariff._replace(tier=tier_of(most_tokens))),
-            obstacle=_obstacle(report, last),
+            is_guarded=last.send is None,
             refresh_failed=conversation.refresh_failed,
         )
 
@@ -96,18 +90,6 @@ def _tariff(report: Report, last: ReportedCall, prompt: int, now: float) -> Tari
         fast = send.fast
         us_only = send.us_only or is_regional(send.model, Server(send.origin).address)
     return Tariff(last.model, day_of(now), tier_of(prompt), fast, us_only, by_claude=True, server=None)
-
-
-def _obstacle(report: Report, last: ReportedCall) -> str | None:
-    if not is_between(report.client, FIRST_CLIENT_THAT_REFRESHES, "999"):
-        return f"that takes Claude Code {FIRST_CLIENT_THAT_REFRESHES}"
-    if last.send is None:  # nothing could stop the client from sending a failed refresh again
-        return "an organisation's guard hides requests from the companion"
-    if last.send.fast:
-        return "Claude Code drops fast mode from a refresh, which would then rebuild the cache"
-    if last.send.has_thinking_budget:
-        return "a refresh of one token cannot hold its budget for thinking"
-    return None
 
 
 def address_of(call: ReportedCall) -> str:
@@ -161,7 +143,7 @@ def _situation(
     return Situation.of(waiting, usage.prompt, conversation.longest_gap_ms / 1000 * SPEED)
 
 
-def tokens_a_refresh_reads(last: ReportedCall, usage: ClientUsage) -> int:
+def _readable_tokens(last: ReportedCall, usage: ClientUsage) -> int:
     """In mid-turn, that is what the last request read. A first request has also written its tools and system prompt."""
     cached = usage.cache_read_input_tokens + usage.cache_creation_input_tokens
     if not last.in_mid_turn:
@@ -169,8 +151,3 @@ def tokens_a_refresh_reads(last: ReportedCall, usage: ClientUsage) -> int:
     if last.send is not None and last.send.opening_share is not None:
         return max(usage.cache_read_input_tokens, round(cached * (1 - last.send.opening_share)))
     return usage.cache_read_input_tokens
-
-
-def _refresh(last: ReportedCall, usage: ClientUsage, rates: Rates, lifetime: Lifetime) -> Refresh:
-    protected = tokens_a_refresh_reads(last, usage)
-    return Refresh(protected, usage.prompt - protected, rates, lifetime)

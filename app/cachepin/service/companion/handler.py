@@ -18,8 +18,8 @@ from cachepin.service.companion import session_line
 from cachepin.service.companion.body_fixes import BodyFixes
 from cachepin.service.companion.caches import SPEED, Cache, caches_in
 from cachepin.service.companion.observations import as_exchange, plan_use, seen_in
+from cachepin.service.companion.ordering import Ordering
 from cachepin.service.companion.protocol import PROTOCOL, CallKind, CompanionReply, Report, read_report
-from cachepin.service.companion.refresher import Refresher
 from cachepin.service.companion.spending import SpendingGuard
 from cachepin.service.options import LiveOptions
 from cachepin.service.status_feed import StatusFeed
@@ -49,7 +49,7 @@ class CompanionHandler:
         self._prices = CurrentPrices(home)
         self._fixes = BodyFixes(home, port, replies)
         self.guard = SpendingGuard(home, options, feed)
-        self._refresher = Refresher(home, self.guard, self._prices)
+        self._ordering = Ordering(home, self.guard, self._prices)
         self._one_order_at_a_time = threading.Lock()
         self._told_to_restart: set[str] = set()
 
@@ -84,21 +84,21 @@ class CompanionHandler:
         return CompanionReply(say=[_RESTART], line=_RESTART)
 
     def _answer(self, report: Report, *, may_order: bool) -> CompanionReply:
-        orders = CompanionReply(may_hold=self._options.current.hold_lapsed_prompt)
+        reply = CompanionReply(may_hold=self._options.current.hold_lapsed_prompt)
         self._take_calls(report)
         if report.met_too_large_a_body:
             self._feed.notice(_TOO_LARGE)
         if report.fix:
-            orders.verdict = self._fixes.verdict(report.fix.origin, report.fix.model, report.project)
+            reply.verdict = self._fixes.verdict(report.fix.origin, report.fix.model, report.project)
         try:
             with self._one_order_at_a_time:
-                self._refresher.review(report)
+                self._ordering.review(report)
             if not report.fix and not report.ended:  # where a request is waiting, the next report will do
-                self._tend_caches(report, orders, may_order=may_order)
+                self._tend_caches(report, reply, may_order=may_order)
                 self._feed.fault("companion", None)
         except CachepinError as error:
             self._feed.fault("companion", f"{error} Meanwhile no cache is refreshed.")
-        return orders
+        return reply
 
     def _take_calls(self, report: Report) -> None:
         exchanges = []
@@ -113,34 +113,27 @@ class CompanionHandler:
         if exchanges or report.ended:
             self._record(seen_in(report, exchanges))
 
-    def _tend_caches(self, report: Report, orders: CompanionReply, *, may_order: bool) -> None:
+    def _tend_caches(self, report: Report, reply: CompanionReply, *, may_order: bool) -> None:
         with self._one_order_at_a_time:
             caches = list(caches_in(report, time.time(), self._fixes.server_of, self._prices))
-        main = next((cache for cache in caches if cache.agent == MAIN and cache.situation), None)
+        main = next((cache for cache in caches if cache.agent == MAIN and cache.state.situation), None)
         if main is not None and report.interactive:
-            self._show(report, main, orders)
+            self._show(report, main, reply)
         with self._one_order_at_a_time:
             if report.interactive:
-                self._say_why_nothing_is_refreshed(report, caches, orders)
+                reply.say += [text for cache in caches for text in self._ordering.obstacles(report, cache)]
             if may_order:
-                self._refresher.order(report, caches, orders)
+                self._ordering.order(report, caches, reply)
 
-    def _say_why_nothing_is_refreshed(self, report: Report, caches: list[Cache], orders: CompanionReply) -> None:
-        for cache in caches:
-            if self.guard.has_consent(report.session, cache.agent):
-                orders.say += [pause.sentence for pause in self.guard.pauses_for(cache.server, cache.model)]
-                if cache.obstacle is not None:
-                    orders.say.append(f"Keep-warm cannot refresh {cache.model} here: {cache.obstacle}.")
-
-    def _show(self, report: Report, main: Cache, orders: CompanionReply) -> None:
+    def _show(self, report: Report, main: Cache, reply: CompanionReply) -> None:
         subscriber = plan_use(report.rate_limits) is not None
         if self._options.current.session_line:
-            orders.line = session_line.session_line(main, subscriber=subscriber)
+            reply.line = session_line.session_line(main, subscriber=subscriber)
             wait = session_line.seconds_until_the_line_changes(main)
             if wait is not None:
-                orders.wake_within(wait / SPEED)
-        if report.hold and orders.may_hold:
-            last_request = time.time() - main.waited / SPEED
+                reply.wake_within(wait / SPEED)
+        if report.hold and reply.may_hold:
+            last_request = time.time() - main.state.waited / SPEED
             was_held_already = (report.hold.held_at or 0) / 1000 > last_request
             if not was_held_already:
-                orders.hold = session_line.reason_to_hold(main, subscriber=subscriber)
+                reply.hold = session_line.reason_to_hold(main, subscriber=subscriber)

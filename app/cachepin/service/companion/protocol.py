@@ -100,6 +100,11 @@ class ReportedCall(_Told, frozen=True, kw_only=True):
         return replace(self.usage, cache_read_input_tokens=one_pass - written, cache_creation_input_tokens=written)
 
     @property
+    def is_ordered(self) -> bool:
+        """Whether its id may be an order's."""
+        return self.kind is CallKind.REFRESH
+
+    @property
     def in_mid_turn(self) -> bool:
         return bool(self.tools)
 

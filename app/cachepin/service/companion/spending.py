@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from cachepin.config.paths import Home
 from cachepin.config.stores.paused_refreshes import Pause, load_pauses, save_pauses
-from cachepin.config.stores.spending import Reservation, Spending, load_spending, save_spending
+from cachepin.config.stores.spending import Order, Spending, load_spending, save_spending
 from cachepin.errors import CachepinError
 from cachepin.ledger.days import day_of
 from cachepin.messages.caller import MAIN
@@ -15,7 +15,10 @@ from cachepin.messages.models import ONE_HOUR
 from cachepin.messages.usage import Usage
 from cachepin.pricing import formatting
 from cachepin.pricing.rates import Rates
-from cachepin.service.companion.caches import SPEED
+from cachepin.savings.actions import Decision
+from cachepin.savings.actions.action import Action
+from cachepin.savings.actions.refresh import REFRESH
+from cachepin.service.companion.caches import SPEED, Cache
 from cachepin.service.companion.protocol import Report
 from cachepin.service.options import LiveOptions
 from cachepin.service.status_feed import StatusFeed
@@ -45,57 +48,77 @@ class SpendingGuard:
     def was_asked_for(self, session: str, agent: str) -> bool:
         return agent == MAIN and time.time() < self._consent_until.get(session, 0)
 
-    def has_consent(self, session: str, agent: str) -> bool:
-        return self._options.current.keep_warm or self.was_asked_for(session, agent)
+    def has_consent(self, action: Action, session: str, agent: str) -> bool:
+        return self._options.current.consents_to(action) or (action is REFRESH and self.was_asked_for(session, agent))
 
     def pause(self, pause: Pause) -> None:
         try:
-            if all(earlier.until is not None for earlier in self.pauses_for(pause.server, pause.model)):
+            alike = self._pauses(pause.action, pause.server, pause.model)
+            if all(earlier.until is not None for earlier in alike):
                 save_pauses(self._home, [*load_pauses(self._home), pause])
         except (CachepinError, OSError):
             self._unsaved_pauses.append(pause)
-            self._feed.fault("keep-warm", pause.sentence)
+            self._feed.fault("pause", pause.sentence)
 
-    def pauses_for(self, server: str, model: str) -> list[Pause]:
+    def pauses_for(self, action: Action, cache: Cache) -> list[Pause]:
+        return self._pauses(action.name, cache.server, cache.model)
+
+    def _pauses(self, action: str, server: str, model: str) -> list[Pause]:
         with _naming_the_cause():
             pauses = [*load_pauses(self._home), *self._unsaved_pauses]
-        return [pause for pause in pauses if pause.is_in_force and (pause.server, pause.model) == (server, model)]
+        in_force = [pause for pause in pauses if pause.is_in_force]
+        return [pause for pause in in_force if (pause.action, pause.server, pause.model) == (action, server, model)]
 
-    def reserve(
-        self, report: Report, *, agent: str, server: str, model: str, worst_usd: float, rates: Rates
-    ) -> str | None:
+    def allows(self, action: Action, report: Report, cache: Cache) -> bool:
+        """But for the cap."""
+        if cache.rates_at_most_tokens is None or not self.has_consent(action, report.session, cache.agent):
+            return False
+        is_near_a_limit = any(limit.percent_used >= NEAR_A_LIMIT_PERCENT for limit in report.rate_limits)
+        return not is_near_a_limit and not self.pauses_for(action, cache)
+
+    def reserve(self, report: Report, cache: Cache, decision: Decision) -> str | None:
         """Gives the id of the order that may now answer this report, or None."""
-        if not self.has_consent(report.session, agent) or self.pauses_for(server, model):
-            return None
-        if any(limit.percent_used >= NEAR_A_LIMIT_PERCENT for limit in report.rate_limits):
-            return None
+        action = decision.action
+        rates = cache.rates_at_most_tokens
         spending = self._load()
-        if any(one.report == report.id for one in spending.reservations.values()):
+        if rates is None or any(one.report == report.id for one in spending.reservations.values()):
             return None
         now = time.time()
         days = sorted({day_of(now), day_of(now + _CARRIED_OUT_WITHIN_SECONDS)})
-        cap_usd = self._options.current.keep_warm_daily_usd
-        if any(spending.most_usd(day) + worst_usd > cap_usd for day in days):
+        worst_usd = _cost_of_a_miss(action, cache, rates)
+        cap_usd = self._options.current.daily_cap_usd(action)
+        if any(spending.most_usd(day, action.name) + worst_usd > cap_usd for day in days):
             self._feed.notice(
-                f"On {days[0]}, keep-warm has reached its cap of {formatting.dollars(cap_usd)} for at least one "
-                "refresh. Each counts as a full rebuild until its cost is known."
+                f"On {days[0]}, {action.title.lower()} has reached its cap of {formatting.dollars(cap_usd)} for at "
+                "least one request. Each counts as a full rebuild until its cost is known."
             )
             return None
         order = uuid.uuid4().hex
-        spending.reservations[order] = Reservation(report.id, days, worst_usd, rates)
+        spending.reservations[order] = Order(
+            action=action.name,
+            server=cache.server,
+            model=cache.model,
+            lifetime=cache.state.lifetime,
+            expected_read=cache.state.readable,
+            expected_gain_usd=decision.gain_usd,
+            report=report.id,
+            days=days,
+            worst_usd=worst_usd,
+            rates=rates,
+        )
         self._save(spending)
         return order
 
-    def is_open(self, order: str) -> bool:
-        return order in self._load().reservations
+    def open_order(self, order: str) -> Order | None:
+        return self._load().reservations.get(order)
 
     def settle(self, order: str, started: float, usage: Usage | None) -> None:
         """For an open order. With no usage its cost is not known, and the worst is counted."""
         spending = self._load()
         reservation = spending.reservations.pop(order)
         usd = reservation.worst_usd if usage is None else _cost(usage, reservation.rates)
-        day = day_of(started)
-        spending.spent_usd[day] = spending.spent_usd.get(day, 0) + usd
+        by_action = spending.spent_usd.setdefault(day_of(started), {})
+        by_action[reservation.action] = by_action.get(reservation.action, 0) + usd
         self._save(spending)
 
     def release(self, reports: Collection[str]) -> None:
@@ -115,6 +138,12 @@ class SpendingGuard:
             save_spending(self._home, spending)
 
 
+def _cost_of_a_miss(action: Action, cache: Cache, rates: Rates) -> float:
+    """The user's own price list may make a write cheaper than plain input."""
+    as_a_write = cache.state.lifetime.cost_of_writing(rates, cache.most_tokens)
+    return max(as_a_write, rates.cost(uncached=cache.most_tokens)) + rates.cost(output=action.most_output_tokens)
+
+
 def _cost(usage: Usage, rates: Rates) -> float:
     return rates.cost(
         uncached=usage.input or 0,
@@ -130,4 +159,4 @@ def _naming_the_cause() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise CachepinError(f"What keep-warm spends cannot be recorded: {error.strerror}.") from None
+        raise CachepinError(f"What cachepin spends cannot be recorded: {error.strerror}.") from None

@@ -22,7 +22,7 @@ def enable_caching(proposal: Proposal) -> None:
 
 def enable_tool_search(proposal: Proposal) -> None:
     found = proposal.settings.variable(TOOL_SEARCH)
-    if found is None or not found.is_off or not proposal.habits.lost_to(Cause.TOOLS):
+    if found is None or not found.is_off or not proposal.summary.lost_to(Cause.TOOLS):
         return
     reason = "Without it, each change of tools rebuilds the whole cache."
     gain = proposal.past_loss(Cause.TOOLS, "")

@@ -8,8 +8,9 @@ from cachepin.config.option_words import SUBSCRIPTION_TERMS
 from cachepin.config.paths import Home
 from cachepin.config.stores.known_servers import load_known_servers
 from cachepin.pricing import formatting
-from cachepin.savings.history_summary import KeepWarmGain
-from cachepin.savings.replay import FEWEST_REQUESTS
+from cachepin.savings.actions.refresh import REFRESH
+from cachepin.savings.history import FEWEST_REQUESTS
+from cachepin.savings.steps import StepName
 from cachepin.servers.server import Billing, billing_of_login
 
 _WHAT_KEEP_WARM_IS = (
@@ -19,9 +20,10 @@ _WHAT_KEEP_WARM_IS = (
 
 
 def propose_companion(proposal: Proposal, options: FixOptions, home: Home, configuration: Configuration) -> None:
-    limits = companion_limits(proposal.settings, proposal.habits.latest.client)
+    limits = companion_limits(proposal.settings, proposal.summary.latest.client)
+    asked_to_keep_warm = StepName.KEEP_WARM in options.steps
     proposal.notes += limits.notes
-    if options.keep_warm and not limits.may_keep_warm:
+    if asked_to_keep_warm and not limits.may_keep_warm:
         proposal.leaves_something_out = True
     if not limits.can_be_installed:
         return
@@ -31,9 +33,9 @@ def propose_companion(proposal: Proposal, options: FixOptions, home: Home, confi
         proposal.changes.append(Change("Install the companion", reason, _gain_of_installing(limits), companion=folder))
     if not limits.is_guarded:
         _remember_the_shells_server(proposal, home)
-    proposal.keeps_warm = limits.keeps_warm_now and (options.keep_warm or configuration.keep_warm)
-    proposal.asked_to_keep_warm = proposal.keeps_warm and options.keep_warm
-    if options.keep_warm and limits.may_keep_warm:
+    proposal.keeps_warm = limits.keeps_warm_now and (asked_to_keep_warm or configuration.keep_warm)
+    proposal.asked_to_keep_warm = proposal.keeps_warm and asked_to_keep_warm
+    if asked_to_keep_warm and limits.may_keep_warm:
         _switch_keep_warm_on(proposal, configuration, limits)
     elif limits.keeps_warm_now and not configuration.keep_warm:
         _offer_keep_warm(proposal)
@@ -65,39 +67,24 @@ def _remember_the_shells_server(proposal: Proposal, home: Home) -> None:
 
 
 def _switch_keep_warm_on(proposal: Proposal, configuration: Configuration, limits: CompanionLimits) -> None:
-    gain = proposal.habits.keep_warm_gain
+    step = proposal.plan.step(StepName.KEEP_WARM)
     if not limits.keeps_warm_now:
-        expected = f"None until you upgrade to Claude Code {companion.FIRST_CLIENT_THAT_REFRESHES}."
-    elif gain.requests < FEWEST_REQUESTS:
+        expected = f"None until you upgrade to Claude Code {REFRESH.first_client}."
+    elif step:
+        expected = proposal.gain_of(step)
+    elif configuration.keep_warm:
+        expected = "It is on already. Any pause is lifted."
+    elif proposal.summary.history.requests < FEWEST_REQUESTS:
         expected = "Your history is too short to tell. It starts from what public sessions show, and learns from yours."
-    elif gain.is_worth_recommending:
-        expected = _in_your_history(gain)
     else:
-        expected = f"Little or none, so it is not recommended for you. {_in_your_history(gain)}"
-    reason = _what_is_agreed_to(
-        proposal, f"It spends at most {formatting.dollars(configuration.keep_warm_daily_usd)} a day."
-    )
+        expected = "Little or none, so it is not recommended for you. `cachepin advise` has the figures."
+    cap = f"It spends at most {formatting.dollars(configuration.keep_warm_daily_usd)} a day."
+    terms = "" if billing_of_login(proposal.summary.login) is Billing.BY_THE_TOKEN else f" {SUBSCRIPTION_TERMS}"
+    reason = f"{_WHAT_KEEP_WARM_IS} {cap}{terms}"
     proposal.changes.append(Change("Keep caches warm", reason, expected, options={"keep_warm": True}))
 
 
 def _offer_keep_warm(proposal: Proposal) -> None:
-    gain = proposal.habits.keep_warm_gain
-    if gain.is_worth_recommending:
-        proposal.keep_warm_offer = _what_is_agreed_to(proposal, _in_your_history(gain))
-        proposal.notes.append(f"Keep-warm would pay for you: `cachepin fix --keep-warm`. {_in_your_history(gain)}")
-
-
-def _what_is_agreed_to(proposal: Proposal, figures: str) -> str:
-    pays_per_token = (
-        proposal.habits.login is not None and billing_of_login(proposal.habits.login) is Billing.BY_THE_TOKEN
-    )
-    terms = "" if pays_per_token else f" {SUBSCRIPTION_TERMS}"
-    return f"{_WHAT_KEEP_WARM_IS} {figures}{terms}"
-
-
-def _in_your_history(gain: KeepWarmGain) -> str:
-    return (
-        f"Simulated on your last 30 days, at list prices: {gain.refreshes:,} refreshes for "
-        f"{formatting.dollars(gain.refresh_usd)}, and after paying for them {formatting.dollars(gain.net_usd)} saved "
-        f"({gain.share:.1%} of the input cost), against the better lifetime alone."
-    )
+    step = proposal.plan.step(StepName.KEEP_WARM)
+    if step:
+        proposal.notes.append(f"Keep-warm would pay for you: `cachepin fix --keep-warm`. {proposal.gain_of(step)}")

@@ -56,7 +56,7 @@ def propose_route(proposal: Proposal, options: FixOptions, home: Home, configura
 def _should_route(proposal: Proposal, options: FixOptions) -> bool:
     """Where not, and something may be gained all the same, a note says how."""
     routing = proposal.routing
-    latest = proposal.habits.latest
+    latest = proposal.summary.latest
     is_wanted = options.proxy or routing.is_routed or not routing.server.only_claude_answers
     if routing.named is None and not (is_wanted or options.url or routing.cloud):
         if latest.used_a_server_of_its_own:
@@ -119,20 +119,18 @@ def route_through_us(proposal: Proposal, home: Home, port: int, *, chosen: bool)
     url = route_url(route, port)
     url_before = route.instead_of if route.place is Place.REPLACED else None
     command = hook_command(home, port, target.path, url_before)
-    if sys.platform == "win32" and not proposal.habits.client_is(newest=LAST_CLIENT_THAT_NEEDS_A_SHELL):
+    if sys.platform == "win32" and not proposal.summary.client_is(newest=LAST_CLIENT_THAT_NEEDS_A_SHELL):
         command = without_a_shell(command)
     edits = _hook_edits(target, command)
     edits += proposal.edits_for(loopback_exemption(proposal.settings), target)
     if target.env.get(BASE_URL) != url:
         edits.append(Edit(target.path, URL_KEY, url))
-    saving = 0.0
     if routing.server.only_claude_answers:
         gain = "Side requests and plan use are counted too. Bodies go through unchanged, so this alone saves nothing."
     else:
         gain = proposal.past_loss(Cause.STAMP, "Turns, sessions and subagents reuse what the server has already read.")
-        saving = 0 if routing.is_routed else proposal.usd_lost_to(Cause.STAMP)
     reason = f"{routing.evidence or 'You asked for the proxy.'} A silent hook starts the service whenever it is down."
-    proposal.add(f"Route Claude Code through cachepin to {routing.label}", reason, gain, tuple(edits), saving)
+    proposal.add(f"Route Claude Code through cachepin to {routing.label}", reason, gain, tuple(edits))
     add_route_variables(proposal, target)
     if edits:
         proposal.notes += _who_goes_there(route, routing)

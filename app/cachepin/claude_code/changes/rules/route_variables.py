@@ -42,9 +42,9 @@ def _needs_visible_flags(proposal: Proposal, target: SettingsFile) -> bool:
     named = proposal.routing.named
     if named is None or named.file is None or named.file.path == target.path or sys.platform == "win32":
         return False
-    if proposal.habits.latest.client is None:
+    if proposal.summary.latest.client is None:
         return not any(named.file.env.get(name) for name in variables.KEYS)
-    return proposal.habits.client_is(newest=_LAST_CLIENT_ON_NODE)
+    return proposal.summary.client_is(newest=_LAST_CLIENT_ON_NODE)
 
 
 def needs_tool_search_off(server: Server) -> bool:
@@ -53,7 +53,7 @@ def needs_tool_search_off(server: Server) -> bool:
 
 
 def _switch_tool_search_off(proposal: Proposal, target: SettingsFile) -> None:
-    is_off_by_default = proposal.habits.client_is(newest=_LAST_CLIENT_WITHOUT_TOOL_SEARCH_BEHIND_A_PROXY)
+    is_off_by_default = proposal.summary.client_is(newest=_LAST_CLIENT_WITHOUT_TOOL_SEARCH_BEHIND_A_PROXY)
     if is_off_by_default and not proposal.settings.variable(variables.TOOL_SEARCH):
         return
     proposal.add(

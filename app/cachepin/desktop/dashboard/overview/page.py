@@ -11,15 +11,12 @@ from cachepin.desktop.dashboard.cost_plot import CostPlot
 from cachepin.desktop.dashboard.overview.bar_list import Bar, BarList
 from cachepin.desktop.dashboard.overview.headline import Headline
 from cachepin.desktop.dashboard.overview.limit_card import LimitCard
-from cachepin.desktop.dashboard.overview.suggestions_card import SuggestionsCard
-from cachepin.desktop.dashboard.query import Focus, Query
-from cachepin.desktop.dashboard.summary import Summary, load_suggestions
-from cachepin.desktop.refresher import Refresher
+from cachepin.desktop.dashboard.overview.plan_card import PlanCard
+from cachepin.desktop.dashboard.query import Focus
+from cachepin.desktop.dashboard.summary import Summary
 from cachepin.desktop.widgets.layouts import Stretch, card, column, holding, row, scrolling
 from cachepin.desktop.widgets.makers import Prose, label, named, show_text
 from cachepin.diagnosis.causes import Cause
-from cachepin.ledger.read.suggestions import Suggestions
-from cachepin.savings.suggestions import Means, Suggestion
 from cachepin.usage.cost_parts import CostPart, Measure
 from cachepin.usage.groups import Grouping
 from cachepin.usage.rebuilds import CauseTotals
@@ -44,12 +41,7 @@ class OverviewPage(QWidget):
         open_losses: Callable[[Cause | None], object],
     ) -> None:
         super().__init__()
-        self._controller = controller
-        self._actions = actions
-        self._open_sessions = open_sessions
-        self._open_losses = open_losses
         self._summary: Summary | None = None
-        self._suggested_for: object = None
 
         self.news = Prose()
         self.limits = [LimitCard(open_sessions) for _ in range(_MOST_LIMITS)]
@@ -61,12 +53,9 @@ class OverviewPage(QWidget):
         self.days = CostPlot("Cost by day", _MOST_DATE_LABELS)
         self.causes_heading = label(role="strong")
         self.causes = BarList("Losses by cause")
-        self.suggestions = SuggestionsCard(self._follow)
+        self.plan = PlanCard(controller, actions)
         self._lay_out()
 
-        self._suggest = Refresher(
-            controller.jobs, self._load_suggestions, self._show_suggestions, self.suggestions.show_failure
-        )
         self.parts.opened.connect(lambda part: open_sessions(Focus.on_a_part(part)))
         self.groups.opened.connect(open_sessions)
         self.days.opened.connect(lambda day: open_sessions(Focus.on_a_group(Grouping.DAY, day)))
@@ -85,7 +74,7 @@ class OverviewPage(QWidget):
             Stretch(card(label("By day", role="strong"), Stretch(self.days), spacing=2), 7),
         )
         causes = card(self.causes_heading, Stretch(self.causes), spacing=2)
-        what_now = row(Stretch(causes, 5), Stretch(self.suggestions, 8))
+        what_now = row(Stretch(causes, 5), Stretch(self.plan, 8))
         self._figures = holding(QWidget(), column(Stretch(where, 1), Stretch(what_now, 1)))
         limits = column(row(*map(Stretch, self.limits[:2])), row(*map(Stretch, self.limits[2:])))
         page = column(limits, self.headline, self.news, Stretch(self._figures, 100), Stretch(None))
@@ -93,8 +82,6 @@ class OverviewPage(QWidget):
         self.news.hide()
 
     def show_summary(self, summary: Summary) -> None:
-        if not self._is_shown(summary.query):
-            self.suggestions.show_waiting()
         self._summary = summary
         for index, limit_card in enumerate(self.limits):
             limit_card.show_limit(summary.limits[index] if index < len(summary.limits) else None)
@@ -106,7 +93,6 @@ class OverviewPage(QWidget):
         self._show_groups()
         self.days.show_days(summary.days, summary.report.measure)
         self._show_causes(summary)
-        self._suggest_if_due(summary)
 
     def _show_parts(self, summary: Summary) -> None:
         measure = summary.report.measure
@@ -138,39 +124,6 @@ class OverviewPage(QWidget):
             self.causes_heading.setText("This server reports no cache use")
         bars = [_cause_bar(lost, measure) for lost in summary.causes]
         self.causes.show_bars(bars, sum(bar.parts[CostPart.REBUILDS] for bar in bars))
-
-    def _suggest_if_due(self, summary: Summary) -> None:
-        """A replay takes too long to follow every request."""
-        totals = summary.report.totals
-        state = (summary.query.days, summary.query.source, totals.rebuilds, totals.requests // 100)
-        if state != self._suggested_for:
-            self._suggested_for = state
-            self._suggest()
-
-    def _is_shown(self, query: Query) -> bool:
-        shown = self._summary.query if self._summary else None
-        return shown is not None and shown.days == query.days and shown.source == query.source
-
-    def _load_suggestions(self) -> tuple[Query, Suggestions]:
-        assert self._summary is not None
-        query = self._summary.query
-        return query, load_suggestions(self._controller.home, query)
-
-    def _show_suggestions(self, loaded: tuple[Query, Suggestions]) -> None:
-        query, suggestions = loaded
-        if self._is_shown(query):  # the user may have chosen another period meanwhile
-            self.suggestions.show_suggestions(suggestions)
-
-    def _follow(self, suggestion: Suggestion) -> None:
-        match suggestion.means:
-            case Means.THE_FIX:
-                self._actions.fix()
-            case Means.KEEP_WARM:
-                self._actions.offer_keep_warm()
-            case Means.SEE_THE_REBUILDS:
-                self._open_losses(suggestion.cause)
-            case Means.SEE_THE_SESSIONS:
-                self._open_sessions(Focus.on_a_part(CostPart.READS))
 
 
 def _cause_bar(lost: CauseTotals, measure: Measure) -> Bar:

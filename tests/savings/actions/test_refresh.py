@@ -7,8 +7,9 @@ import pytest
 
 from cachepin.messages.waiting import Waiting
 from cachepin.pricing.lifetimes import Lifetime
+from cachepin.savings.actions.refresh import REFRESH
 from cachepin.savings.learned import Gap, Situation, default_shares
-from cachepin.savings.replay import Choice, Turn, replay
+from cachepin.savings.replay import Scenario, Turn, replay
 from tests.support.processes import cachepin_json
 from tests.support.public_sessions import Judge, defaults_from, rates_at, read_sessions, relative_cost
 from tests.support.transcripts import reply, turns, write
@@ -27,16 +28,17 @@ def test_the_defaults_are_those_of_the_data(sessions):
 @pytest.mark.parametrize(
     ("read_rate", "lifetime", "closed", "most"),
     [
-        (0.05, Lifetime.SHORT, False, 0.81),
-        (0.1, Lifetime.SHORT, False, 0.91),
-        (0.05, Lifetime.SHORT, True, 0.75),
+        (0.05, Lifetime.SHORT, False, 0.825),
+        (0.1, Lifetime.SHORT, False, 0.922),
+        (0.05, Lifetime.SHORT, True, 0.78),
         *((rate, lifetime, False, 1.003) for rate in (0.025, 0.1, 0.3) for lifetime in Lifetime),
     ],
 )
-def test_the_input_cost_against_doing_nothing(sessions, read_rate, lifetime, closed, most):
-    assert relative_cost(sessions, read_rate, lifetime, closed=closed) <= most
+def test_the_input_cost_as_the_client_really_refreshes(sessions, read_rate, lifetime, closed, most):
+    assert relative_cost(sessions, read_rate, lifetime, closed=closed, as_the_client_does=True) <= most
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("read_rate", [0.05, 0.1])
 def test_advise_predicts_each_outcome_from_what_transcripts_show(home, sessions, read_rate):
     home.create()
@@ -54,10 +56,10 @@ def test_advise_predicts_each_outcome_from_what_transcripts_show(home, sessions,
         write(*rows, name=f"s{requests[0].session}.jsonl")
     advice = cachepin_json("advise", "--since", "500d")["main"]
     truth = {}
-    for choice in Choice:
-        judge = Judge(read_rate, choice.lifetime)
-        truth[choice] = judge.cost(sessions, judge.policy if choice.is_warm else judge.nothing)
-    for choice in Choice:
+    for choice in advice["outcomes"]:
+        judge = Judge(read_rate, Lifetime(choice.removesuffix("+warm")), as_the_client_does=True)
+        truth[choice] = judge.cost(sessions, judge.policy if choice.endswith("+warm") else judge.nothing)
+    for choice in advice["outcomes"]:
         predicted = advice["outcomes"][choice]["input_cost_usd"] / advice["outcomes"]["5m"]["input_cost_usd"]
         print(f"\nreads at {read_rate}, {choice}: predicted {predicted:.3f}, true {truth[choice] / truth['5m']:.3f}")
         assert predicted == pytest.approx(truth[choice] / truth["5m"], abs=0.03)
@@ -75,7 +77,7 @@ def test_the_replays_policy_cannot_see_how_long_a_gap_will_be():
 
     def refreshes(seconds):
         turn = Turn("main", 0, 100_000, 0, rates_at(0.05), Gap(situation, seconds, went_on=True))
-        return replay([turn], Choice.SHORT_AND_WARM).refreshes
+        return replay([turn], Scenario(Lifetime.SHORT, (REFRESH,))).orders[REFRESH.name]
 
     given_up_after = refreshes(float("inf"))
     assert given_up_after > 1 and refreshes(280) == 1
