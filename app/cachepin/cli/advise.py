@@ -13,13 +13,13 @@ from cachepin.config.files import save_json
 from cachepin.config.paths import Home
 from cachepin.config.stores.price_list import Overrides
 from cachepin.diagnosis.causes import SHORTENED_LIFETIMES
-from cachepin.ledger.read.history_summary import read_history_summary
+from cachepin.ledger.read.history_summary import read_history_summary, start_of_the_latest_days
 from cachepin.operations.plan import plan_for
 from cachepin.pricing import formatting
 from cachepin.pricing.lifetimes import Lifetime
 from cachepin.pricing.rates import Rates
 from cachepin.savings.actions.refresh import REFRESH
-from cachepin.savings.history import DAYS, Group, GroupHistory
+from cachepin.savings.history import Group, GroupHistory
 from cachepin.savings.replay import Outcome, Scenario
 
 _CHOICES = {
@@ -31,8 +31,8 @@ _CHOICES = {
 
 
 def advise(home: Home, arguments: Namespace) -> None:
-    since = time.time() - DAYS * 86400 if arguments.since is None else arguments.since
     with current_ledger(home) as ledger:
+        since = start_of_the_latest_days(ledger) if arguments.since is None else arguments.since
         summary = read_history_summary(ledger, None, since)
         rebuilds = ledger.rebuilds(since, losses_only=True)
     groups = summary.history.groups
@@ -45,7 +45,7 @@ def advise(home: Home, arguments: Namespace) -> None:
         return
     say(*plan.lines)
     if plan.steps:
-        say("`cachepin fix --dry-run` shows what would change.")
+        say("`cachepin fix --all --dry-run` shows what would change.")
     say(*dict.fromkeys(rebuild.advice for rebuild in rebuilds if rebuild.detail in SHORTENED_LIFETIMES), "")
     rows = [row for group, history in groups.items() if history.requests for row in _rows(group, history)]
     print_table(("Replayed", ">Requests", "Lifetime", ">Hit ratio", ">Refreshes", ">Input cost"), rows)

@@ -18,6 +18,7 @@ def fix(home: Home, arguments: Namespace) -> None:
         url=arguments.upstream,
         proxy=arguments.proxy,
         everywhere=arguments.everywhere,
+        all_steps=arguments.all,
         steps=frozenset(map(StepName, arguments.steps)),
     )
     catch_up_visibly(home)

@@ -10,10 +10,12 @@ import msgspec
 
 from cachepin.config.files import load_json, save_json
 from cachepin.config.paths import Home
+from cachepin.config.stores.pauses import lift_pauses
 from cachepin.errors import CachepinError
 from cachepin.fixes import FIXES
 from cachepin.fixes.betas import BetaMode
 from cachepin.fixes.rewriter import Switches
+from cachepin.savings.actions import ACTIONS
 from cachepin.savings.actions.action import Action
 
 VERSION = 1
@@ -28,6 +30,10 @@ class Configuration(msgspec.Struct, frozen=True, kw_only=True):
     betas: BetaMode = "pass"
     keep_warm: bool = False
     keep_warm_daily_usd: Annotated[float, msgspec.Meta(ge=0, le=10**4)] = 5
+    compact: Literal["ask", "auto", "off"] = "ask"
+    compact_above: Annotated[int, msgspec.Meta(ge=0, le=10**7)] = 0
+    """0 is learned from the history."""
+    compact_daily_usd: Annotated[float, msgspec.Meta(ge=0, le=10**4)] = 25
     session_line: bool = True
     hold_lapsed_prompt: bool = False
     record_bodies: bool = False
@@ -122,6 +128,6 @@ def change_configuration(home: Home, changes: Mapping[str, Any]) -> Configuratio
             field = name if name in Configuration.__struct_fields__ else "fixes"
             saved[field] = getattr(configuration, field)
         save_json(home.configuration, {"version": VERSION, **saved})
-        if changes.get("keep_warm"):
-            home.paused_refreshes.unlink(missing_ok=True)
+        agreed_to = [action for action in ACTIONS if action.name in changes and configuration.consents_to(action)]
+        lift_pauses(home, agreed_to)
     return configuration

@@ -17,6 +17,12 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
             f"Sends small requests with your credential, where that is likely to pay. {SUBSCRIPTION_TERMS}",
         ),
         "keep_warm_daily_usd": ("Most for that in a day, $", "At list prices."),
+        "compact": ("Compact a large context", "ask offers it between turns, and auto does it. Your words are kept."),
+        "compact_above": ("Compact above, in tokens", "0 is learned from your history."),
+        "compact_daily_usd": (
+            "Daily limit for compacting, $",
+            "At list prices. Each counts as a miss until it is done.",
+        ),
         "session_line": ("Show the cache's time left in the session", ""),
         "hold_lapsed_prompt": (
             "Hold a prompt that would rebuild",

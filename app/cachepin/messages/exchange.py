@@ -110,6 +110,8 @@ class Exchange(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     """What its agent waited for after the reply."""
     refresh: bool = False
     """Sent by keep-warm."""
+    expected_gain_usd: float | None = None
+    """For a call that we ordered: what it was expected to save."""
     companion_id: str | None = None
     """What the companion calls it. A report may arrive twice."""
     unfinished: bool = False

@@ -1,5 +1,6 @@
 """The click, as the tray and the command line both run it."""
 
+import dataclasses
 from contextlib import suppress
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 from cachepin.claude_code.changes.apply import apply_edits, install_companion
 from cachepin.claude_code.changes.proposal import FixOptions, Proposal
 from cachepin.claude_code.changes.rules import apply_rules, attribution
+from cachepin.claude_code.changes.rules.compaction import propose_compaction
 from cachepin.claude_code.changes.rules.companion import propose_companion
 from cachepin.claude_code.changes.rules.route import propose_route
 from cachepin.claude_code.changes.today import read_today
@@ -30,6 +32,7 @@ from cachepin.diagnosis.audit import Audit
 from cachepin.errors import CachepinError
 from cachepin.ledger.read.history_summary import read_history_summary, recent_projects, sessions_in
 from cachepin.ledger.read.reader import read_ledger
+from cachepin.savings.steps import StepName
 
 _SECOND_CLICK = (
     "This changes the settings again. Sessions that are running take that up at once, and will rebuild their cache."
@@ -68,9 +71,10 @@ def running_configuration(home: Home) -> Configuration:
 def propose_fix(home: Home, project: Path | None, options: FixOptions) -> Proposal:
     """What the user has said about a server holds for our own folder alone."""
     proposal = _proposal_for(home, project, options)
+    only_the_steps = FixOptions(steps=options.steps, all_steps=options.all_steps)
     for folder in other_folders_to_fix(home):
         try:
-            proposal.include(_proposal_for(home, None, FixOptions(steps=options.steps), folder))
+            proposal.include(_proposal_for(home, None, only_the_steps, folder))
         except CachepinError as error:
             proposal.leave_out(f"{folder} is left alone: {error}")
     changes_requests = any(edit.key[0] != "hooks" for change in proposal.changes for edit in change.edits)
@@ -82,10 +86,20 @@ def propose_fix(home: Home, project: Path | None, options: FixOptions) -> Propos
 def _proposal_for(home: Home, project: Path | None, options: FixOptions, other_folder: Path | None = None) -> Proposal:
     proposal = blank_proposal(home, project, options, other_folder)
     configuration = running_configuration(home)
+    if options.all_steps:
+        options = dataclasses.replace(options, steps=options.steps | {step.name for step in proposal.plan.steps})
+    if StepName.COMPACT in options.steps:  # this is a later word than the option
+        today = read_today(proposal.settings, proposal.summary, _with_compaction_allowed(configuration))
+        proposal = dataclasses.replace(proposal, today=today)
     propose_route(proposal, options, home, configuration)
     propose_companion(proposal, options, home, configuration)
+    propose_compaction(proposal, configuration, agreed=StepName.COMPACT in options.steps)
     apply_rules(proposal)
     return proposal
+
+
+def _with_compaction_allowed(configuration: Configuration) -> Configuration:
+    return replace(configuration, compact="ask") if configuration.compact == "off" else configuration
 
 
 def apply_fix(home: Home, project: Path | None, options: FixOptions) -> Proposal:

@@ -10,7 +10,7 @@ from cachepin.claude_code.settings.combined import Settings
 from cachepin.claude_code.settings.undo_record import load_record
 from cachepin.claude_code.settings.variables import STAMP_SWITCH
 from cachepin.config.paths import Home
-from cachepin.config.stores.paused_refreshes import load_pauses
+from cachepin.config.stores.pauses import load_pauses
 from cachepin.errors import CachepinError
 from cachepin.ledger.read.history_summary import read_latest_session, recent_projects
 from cachepin.ledger.read.live import lifetime_warnings, others_than_anthropic

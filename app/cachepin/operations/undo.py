@@ -7,7 +7,7 @@ from cachepin.claude_code.changes.undo import Undone, undo_everything
 from cachepin.claude_code.projects import projects_known_to_the_client
 from cachepin.claude_code.settings.retention import delete_engine_cache
 from cachepin.config.claude_folders import folders_to_read
-from cachepin.config.configuration import load_configuration
+from cachepin.config.configuration import Configuration, load_configuration
 from cachepin.config.paths import Home
 from cachepin.config.stores.routes import forget_paths
 from cachepin.control.client import ServiceClient
@@ -17,6 +17,7 @@ from cachepin.errors import CachepinError
 from cachepin.ledger.read.history_summary import all_projects
 from cachepin.ledger.read.reader import read_ledger
 from cachepin.login import login_item
+from cachepin.savings.actions import ACTIONS
 
 
 def undo_fixes(home: Home, project: Path | None = None) -> Undone:
@@ -25,8 +26,10 @@ def undo_fixes(home: Home, project: Path | None = None) -> Undone:
     with suppress(CachepinError), read_ledger(home, priced=False) as ledger:
         projects += all_projects(ledger)
     with suppress(CachepinError, OSError):  # first, since running sessions keep their companion
-        if load_configuration(home).keep_warm:
-            change_options(home, {"keep_warm": False})
+        configuration = load_configuration(home)
+        agreed_to = [action.name for action in ACTIONS if configuration.consents_to(action)]
+        if agreed_to:
+            change_options(home, {name: getattr(Configuration(), name) for name in agreed_to})
         home.known_servers.unlink(missing_ok=True)
         home.paused_refreshes.unlink(missing_ok=True)
     delete_engine_cache(home)

@@ -48,11 +48,17 @@ class GroupHistory:
     """The lifetime that the latest writes had."""
     was_kept_warm: bool = False
     until: float = math.inf
+    usual: Lifetime | None = None
+    """The one that most requests had."""
     _outcomes: dict[Scenario, Outcome] = field(default_factory=dict)
 
     @property
     def requests(self) -> int:
         return len(self.turns)
+
+    def had(self, lifetime: Lifetime) -> bool:
+        """At its end, or for most of it."""
+        return lifetime in (self.current, self.usual)
 
     def outcome(self, scenario: Scenario) -> Outcome:
         if scenario not in self._outcomes:

@@ -133,3 +133,5 @@ class Learned(NamedTuple):
     """All that the actions know of the user."""
 
     gaps: Gaps
+    compact_above: int | None = None
+    """Tokens. None where no threshold pays."""

@@ -15,7 +15,7 @@ class LifetimeChange(NamedTuple):
     cost_usd: float
     saves_usd: float
     is_in_the_history: bool
-    """The settings have changed since, so against that history it saves nothing."""
+    """Against that history, it saves nothing."""
 
 
 def lifetime_changes(history: History, today: Today, *, warm: bool, is_warm_new: bool) -> Iterator[LifetimeChange]:
@@ -33,4 +33,4 @@ def lifetime_changes(history: History, today: Today, *, warm: bool, is_warm_new:
             cost_with_neither = sum(history.groups[group].cost(today.lifetimes[group]) for group in groups)
             is_worth_a_change |= is_a_clear_gain(requests, cost_with_neither, cost_with_neither - cost + saving)
         if is_worth_a_change:
-            yield LifetimeChange(groups, wanted, requests, cost, saving, history.groups[groups[-1]].current is wanted)
+            yield LifetimeChange(groups, wanted, requests, cost, saving, history.groups[groups[-1]].had(wanted))

@@ -1,12 +1,16 @@
 """The steps that the replay recommends for a history."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
+from cachepin.pricing import formatting
+from cachepin.savings.actions.compact import BEFORE_A_LAPSE
 from cachepin.savings.actions.refresh import REFRESH
 from cachepin.savings.history import SMALLEST_GAIN, Group, History, is_a_clear_gain
 from cachepin.savings.lifetime_choice import lifetime_changes
 from cachepin.savings.replay import Scenario
 from cachepin.savings.steps import Plan, Step, StepName
+from cachepin.savings.threshold import learn_threshold, with_compaction
 from cachepin.savings.today import Today
 
 SetUp = Mapping[Group, Scenario]
@@ -15,14 +19,25 @@ SetUp = Mapping[Group, Scenario]
 def make_plan(history: History, today: Today) -> Plan:
     planner = _Planner(history, today)
     planner.add_lifetime_and_keep_warm()
-    return Plan(history.cost_usd, planner.steps, today.is_subscriber)
+    planner.add_compaction()
+    return Plan(history.cost_usd, planner.steps, today.is_subscriber, planner.notes)
+
+
+def _with_the_lifetimes_of_the_history(history: History, today: Today) -> Today:
+    """A better lifetime that the history had anyway is no saving against it."""
+    lifetimes = dict(today.lifetimes)
+    for change in lifetime_changes(history, today, warm=StepName.KEEP_WARM in today.taken, is_warm_new=False):
+        if change.is_in_the_history:
+            lifetimes |= dict.fromkeys(change.groups, change.wanted)
+    return replace(today, lifetimes=lifetimes)
 
 
 class _Planner:
     def __init__(self, history: History, today: Today) -> None:
         self.steps: list[Step] = []
+        self.notes: list[str] = []
         self._history = history
-        self._today = today
+        self._today = today = _with_the_lifetimes_of_the_history(history, today)
         actions = (REFRESH,) if StepName.KEEP_WARM in today.taken else ()
         self._set_up: SetUp = {group: Scenario(today.lifetimes[group], actions) for group in Group}
         """With the steps so far."""
@@ -41,13 +56,31 @@ class _Planner:
             title += f", and {self._changed_lifetimes(warm)}"
         self._add(StepName.KEEP_WARM, True, title, warm)
 
+    def add_compaction(self) -> None:
+        if StepName.COMPACT in self._today.taken:
+            return
+        main = self._history.groups[Group.MAIN]
+        without = self._set_up[Group.MAIN]
+        threshold = self._today.compact_above or learn_threshold(main, without)
+        largest = max((turn.cacheable for turn in main.turns), default=0)
+        if threshold is None or largest <= threshold * BEFORE_A_LAPSE:
+            if largest:
+                why = "it would have cost more than it saved" if threshold is None else "they are small"
+                self.notes.append(f"Leave your contexts alone, and don't compact for cost: {why}.")
+            return
+        title = f"Compact between turns above {formatting.short_tokens(threshold)} tokens, and keep your words"
+        wanted = {**self._set_up, Group.MAIN: with_compaction(without, threshold)}
+        if StepName.COMPACT in self._today.ruled_out:
+            self.notes.append(self._today.ruled_out[StepName.COMPACT])
+        else:
+            self._add(StepName.COMPACT, threshold, title, wanted)
+
     def _with_better_lifetimes(self, *, warm: bool) -> SetUp:
         lifetimes = dict(self._today.lifetimes)
         if self._is_open(StepName.LIFETIME):
             is_warm_new = warm and StepName.KEEP_WARM not in self._today.taken
             for change in lifetime_changes(self._history, self._today, warm=warm, is_warm_new=is_warm_new):
-                if not change.is_in_the_history:
-                    lifetimes |= dict.fromkeys(change.groups, change.wanted)
+                lifetimes |= dict.fromkeys(change.groups, change.wanted)
         return {group: Scenario(lifetimes[group], (REFRESH,) if warm else ()) for group in Group}
 
     def _add_lifetimes(self, wanted: SetUp) -> None:

@@ -8,14 +8,17 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from cachepin.pricing.lifetimes import Lifetime
 from cachepin.pricing.rates import Rates
 from cachepin.savings.actions import decide, next_decision_in
-from cachepin.savings.actions.action import Action
-from cachepin.savings.learned import EDGES, HORIZON, Gap, Gaps, Learned
-from cachepin.savings.state import State
+from cachepin.savings.actions.action import Action, Aftermath
+from cachepin.savings.learned import EDGES, HORIZON, LARGE_PROMPT_TOKENS, Gap, Gaps, Learned
+from cachepin.savings.state import State, first_prompt_of
 
+_REALLY_COMPACTED = 0.6
+"""A real context that falls below this share has been compacted or rewound, and ours is taken to be the same."""
 _NEARLY_FREE_READS = 0.011
 """Of the input rate. It is one user's fit of a subscription's meter, which counts a write as plain input."""
 
@@ -39,11 +42,14 @@ class Turn(msgspec.Struct, frozen=True, gc=False):
     doubtful: int = 0
     """The part of `shared` that the bad case does without."""
     fast: bool = False
+    reply_seconds: float = 0
+    ends_a_users_turn: bool = False
 
 
 class Scenario(NamedTuple):
     lifetime: Lifetime
     actions: tuple[Action, ...] = ()
+    compact_above: int | None = None
     is_the_bad_case: bool = False
     reads_are_nearly_free: bool = False
 
@@ -63,13 +69,41 @@ class Outcome(NamedTuple):
     orders_usd: dict[str, float]
 
 
-class _Entry(msgspec.Struct, gc=False):
-    """What a conversation's last request, and our actions since, left in the cache."""
+class _Conversation(msgspec.Struct, gc=False):
+    """As the replay has it after a request. It follows the real context's growth, and not its size."""
 
-    started: float
+    first_prompt: int
+    started: float = math.inf
+    real_tokens: int = 0
+    dropped: int = 0
+    """How much smaller than the real context ours is."""
     warm_for: float = 0
     """Seconds from its start, for which actions keep its `protected` tokens alive."""
     protected: int = 0
+    aftermath: Aftermath | None = None
+
+    def tokens_read(self, turn: Turn, shared: int, lifetime_seconds: int) -> int:
+        idle = turn.started - self.started
+        kept = turn.kept
+        if self.dropped or self.aftermath:
+            shared = self._ours_of(shared)
+            kept = self._ours_of(kept)
+        if idle <= lifetime_seconds:
+            return shared
+        return max(kept, min(shared, self.protected)) if idle <= self.warm_for else kept
+
+    def _ours_of(self, real_prefix: int) -> int:
+        if self.aftermath:
+            return min(real_prefix, self.aftermath.found)
+        return max(real_prefix - self.dropped, min(real_prefix, self.first_prompt))
+
+    def take(self, taken: Taken, is_the_bad_case: bool) -> None:
+        self.warm_for = taken.after.waited + taken.after.lifetime.seconds
+        self.protected = taken.after.readable
+        if taken.action.aftermath:
+            self.aftermath = taken.action.aftermath(taken.after, is_the_bad_case)
+            self.dropped += taken.before.tokens - taken.after.tokens - self.aftermath.regained
+            self.protected = self.aftermath.found
 
 
 class _Past:
@@ -99,8 +133,9 @@ def replay(
     """`turns` come in the order of time, and `until` is the present."""
     lifetime = scenario.lifetime
     seconds = lifetime.seconds
+    acts_at_once_above = scenario.compact_above or math.inf
     past = _Past()
-    entries: dict[Hashable, _Entry] = {}
+    conversations: dict[Hashable, _Conversation] = {}
     prompt_tokens = 0
     read_tokens = 0
     cost = 0.0
@@ -108,25 +143,51 @@ def replay(
     orders_usd = defaultdict[str, float](float)
     for turn in turns:
         rates = _metered(turn.rates) if scenario.reads_are_nearly_free else turn.rates
+        conversation = conversations.get(turn.conversation)
+        if conversation is None:
+            conversation = conversations[turn.conversation] = _Conversation(first_prompt_of(turn.cacheable))
+        if turn.cacheable < conversation.real_tokens * _REALLY_COMPACTED:
+            conversation.dropped = 0
         shared = turn.shared - turn.doubtful if scenario.is_the_bad_case else turn.shared
-        read = _tokens_read(turn, shared, entries.get(turn.conversation), seconds)
-        written = turn.cacheable - read
+        read = conversation.tokens_read(turn, shared, seconds)
+        tokens = max(turn.cacheable - conversation.dropped, read)
+        written = tokens - read
         hour_tokens = written if lifetime is Lifetime.LONG else 0
         cost += rates.cost(uncached=turn.uncached, read=read, creation=written, creation_1h=hour_tokens)
-        prompt_tokens += turn.cacheable + turn.uncached
+        if conversation.aftermath:
+            cost += conversation.aftermath.usd
+        prompt_tokens += tokens + turn.uncached
         read_tokens += read
-        entry = entries[turn.conversation] = _Entry(turn.started)
-        if not scenario.actions or turn.gap is None or turn.gap.seconds < EDGES[0]:
+        conversation.started = turn.started
+        conversation.real_tokens = turn.cacheable
+        conversation.warm_for = 0
+        conversation.aftermath = None
+
+        gap = turn.gap
+        if not scenario.actions or gap is None:
             continue
-        silence = min(turn.gap.seconds, until - turn.started)
-        learned = Learned(past.at(turn.started))
-        for taken in _actions_in(silence, _state_after(turn, read, lifetime), learned, scenario.actions):
+        if gap.seconds < EDGES[0] and (turn.in_mid_turn or tokens <= acts_at_once_above):
+            continue
+        state = State(
+            tokens=tokens,
+            readable=read if turn.in_mid_turn else tokens,
+            rates=turn.rates,
+            lifetime=lifetime,
+            situation=gap.situation._replace(is_large=tokens > LARGE_PROMPT_TOKENS),
+            waited=0,
+            age=0,
+            first_prompt=conversation.first_prompt,
+            reply_seconds=turn.reply_seconds,
+            is_between_turns=turn.ends_a_users_turn,
+            fast=turn.fast,
+        )
+        learned = Learned(past.at(turn.started), scenario.compact_above)
+        for taken in _actions_in(min(gap.seconds, until - turn.started), state, learned, scenario.actions):
             orders[taken.action.name] += 1
-            orders_usd[taken.action.name] += taken.action.cost(msgspec.structs.replace(taken.before, rates=rates))
-            entry.warm_for = taken.after.waited + seconds
-            entry.protected = taken.after.readable
+            orders_usd[taken.action.name] += taken.action.cost(replace(taken.before, rates=rates))
+            conversation.take(taken._replace(after=replace(taken.after, rates=rates)), scenario.is_the_bad_case)
             note(turn, taken)
-        past.will_see(turn.started, turn.gap)
+        past.will_see(turn.started, gap)
     hit_ratio = read_tokens / prompt_tokens if prompt_tokens else None
     return Outcome(hit_ratio, cost + sum(orders_usd.values()), orders, orders_usd)
 
@@ -134,27 +195,6 @@ def replay(
 @lru_cache(maxsize=256)
 def _metered(rates: Rates) -> Rates:
     return Rates(rates.input, rates.input * _NEARLY_FREE_READS, rates.input, rates.input, rates.output)
-
-
-def _tokens_read(turn: Turn, shared: int, before: _Entry | None, lifetime_seconds: int) -> int:
-    if before is None or turn.started - before.started <= lifetime_seconds:
-        return shared
-    if turn.started - before.started <= before.warm_for:
-        return max(turn.kept, min(shared, before.protected))
-    return turn.kept
-
-
-def _state_after(turn: Turn, read: int, lifetime: Lifetime) -> State:
-    return State(
-        tokens=turn.cacheable,
-        readable=read if turn.in_mid_turn else turn.cacheable,
-        rates=turn.rates,
-        lifetime=lifetime,
-        situation=turn.gap.situation if turn.gap else None,
-        waited=0,
-        age=0,
-        fast=turn.fast,
-    )
 
 
 def _actions_in(silence: float, state: State, learned: Learned, actions: Sequence[Action]) -> Iterator[Taken]:
@@ -165,7 +205,7 @@ def _actions_in(silence: float, state: State, learned: Learned, actions: Sequenc
             return
         state = state.later(wait)
         decision = decide(state, learned, actions)
-        if decision is not None:
+        if decision is not None and state.waited + decision.action.notice_seconds < silence:
             taken = Taken(decision.action, state, decision.action.after(state))
             yield taken
             state = taken.after

@@ -6,6 +6,14 @@ from cachepin.pricing.lifetimes import Lifetime
 from cachepin.pricing.rates import Rates
 from cachepin.savings.learned import Situation
 
+_LARGEST_FIRST_PROMPT = 80_000
+_USUAL_FIRST_PROMPT = 40_000
+
+
+def first_prompt_of(first_request: int) -> int:
+    """One that is larger than any team's has resumed a conversation, and says nothing."""
+    return first_request if first_request <= _LARGEST_FIRST_PROMPT else _USUAL_FIRST_PROMPT
+
 
 class State(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     tokens: int
@@ -20,6 +28,11 @@ class State(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     """Seconds since its last request began."""
     age: float
     """Seconds since that request, or one of ours, renewed the cache."""
+    first_prompt: int = 0
+    """The tokens that every request of it begins with."""
+    reply_seconds: float = 0
+    is_between_turns: bool = False
+    """It is a user's own conversation, whose turn has ended, and no tool or subagent is at work."""
     fast: bool = False
     has_thinking_budget: bool = False
 

@@ -12,6 +12,7 @@ class StepName(StrEnum):
 
     LIFETIME = "lifetime"
     KEEP_WARM = "keep_warm"
+    COMPACT = "compact"
 
 
 class Step(msgspec.Struct, frozen=True):

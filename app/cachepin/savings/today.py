@@ -15,6 +15,8 @@ class Today:
     """An older client has one switch for both groups."""
     pays_per_token: bool = False
     is_subscriber: bool = False
+    compact_above: int = 0
+    """0 is learned."""
     taken: frozenset[StepName] = frozenset()
     ruled_out: Mapping[StepName, str] = field(default_factory=dict)
     """With the reason."""

@@ -29,6 +29,8 @@ class FixOptions:
     hold_betas: bool = False
     steps: frozenset[StepName] = frozenset()
     """Those of the plan that the user has agreed to."""
+    all_steps: bool = False
+    """They have agreed to every step that is recommended."""
     everywhere: bool = False
     """A URL from the shell may be written into the settings."""
 

@@ -1,8 +1,9 @@
 """What the user has today, by Claude Code's settings and our options."""
 
-from cachepin.claude_code.changes.companion_limits import companion_limits
+from cachepin.claude_code.changes.companion_limits import CompanionLimits, companion_limits
 from cachepin.claude_code.settings import variables
 from cachepin.claude_code.settings.combined import Settings
+from cachepin.claude_code.settings.own_compaction import what_switches_compaction_off
 from cachepin.config.configuration import Configuration
 from cachepin.pricing.lifetimes import Lifetime
 from cachepin.savings.history import Group
@@ -26,17 +27,30 @@ def read_today(settings: Settings, summary: HistorySummary, configuration: Confi
     ruled_out = {}
     if not limits.may_keep_warm:
         ruled_out[StepName.KEEP_WARM] = limits.notes[-1]
+    no_compaction = _why_no_compaction(settings, limits, configuration)
+    if no_compaction:
+        ruled_out[StepName.COMPACT] = no_compaction
     if _lifetime_is_managed(settings):
         ruled_out[StepName.LIFETIME] = "Your organisation sets the cache's lifetime."
-    taken = {StepName.KEEP_WARM: configuration.keep_warm}
+    taken = {StepName.KEEP_WARM: configuration.keep_warm, StepName.COMPACT: configuration.compact == "auto"}
     return Today(
         lifetimes={group: _lifetime(settings, summary, group) for group in Group},
         sets_lifetimes_apart=_sets_lifetimes_apart(summary),
         pays_per_token=_pays_per_token(settings, summary),
         is_subscriber=billing_of_login(summary.login) is Billing.BY_SUBSCRIPTION,
+        compact_above=configuration.compact_above,
         taken=frozenset(name for name, is_on in taken.items() if is_on and name not in ruled_out),
         ruled_out=ruled_out,
     )
+
+
+def _why_no_compaction(settings: Settings, limits: CompanionLimits, configuration: Configuration) -> str | None:
+    if not limits.may_keep_warm:
+        return "cachepin does not compact, since the companion could not keep your words here."
+    switch = what_switches_compaction_off(settings)
+    if switch:
+        return f"cachepin does not compact by itself, since {switch}."
+    return "cachepin does not compact, since its option compact is off." if configuration.compact == "off" else None
 
 
 def _sets_lifetimes_apart(summary: HistorySummary) -> bool:

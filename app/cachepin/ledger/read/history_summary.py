@@ -34,11 +34,18 @@ class _Call(msgspec.Struct):
     model: str
 
 
+def start_of_the_latest_days(ledger: LedgerReader) -> float:
+    """The last 30 days or, for someone who has been away for all of them, the 30 up to their latest call."""
+    now = time.time()
+    (latest,) = ledger.db.execute("SELECT ifnull(max(last), 0) FROM sums").fetchone()
+    return float(latest if 0 < latest < now - _PERIOD else now) - _PERIOD
+
+
 def read_history_summary(
     ledger: LedgerReader, audit: Audit | None, since: float | None = None, until: float = math.inf
 ) -> HistorySummary:
     if since is None:
-        since = time.time() - _PERIOD
+        since = start_of_the_latest_days(ledger)
     query = "SELECT DISTINCT sessions.* FROM sessions JOIN sums USING (session) WHERE last >= ? AND source IS NULL"
     sessions = list(select(ledger.db, SessionFacts, query, (since,)))
     logins = sorted({session.credential for session in sessions if session.credential})

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Iterator
 
 from cachepin.diagnosis.causes import Cause, Detail
@@ -11,10 +12,13 @@ from cachepin.ledger.tariffs import TARIFF, PricedRow
 from cachepin.messages.caller import AUXILIARY, MAIN
 from cachepin.messages.waiting import Waiting
 from cachepin.pricing.lifetimes import Lifetime
+from cachepin.savings.actions.action import Action
 from cachepin.savings.history import Group, GroupHistory, History
 from cachepin.savings.learned import EDGES, HORIZON, Gap, Gaps, Situation, surviving_share_unless_shrunk
-from cachepin.savings.replay import Turn
+from cachepin.savings.replay import Scenario, Turn
+from cachepin.savings.threshold import learn_threshold
 
+_MOST_LARGE_SESSIONS = 200
 _CALLS = f"""WITH spaced AS (
         SELECT id, session, agent, started,
             started - lag(started) OVER conversation AS idle,
@@ -27,7 +31,7 @@ _CALLS = f"""WITH spaced AS (
         SELECT *, max(idle) OVER (PARTITION BY session, agent ORDER BY started) AS longest_gap_before FROM spaced
     )
     SELECT with_breaks.*, input, read - later_reads AS read, creation - later_writes AS creation, creation_1h,
-        waiting, kept_warm, {TARIFF},
+        waiting, kept_warm, duration, {TARIFF},
         cause, detail, location, certain, lost_tokens,
         (SELECT min(time) FROM session_ends WHERE session = calls.session AND time >= calls.started) AS ended
     FROM with_breaks CROSS JOIN calls USING (id) LEFT JOIN rebuilds USING (id)
@@ -48,6 +52,7 @@ class _Call(PricedRow, gc=False):
     creation_1h: int
     waiting: str | None
     kept_warm: int
+    duration: float | None
     cause: str | None
     detail: str | None
     location: str | None
@@ -102,6 +107,15 @@ def learn_gaps(ledger: LedgerReader, since: float, now: float) -> dict[Group, Ga
     return gaps
 
 
+def learn_compact_above(ledger: LedgerReader, since: float, actions: tuple[Action, ...]) -> int | None:
+    """For the service, which keeps to the large conversations. `actions` are the others that the user has on."""
+    large = "SELECT DISTINCT session FROM sums WHERE last >= ? AND tier > 0 ORDER BY last DESC LIMIT ?"
+    ledger.keep_to([session for (session,) in ledger.db.execute(large, (since, _MOST_LARGE_SESSIONS))])
+    calls = [call for call in _calls_to_claude(ledger, since, math.inf, 0) if call.agent == MAIN]
+    main = _group_history(ledger, calls)
+    return learn_threshold(main, Scenario(main.usual or Lifetime.SHORT, actions))
+
+
 def read_history(ledger: LedgerReader, since: float, until: float = math.inf) -> History:
     calls = list(_calls_to_claude(ledger, since, until, 0))
     main = [call for call in calls if call.agent == MAIN]
@@ -113,6 +127,7 @@ def read_history(ledger: LedgerReader, since: float, until: float = math.inf) ->
 def _group_history(ledger: LedgerReader, calls: list[_Call]) -> GroupHistory:
     turns = []
     current = None
+    writes = Counter[Lifetime]()
     lifetimes: dict[tuple[str, str], Lifetime] = {}
     for call in calls:
         rates = ledger.prices.rates(call.tariff)
@@ -132,9 +147,13 @@ def _group_history(ledger: LedgerReader, calls: list[_Call]) -> GroupHistory:
             kept=call.kept(lifetimes.get(conversation, Lifetime.SHORT)),
             doubtful=call.doubtful if shared > call.read else 0,
             fast=bool(call.fast),
+            reply_seconds=call.duration or 0,
+            ends_a_users_turn=call.agent == MAIN and call.waiting == Waiting.USER,
         )
         turns.append(turn)
         if call.creation:
             current = Lifetime.LONG if call.creation_1h else Lifetime.SHORT
             lifetimes[conversation] = current
-    return GroupHistory(turns, current, any(call.kept_warm for call in calls), time.time())
+            writes[current] += 1
+    usual = max(writes, key=writes.__getitem__, default=None)
+    return GroupHistory(turns, current, any(call.kept_warm for call in calls), time.time(), usual)

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from cachepin.savings.actions.action import Action
+from cachepin.savings.actions.compact import COMPACT
 from cachepin.savings.actions.refresh import REFRESH
 from cachepin.savings.learned import Learned
 from cachepin.savings.state import State
 
-ACTIONS = (REFRESH,)
+ACTIONS = (REFRESH, COMPACT)
 
 LAST_SECONDS = 5
 """With less than this left, the cache may be gone by the time that a request arrives."""

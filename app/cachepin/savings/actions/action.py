@@ -2,9 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from cachepin.savings.learned import Learned
 from cachepin.savings.state import State
+
+
+class Aftermath(NamedTuple):
+    """What a conversation pays for a smaller context, if it goes on."""
+
+    regained: int
+    """Tokens that come back into the context."""
+    usd: float
+    found: int
+    """The most that its next request finds in the cache."""
 
 
 @dataclass(frozen=True)
@@ -24,3 +35,7 @@ class Action:
     cost: Callable[[State], float]
     most_output_tokens: int
     after: Callable[[State], State]
+    notice_seconds: float = 0
+    """For how long the user is shown that it is coming."""
+    aftermath: Callable[[State, bool], Aftermath] | None = None
+    """For one that shortens the context: from the state after it, and whether this is the bad case."""

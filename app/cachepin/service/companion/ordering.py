@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 
 from cachepin.config.paths import Home
-from cachepin.config.stores.paused_refreshes import Pause
+from cachepin.config.stores.pauses import Pause
 from cachepin.config.stores.spending import Order
 from cachepin.ledger.read.reader import read_ledger
 from cachepin.ledger.read.replays import learn_gaps

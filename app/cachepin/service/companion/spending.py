@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 from cachepin.config.paths import Home
-from cachepin.config.stores.paused_refreshes import Pause, load_pauses, save_pauses
+from cachepin.config.stores.pauses import Pause, load_pauses, save_pauses
 from cachepin.config.stores.spending import Order, Spending, load_spending, save_spending
 from cachepin.errors import CachepinError
 from cachepin.ledger.days import day_of

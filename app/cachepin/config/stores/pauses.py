@@ -1,12 +1,16 @@
 """The servers and models for which an action has stopped: for a short while, or until the user says so."""
 
 import time
+from collections.abc import Sequence
+from contextlib import suppress
 
 import msgspec
 
 from cachepin.config.files import load_json, save_json
 from cachepin.config.paths import Home
+from cachepin.errors import CachepinError
 from cachepin.savings.actions import ACTIONS
+from cachepin.savings.actions.action import Action
 from cachepin.savings.actions.refresh import REFRESH
 
 VERSION = 1
@@ -49,3 +53,14 @@ def load_pauses(home: Home) -> list[Pause]:
 
 def save_pauses(home: Home, pauses: list[Pause]) -> None:
     save_json(home.paused_refreshes, _File(pauses=pauses))
+
+
+def lift_pauses(home: Home, actions: Sequence[Action]) -> None:
+    if not actions:
+        return
+    others = []
+    with suppress(CachepinError):  # a file that cannot be read goes too
+        others = [pause for pause in load_pauses(home) if pause.action not in [action.name for action in actions]]
+    home.paused_refreshes.unlink(missing_ok=True)
+    if others:
+        save_pauses(home, others)
