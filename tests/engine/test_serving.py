@@ -114,10 +114,10 @@ def test_turns_sessions_and_a_restart_reuse_the_prefix(home, name):
 def test_an_echoed_reply_is_not_read_again(engine, name):
     service = engine(name)
     # Left to itself, a random model often begins with a space, which is trimmed and so cannot be echoed.
-    letters = {"format": {"type": "json_schema", "schema": {"type": "string", "pattern": "^[a-z]{2000}$"}}}
+    letters = {"format": {"type": "json_schema", "schema": {"type": "string", "pattern": "^[a-z]{200}$"}}}
     for number in range(5):
         question = user(f"Question {number}")
-        first = service.post("/v1/messages", json=body(question, max_tokens=60, output_config=letters)).json()
+        first = service.post("/v1/messages", json=body(question, max_tokens=300, output_config=letters)).json()
         next_turn = body(question, assistant(*first["content"]), TOOL_RESULT, max_tokens=1, output_config=letters)
         second = service.post("/v1/messages", json=next_turn).json()
         read_again = sum(first["usage"].values()) - second["usage"]["cache_read_input_tokens"]
