@@ -101,6 +101,7 @@ def test_a_configuration_from_a_newer_release_is_left_alone(home):
     assert home.configuration.read_text() == '{"version": 99}'
 
 
+@pytest.mark.slow
 def test_the_demo_runs_apart_from_the_users_data_and_cleans_up(home, tmp_path, monkeypatch):
     monkeypatch.delenv("QT_QPA_PLATFORM")
     monkeypatch.delenv("DISPLAY", raising=False)

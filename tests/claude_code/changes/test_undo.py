@@ -99,6 +99,7 @@ def test_running_sessions_keep_their_servers(home, a, b):
 @pytest.mark.parametrize("killed", [False, True])
 @pytest.mark.parametrize("drafts", ["possible", "impossible"])
 @posix_only
+@pytest.mark.slow
 def test_no_copy_of_a_key_is_left_in_a_project_or_in_our_folder(home, a, killed, drafts):
     if drafts == "impossible":
         (claude_folder() / ".git").mkdir()
