@@ -33,4 +33,5 @@ def lifetime_changes(history: History, today: Today, *, warm: bool, is_warm_new:
             cost_with_neither = sum(history.groups[group].cost(today.lifetimes[group]) for group in groups)
             is_worth_a_change |= is_a_clear_gain(requests, cost_with_neither, cost_with_neither - cost + saving)
         if is_worth_a_change:
-            yield LifetimeChange(groups, wanted, requests, cost, saving, history.groups[groups[-1]].had(wanted))
+            used = [history.groups[group] for group in groups if history.groups[group].requests]
+            yield LifetimeChange(groups, wanted, requests, cost, saving, all(one.had(wanted) for one in used))

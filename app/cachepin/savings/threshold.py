@@ -5,8 +5,8 @@ from cachepin.savings.history import GroupHistory
 from cachepin.savings.replay import Scenario
 
 USUAL_THRESHOLD = 200_000
-"""The best over 268 public sessions of nine teams. Below it, the bad case soon loses."""
-_THRESHOLDS = (USUAL_THRESHOLD, 300_000, 400_000, 600_000)
+"""The best over 268 public sessions of nine teams. At 150K, their bad case loses."""
+_THRESHOLDS = (180_000, USUAL_THRESHOLD, 250_000, 300_000, 400_000, 600_000)
 _MOST_TURNS = 20_000
 """More would take seconds, and choose no better."""
 _FEWEST_COMPACTIONS = 5
@@ -19,7 +19,7 @@ def with_compaction(scenario: Scenario, threshold: int) -> Scenario:
 
 def learn_threshold(main: GroupHistory, without: Scenario) -> int | None:
     """The one that saves most, of those that lose nothing in the bad case. None where none does."""
-    large = {turn.conversation for turn in main.turns if turn.cacheable > USUAL_THRESHOLD * BEFORE_A_LAPSE}
+    large = {turn.conversation for turn in main.turns if turn.cacheable > min(_THRESHOLDS) * BEFORE_A_LAPSE}
     turns = [turn for turn in main.turns if turn.conversation in large]
     sample = GroupHistory(turns[-_MOST_TURNS:], until=main.until)
 

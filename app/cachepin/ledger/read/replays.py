@@ -1,5 +1,6 @@
 """The user's history, as turns for the replay and as gaps for the keep-warm policy."""
 
+import json
 import math
 import time
 from collections import Counter
@@ -19,16 +20,30 @@ from cachepin.savings.replay import Scenario, Turn
 from cachepin.savings.threshold import learn_threshold
 
 _MOST_LARGE_SESSIONS = 200
-_CALLS = f"""WITH spaced AS (
-        SELECT id, session, agent, started,
+# Sessions that go on where another has ended, as some resumes do.
+_SEQUELS = f"""SELECT sequel.session, earlier.session
+    FROM (SELECT DISTINCT session FROM sums WHERE last >= :since AND first < :until AND agent = '{MAIN}') AS recent
+    CROSS JOIN calls AS sequel ON sequel.id = (
+        SELECT id FROM calls WHERE session = recent.session AND agent = '{MAIN}' AND in_transcript
+        ORDER BY started LIMIT 1)
+    CROSS JOIN calls AS earlier ON earlier.message_id =
+        ifnull((SELECT message_id FROM resume_points WHERE row = sequel.follows), sequel.follows)
+    WHERE earlier.session != sequel.session AND NOT EXISTS (
+        SELECT 1 FROM calls WHERE session = earlier.session AND agent = '{MAIN}' AND in_transcript AND NOT extra
+        AND started > earlier.started)
+    ORDER BY sequel.started"""
+_CALLS = f"""WITH threads AS MATERIALIZED (SELECT key AS session, value AS thread FROM json_each(:threads)),
+    spaced AS (
+        SELECT id, ifnull(thread, session) AS thread, agent, started,
             started - lag(started) OVER conversation AS idle,
             lead(started) OVER conversation - started AS silence
-        FROM calls WHERE session IN (SELECT session FROM sums WHERE last >= :since AND first < :until)
+        FROM calls LEFT JOIN threads USING (session)
+        WHERE session IN (SELECT session FROM sums WHERE last >= :since AND first < :until)
         AND started >= :since
         AND read + creation > 0 AND request_class IS NOT '{AUXILIARY}'
-        WINDOW conversation AS (PARTITION BY session, agent ORDER BY started)
+        WINDOW conversation AS (PARTITION BY ifnull(thread, session), agent ORDER BY started)
     ), with_breaks AS (
-        SELECT *, max(idle) OVER (PARTITION BY session, agent ORDER BY started) AS longest_gap_before FROM spaced
+        SELECT *, max(idle) OVER (PARTITION BY thread, agent ORDER BY started) AS longest_gap_before FROM spaced
     )
     SELECT with_breaks.*, input, read - later_reads AS read, creation - later_writes AS creation, creation_1h,
         waiting, kept_warm, duration, {TARIFF},
@@ -39,7 +54,8 @@ _CALLS = f"""WITH spaced AS (
 
 
 class _Call(PricedRow, gc=False):
-    session: str
+    thread: str
+    """The first of the sessions in which its conversation went on."""
     agent: str
     started: float
     idle: float | None
@@ -94,8 +110,21 @@ class _Call(PricedRow, gc=False):
 
 def _calls_to_claude(ledger: LedgerReader, since: float, until: float, shortest_silence: float) -> Iterator[_Call]:
     """Other servers have no lifetime to choose."""
-    calls = select(ledger.db, _Call, _CALLS, {"since": since, "until": until, "shortest": shortest_silence})
+    period = {"since": since, "until": until}
+    calls = select(
+        ledger.db, _Call, _CALLS, {**period, "shortest": shortest_silence, "threads": _threads(ledger, period)}
+    )
     return (call for call in calls if call.tariff.by_claude)
+
+
+def _threads(ledger: LedgerReader, period: dict[str, float]) -> str:
+    threads: dict[str, str] = {}
+    continued = set()
+    for sequel, earlier in ledger.db.execute(_SEQUELS, period):
+        if earlier not in continued:  # a second one is a fork
+            continued.add(earlier)
+            threads[sequel] = threads.get(earlier, earlier)
+    return json.dumps(threads)
 
 
 def learn_gaps(ledger: LedgerReader, since: float, now: float) -> dict[Group, Gaps]:
@@ -133,7 +162,7 @@ def _group_history(ledger: LedgerReader, calls: list[_Call]) -> GroupHistory:
         rates = ledger.prices.rates(call.tariff)
         if rates is None:
             continue
-        conversation = (call.session, call.agent)
+        conversation = (call.thread, call.agent)
         shared = call.shared
         turn = Turn(
             conversation=conversation,
