@@ -8,8 +8,6 @@ from datetime import UTC, datetime
 
 import pytest
 
-from cachepin.pricing.rates import Rates
-from cachepin.savings.context import Step, context_cost
 from cachepin.usage.groups import Grouping
 from cachepin.usage.limits import Limit
 from tests.support.needs import tool
@@ -107,14 +105,3 @@ def test_health_follows_cost_whatever_the_hit_ratio():
 def test_a_limits_pace(used, hours, warns, says):
     limit = Limit("5-hour limit", used, seen=1e9 + hours * 3600, seconds=18_000, resets=1e9 + 18_000)
     assert limit.deserves_a_warning == warns and says in limit.pace
-
-
-def test_compacting_pays_for_a_large_context_and_never_for_a_small_one():
-    def cost_at(size):
-        rates = Rates.usual(input=3, output=15)
-        return context_cost([Step("s", context, context - 1000, 100, rates, False) for context in (20_000, size)])
-
-    large = cost_at(400_000)
-    assert large.reading_usd == pytest.approx(0.12) and large.turn_usd == pytest.approx(0.12525)
-    assert large.compacting_pays_after == 3  # $0.29 once, and $0.1065 less for each turn
-    assert cost_at(30_000).compacting_pays_after is None

@@ -2,34 +2,27 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from statistics import median
 from typing import NamedTuple
 
 from cachepin.messages.fingerprint import Shape
+from cachepin.pricing.lifetimes import Lifetime
 from cachepin.pricing.rates import Rates
+from cachepin.savings.actions import compact
+from cachepin.savings.state import State, first_prompt_of
 
-SUMMARY_TOKENS = 5000
-"""What a compaction is taken to write."""
-REGAINED_TOKENS = 20_000
-"""What an agent is taken to read again afterwards, since the summary has lost the files."""
-_LARGEST_OPENING = 40_000
-"""A first request above this has resumed a conversation, and says nothing of the fixed part."""
 _RECENT_TURNS = 10
 
 
-class Step(NamedTuple):
-    """One request of a main conversation."""
+class Request(NamedTuple):
+    """Of a main conversation."""
 
-    conversation: Hashable
     context: int
     read: int
     output: int
     rates: Rates | None
-    lasts_an_hour: bool
-
-    def writing(self, rates: Rates, tokens: int) -> float:
-        return rates.cost(creation=tokens, creation_1h=tokens if self.lasts_an_hour else 0)
+    lifetime: Lifetime
 
 
 class ContextCost(NamedTuple):
@@ -39,44 +32,34 @@ class ContextCost(NamedTuple):
     reading_usd: float | None = None
     """The part of a turn that goes to reading the context."""
     compacting_pays_after: int | None = None
-    """Turns. None where it never would."""
-    afresh_pays_after: int | None = None
+    """Requests. None where it never would."""
 
 
-def _opening(first: Step) -> int:
-    return min(first.context, _LARGEST_OPENING)
-
-
-def _cost_of_compacting(step: Step, rates: Rates, context: int) -> float:
-    return rates.cost(read=context, output=SUMMARY_TOKENS) + step.writing(rates, SUMMARY_TOKENS + REGAINED_TOKENS)
-
-
-def context_cost(steps: Sequence[Step]) -> ContextCost:
-    """As things stand after the last step, with the cache alive."""
-    last = steps[-1]
-    peak = max(step.context for step in steps)
+def context_cost(requests: Sequence[Request]) -> ContextCost:
+    """As things stand after the last one, with the cache alive."""
+    last = requests[-1]
+    peak = max(request.context for request in requests)
     rates = last.rates
     if rates is None:
         return ContextCost(last.context, peak)
-    recent = steps[1:][-_RECENT_TURNS:]
-    new = round(median(step.context - step.read for step in recent)) if recent else 0
-    output = round(median(step.output for step in steps[-_RECENT_TURNS:]))
+    recent = requests[1:][-_RECENT_TURNS:]
+    new = round(median(request.context - request.read for request in recent)) if recent else 0
+    output = round(median(request.output for request in requests[-_RECENT_TURNS:]))
     reading = rates.cost(read=last.context)
-    turn = reading + last.writing(rates, new) + rates.cost(output=output)
-
-    def turns_to_pay(cost: float, context_after: int) -> int | None:
-        saving = rates.cost(read=last.context - context_after)
-        return math.ceil(cost / saving) if saving > 0 else None
-
-    afresh = _opening(steps[0]) + REGAINED_TOKENS
-    return ContextCost(
+    turn = reading + last.lifetime.cost_of_writing(rates, new) + rates.cost(output=output)
+    state = State(
         tokens=last.context,
-        peak=peak,
-        turn_usd=turn,
-        reading_usd=reading,
-        compacting_pays_after=turns_to_pay(_cost_of_compacting(last, rates, last.context), afresh + SUMMARY_TOKENS),
-        afresh_pays_after=turns_to_pay(last.writing(rates, afresh), afresh),
+        readable=last.context,
+        rates=rates,
+        lifetime=last.lifetime,
+        situation=None,
+        waited=0,
+        age=0,
+        first_prompt=first_prompt_of(requests[0].context),
     )
+    saving = rates.cost(read=compact.tokens_saved(state))
+    pays_after = math.ceil(compact.whole_cost(state) / saving) if saving > 0 else None
+    return ContextCost(last.context, peak, turn, reading, pays_after)
 
 
 def fixed_sizes(shape: Shape) -> dict[str, int]:

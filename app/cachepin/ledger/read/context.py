@@ -8,15 +8,15 @@ from cachepin.ledger.fingerprints import StoredParts
 from cachepin.ledger.read.reader import LedgerReader
 from cachepin.ledger.tariffs import TARIFF, PricedRow
 from cachepin.messages.caller import AUXILIARY, MAIN
-from cachepin.savings.context import Step, fixed_sizes
+from cachepin.pricing.lifetimes import Lifetime
+from cachepin.savings.context import Request, fixed_sizes
 
 _TURNS = f"""FROM calls WHERE agent = '{MAIN}' AND status < 300 AND NOT extra AND prompt > 0
     AND request_class IS NOT '{AUXILIARY}'"""
-_STEPS = f"SELECT session, prompt, read, output, creation, creation_1h, {TARIFF} {_TURNS}"
+_REQUESTS = f"SELECT prompt, read, output, creation, creation_1h, {TARIFF} {_TURNS} AND session = ? ORDER BY started"
 
 
 class _Turn(PricedRow, gc=False):
-    session: str
     prompt: int
     read: int | None
     output: int | None
@@ -24,19 +24,15 @@ class _Turn(PricedRow, gc=False):
     creation_1h: int
 
 
-def _steps(ledger: LedgerReader, condition: str, parameters: dict[str, object]) -> list[Step]:
-    steps = []
-    lasts_an_hour = False
-    for turn in select(ledger.db, _Turn, f"{_STEPS} AND {condition} ORDER BY session, started", parameters):
+def requests_of(ledger: LedgerReader, session: str) -> list[Request]:
+    requests = []
+    lifetime = Lifetime.SHORT
+    for turn in select(ledger.db, _Turn, _REQUESTS, (session,)):
         if turn.creation:
-            lasts_an_hour = turn.creation_1h > 0
+            lifetime = Lifetime.LONG if turn.creation_1h else Lifetime.SHORT
         rates = None if turn.read is None else ledger.prices.rates(turn.tariff)
-        steps.append(Step(turn.session, turn.prompt, turn.read or 0, turn.output or 0, rates, lasts_an_hour))
-    return steps
-
-
-def steps_of(ledger: LedgerReader, session: str) -> list[Step]:
-    return _steps(ledger, "session = :session", {"session": session})
+        requests.append(Request(turn.prompt, turn.read or 0, turn.output or 0, rates, lifetime))
+    return requests
 
 
 class FixedPart(NamedTuple):

@@ -52,11 +52,9 @@ def _now(context: ContextCost) -> str:
 def _payback(context: ContextCost) -> str:
     if context.turn_usd is None:
         return ""
-    ways = {"compacting": context.compacting_pays_after, "starting afresh": context.afresh_pays_after}
-    paying = [f"{way} after {formatting.counted(turns, 'turn')}" for way, turns in ways.items() if turns is not None]
-    if not paying:
+    if context.compacting_pays_after is None:
         return "It is too small for compacting to pay."
-    return f"Estimated to pay back: {', '.join(paying)}."
+    return f"Compacting would pay back after about {formatting.counted(context.compacting_pays_after, 'request')}."
 
 
 def _fixed_part(part: FixedPart, context: ContextCost) -> str:

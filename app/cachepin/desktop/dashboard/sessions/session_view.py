@@ -5,7 +5,7 @@ from pathlib import Path
 
 from cachepin.config.paths import Home
 from cachepin.diagnosis.observed import BYTES_PER_TOKEN
-from cachepin.ledger.read.context import FixedPart, fixed_parts, steps_of
+from cachepin.ledger.read.context import FixedPart, fixed_parts, requests_of
 from cachepin.ledger.read.live import latest_session
 from cachepin.ledger.read.reader import CallPoint, read_ledger
 from cachepin.operations.titles import agent_title, session_title
@@ -40,14 +40,14 @@ def load_session(home: Home, session_id: str | None) -> SessionView | None:
         if not sessions:
             return None
         session = sessions[0]
-        steps = steps_of(ledger, session.id)
+        requests = requests_of(ledger, session.id)
         return SessionView(
             id=session.id,
             title=session_title(session),
             agent_titles={agent.id: agent_title(session, agent) for _, agent in session.nested()},
             calls=ledger.calls(session.id),
             rebuilds={rebuild.id: rebuild for rebuild in ledger.rebuilds(session=session.id)},
-            context=context_cost(steps) if steps else None,
+            context=context_cost(requests) if requests else None,
             fixed_parts=sorted(
                 [*fixed_parts(ledger, session.id), *_memory(session.transcript)], key=_size, reverse=True
             ),
