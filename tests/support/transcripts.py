@@ -83,7 +83,11 @@ def write(*rows, name="s1.jsonl", mode="wb"):
 
 
 def copy_real_transcripts(name="claude-home"):
-    shutil.copytree(shared_data(name) / "projects", claude_folder() / "projects", copy_function=shutil.copyfile)
+    projects = claude_folder() / "projects"
+    for path in (shared_data(name) / "projects").rglob("*.json*"):
+        copy = projects / path.relative_to(shared_data(name) / "projects")
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, copy)
 
 
 def report(home, *period):

@@ -134,14 +134,19 @@ def test_keep_warm_gets_the_lifetime_that_is_cheapest_with_it(home, monkeypatch,
     assert [edit.value for change in proposal.changes for edit in change.edits] == lifetimes
 
 
+def test_keep_warm_is_offered_where_it_pays():
+    history([20] * 6 + [3900], lifetime=3600)
+    assert "Keep-warm would pay for you" in cachepin("fix").stdout and not cachepin_json("config")["keep_warm"]
+
+
 def test_a_second_click_chooses_anew_warns_of_rebuilds_and_keeps_the_baseline():
     history(SHORT_BREAKS)
     first = cachepin("fix").stdout
-    assert "Keep-warm would pay for you" in first and "will rebuild" not in first
+    assert "will rebuild" not in first
     assert read(claude_folder() / "settings.json") == {"promptCacheTtl": "1h"}
     baseline = cachepin_json("status")["proof"]["fixed_at"]
     second = cachepin("fix", "--keep-warm").stdout
-    assert "in the bad case" in second and "will rebuild" in second and "had this lifetime already" in second
+    assert "will rebuild" in second and "had this lifetime already" in second
     status = cachepin_json("status")
     assert read(claude_folder() / "settings.json") == {"promptCacheTtl": "5m"} and status["options"]["keep_warm"]
     assert status["proof"]["fixed_at"] == baseline

@@ -215,7 +215,7 @@ def test_the_net_result_counts_wasted_refreshes_too(service):
 @pytest.mark.parametrize("is_on", [False, True])
 def test_keep_warm_is_not_advised_to_those_who_have_it(service, is_on):
     cachepin("config", "keep_warm", "on" if is_on else "off")
-    write(*turns(([20] * 6 + [400]) * 30, start=time.time() - 86400, size=20_000, model=MODEL))
+    write(*turns(([20] * 6 + [3900]) * 30, lifetime=3600, start=time.time() - 3 * 86400, size=20_000, model=MODEL))
     assert ("Keep the cache warm" in cachepin("misses").stdout) != is_on
 
 
