@@ -89,6 +89,9 @@ def _summary(totals: Totals, subscriber: bool) -> Iterator[str]:
         yield f"Caching saved {formatting.dollars(totals.saved_usd)}. Dollars are at list prices."
     if totals.refreshes:
         yield totals.keep_warm_result
+    if totals.compactions:
+        known = f" Those whose request was seen cost {formatting.dollars(totals.compaction_usd)}."
+        yield f"{formatting.counted(totals.compactions, 'compaction')}.{known if totals.compaction_usd else ''}"
     if totals.rebuilds:
         rebuilds = formatting.counted(totals.rebuilds, "rebuild")
         yield f"{rebuilds} lost {totals.lost_tokens:,} tokens ({totals.lost}). `cachepin misses` says why."

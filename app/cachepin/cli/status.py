@@ -12,12 +12,14 @@ from cachepin.control.client import ServiceClient
 from cachepin.control.launch import silent_service
 from cachepin.control.status import Status
 from cachepin.errors import CachepinError
-from cachepin.ledger.read.history_summary import read_before_and_after
+from cachepin.ledger.read.before_and_after import read_before_and_after
 from cachepin.ledger.read.reader import read_ledger
+from cachepin.ledger.read.receipts import read_receipts
 from cachepin.messages.models import ONE_HOUR
 from cachepin.operations.catch_up import catch_up
 from cachepin.operations.model_words import describe_model
 from cachepin.operations.set_up import SetUp, read_set_up
+from cachepin.savings.receipts import Receipt
 from cachepin.usage.before_and_after import BeforeAndAfter
 from cachepin.usage.health import judge_health
 from cachepin.usage.totals import Totals
@@ -26,11 +28,12 @@ from cachepin.usage.totals import Totals
 def status(home: Home, arguments: Namespace) -> None:
     client = ServiceClient.find(home)
     try:
-        set_up, proof, last_hour = _with_history(home)
+        set_up, proof, receipts, last_hour = _with_history(home)
     except CachepinError as error:  # the state of the service matters most when the ledger is in trouble
         set_up = read_set_up(home, None, Path.cwd())
         set_up.warnings.append(str(error))
         proof = None
+        receipts = []
         last_hour = Totals()
     service = client.status() if client else None
     silent_pid = None if service else silent_service(home)
@@ -50,7 +53,7 @@ def status(home: Home, arguments: Namespace) -> None:
                 "changed": set_up.changed_keys,
                 "warnings": set_up.warnings,
                 "companion": set_up.companion_notes,
-                "proof": proof.as_json() if proof else None,
+                "proof": proof.as_json() | {"receipts": [one.as_json() for one in receipts]} if proof else None,
             }
         )
         return
@@ -65,7 +68,7 @@ def status(home: Home, arguments: Namespace) -> None:
         say(*describe_model(service.engine))
     if proof:
         say(*proof.lines)
-    say(*set_up.warnings, *set_up.companion_notes)
+    say(*(receipt.sentence for receipt in receipts), *set_up.warnings, *set_up.companion_notes)
     if service:
         say(*service.faults, *service.notices)
 
@@ -76,9 +79,9 @@ def _state(service: Status | None, silent_pid: int | None) -> str:
     return "not answering" if silent_pid else "not running"
 
 
-def _with_history(home: Home) -> tuple[SetUp, BeforeAndAfter | None, Totals]:
+def _with_history(home: Home) -> tuple[SetUp, BeforeAndAfter | None, list[Receipt], Totals]:
     catch_up(home)
     with read_ledger(home) as ledger:
         set_up = read_set_up(home, ledger, Path.cwd())
         proof = read_before_and_after(ledger, set_up.fixed_at) if set_up.fixed_at else None
-        return set_up, proof, ledger.report_up_to_now(time.time() - ONE_HOUR).totals
+        return set_up, proof, read_receipts(ledger), ledger.report_up_to_now(time.time() - ONE_HOUR).totals

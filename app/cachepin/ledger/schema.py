@@ -174,6 +174,9 @@ ALTER TABLE calls ADD COLUMN named_server TEXT;  -- what the settings named at i
 ALTER TABLE calls ADD COLUMN in_total INTEGER NOT NULL DEFAULT 0;  -- derived: a running total has what it lacks
 ALTER TABLE calls ADD COLUMN companion_id TEXT;
 CREATE UNIQUE INDEX calls_by_companion_id ON calls (companion_id) WHERE companion_id NOT NULL;
+ALTER TABLE calls ADD COLUMN expected_gain_usd REAL;  -- null unless we ordered it
+ALTER TABLE calls ADD COLUMN client_compacts_above INTEGER;
+CREATE INDEX compaction_calls ON calls (session, agent, started) WHERE request_class = 'compaction';
 CREATE TABLE choices (  -- what /model, /effort and /fast chose
     session TEXT, setting TEXT, value TEXT, time REAL, PRIMARY KEY (session, setting, time)
 ) WITHOUT ROWID;
@@ -189,6 +192,11 @@ ALTER TABLE sums ADD COLUMN named_server TEXT;
 ALTER TABLE sums ADD COLUMN unfinished INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE sums ADD COLUMN unlisted INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE sums ADD COLUMN reconciled INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sums ADD COLUMN compacting INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sums ADD COLUMN compactions INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sums ADD COLUMN side_requests INTEGER NOT NULL DEFAULT 0;
+INSERT OR REPLACE INTO stale (session, agent, since)
+    SELECT DISTINCT session, agent, 0 FROM calls WHERE refresh OR request_class IN ('auxiliary', 'compaction');
 
 ALTER TABLE plan_use RENAME TO plan_use_of_anyone;
 CREATE TABLE plan_use (

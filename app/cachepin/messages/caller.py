@@ -11,6 +11,8 @@ from cachepin.messages.body import RequestBody
 MAIN = "main"
 AUXILIARY = "auxiliary"
 """The class of a request that is no turn of its conversation."""
+COMPACTION = "compaction"
+"""The class of the request for a summary."""
 _SESSION_IN_USER_ID = re.compile(r'(?:"session_id"\s*:\s*"|_session_)([\w-]+)')
 _ACCOUNT_IN_USER_ID = re.compile(r'(?:"account_uuid"\s*:\s*"|_account_)([A-Za-z\d-]+)')
 _CLIENT_VERSION = re.compile(r"claude-cli/(\d+\.\d+\.\d+)")

@@ -112,6 +112,8 @@ class Exchange(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     """Sent by keep-warm."""
     expected_gain_usd: float | None = None
     """For a call that we ordered: what it was expected to save."""
+    client_compacts_above: int | None = None
+    """For a compaction that we ordered: the context at which the client would have compacted by itself."""
     companion_id: str | None = None
     """What the companion calls it. A report may arrive twice."""
     unfinished: bool = False

@@ -1,20 +1,17 @@
 """What a fix has changed."""
 
-from typing import NamedTuple
-
 import msgspec
 
 from cachepin.pricing import formatting
+from cachepin.usage.change import FEWEST_REQUESTS, FEWEST_SESSIONS, Change, Verdict
 from cachepin.usage.totals import Totals
-
-FEWEST_REQUESTS = 50
-"""On each side. With fewer, one cold start moves the hit ratio more than a fix does."""
 
 
 class BeforeAndAfter(msgspec.Struct, frozen=True):
     fixed_at: float
     before: Totals
     after: Totals
+    change: Change
 
     @property
     def too_early(self) -> bool:
@@ -27,40 +24,32 @@ class BeforeAndAfter(msgspec.Struct, frozen=True):
             lines.append(f"Too early to tell: that takes {FEWEST_REQUESTS} requests.")
         elif self.too_early:
             lines.append("Too few requests from before the fix to compare.")
-        elif self.gain_usd is not None:
-            difference = f"{formatting.dollars(abs(self.gain_usd))} {'less' if self.gain_usd >= 0 else 'more'}"
-            lines.append(f"Input since the fix cost {difference} than the same work would have before (an estimate).")
+        elif self.change.ratio is not None:
+            lines.append(_in_words(self.change))
         return lines
-
-    @property
-    def gain_usd(self) -> float | None:
-        """Work is measured as what its prompts would cost with no cache, which allows for its amount and its models."""
-        before = _input_costs(self.before)
-        after = _input_costs(self.after)
-        if self.too_early or before is None or after is None:
-            return None
-        return after.with_no_cache * before.paid / before.with_no_cache - after.paid
 
     def as_json(self) -> dict[str, object]:
         return {
             "fixed_at": self.fixed_at,
             "too_early": self.too_early,
-            "gain_usd": self.gain_usd,
+            "change": msgspec.structs.asdict(self.change),
             "before": self.before.as_json(),
             "after": self.after.as_json(),
         }
 
 
-class _InputCosts(NamedTuple):
-    paid: float
-    with_no_cache: float
+def _in_words(change: Change) -> str:
+    unclear = "It is unclear whether a request costs less or more since the fix"
+    if change.ratio is None or change.low is None or change.high is None:
+        return f"{unclear}: that takes {FEWEST_SESSIONS} sessions and {FEWEST_REQUESTS} priced requests on each side."
+    interval = f"between {_difference(change.low)} and {_difference(change.high)}"
+    if change.verdict is Verdict.UNCLEAR:
+        return f"{unclear}: it is {interval}."
+    return f"A request costs {_difference(change.ratio)} since the fix ({interval}). Your work may have changed too."
 
 
-def _input_costs(totals: Totals) -> _InputCosts | None:
-    paid = (totals.input_usd or 0) + (totals.read_usd or 0) + (totals.write_usd or 0)
-    if not paid or totals.saved_usd is None:
-        return None
-    return _InputCosts(paid, paid + totals.saved_usd)
+def _difference(ratio: float) -> str:
+    return f"{formatting.share(abs(ratio - 1))} {'less' if ratio < 1 else 'more'}"
 
 
 def _side(name: str, totals: Totals) -> str:

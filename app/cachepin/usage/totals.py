@@ -27,7 +27,7 @@ def _sum_of_known(values: Sequence[N | None]) -> N | None:
     return sum(known) if known else None
 
 
-_INTERNAL = ("measured_prompt_tokens", "unreconciled_requests", *Paid._fields)
+_INTERNAL = ("measured_prompt_tokens", "unreconciled_requests", "priced_steps", *Paid._fields)
 
 
 class Totals(msgspec.Struct, gc=False):
@@ -73,6 +73,11 @@ class Totals(msgspec.Struct, gc=False):
     input_usd: float | None = None
     output_usd: float | None = None
     other_usd: float | None = None
+    compactions: int = 0
+    compaction_usd: float | None = None
+    """Of those whose request was seen."""
+    priced_steps: int = 0
+    """The priced requests that do the work: no refresh, compaction or side request, which not every source sees."""
     rewritten_tokens: int = 0
     rewritten_usd: float = 0
     resent_usd: float = 0
@@ -160,4 +165,5 @@ class Totals(msgspec.Struct, gc=False):
             values["lost_usd"] = None
         if not self.requests and self.all_tokens is None:  # nothing was used, which is not the same as not knowing
             values |= {name: 0 for name in values if name.endswith(("_tokens", "_usd"))}
+        values["compaction_usd"] = self.compaction_usd if self.compactions else self.compaction_usd or 0
         return values

@@ -8,12 +8,14 @@ from cachepin.claude_code.settings.undo_record import load_record
 from cachepin.config.configuration import configuration_or_defaults
 from cachepin.config.paths import Home
 from cachepin.desktop.dashboard.query import Filter, Query, focused, select_sessions
-from cachepin.ledger.read.history_summary import read_before_and_after
+from cachepin.ledger.read.before_and_after import read_before_and_after
 from cachepin.ledger.read.limits import LimitUse, read_limits
 from cachepin.ledger.read.live import is_subscriber, latest_session, live_caches
 from cachepin.ledger.read.reader import LedgerReader, read_ledger
+from cachepin.ledger.read.receipts import read_receipts
 from cachepin.ledger.sources import source_labels
 from cachepin.operations.titles import session_title
+from cachepin.savings.receipts import Receipt
 from cachepin.usage.before_and_after import BeforeAndAfter
 from cachepin.usage.cost_parts import Measure
 from cachepin.usage.groups import Group, Grouping
@@ -64,6 +66,8 @@ class Summary:
     subscriber: bool
     sources: list[str]
     before_and_after: BeforeAndAfter | None
+    receipts: list[Receipt]
+    """Of all this installation's history. None are shown for one source alone."""
     damaged_lines: int
     has_history: bool
 
@@ -120,6 +124,7 @@ def load_summary(home: Home, query: Query) -> Summary:
             subscriber=is_subscriber(ledger) or ledger.plan_use() is not None,
             sources=list(source_labels(ledger.db).values()),
             before_and_after=read_before_and_after(ledger, fixed_at) if fixed_at else None,
+            receipts=[] if query.source else read_receipts(ledger),
             damaged_lines=sum(ledger.damaged_files().values()),
             has_history=latest_session(ledger) is not None,
         )

@@ -5,11 +5,14 @@ import sqlite3
 from cachepin.ledger.columns import select
 from cachepin.ledger.days import day_of
 from cachepin.ledger.tariffs import TARIFF_BUT_THE_DAY, PricedRow
+from cachepin.messages.caller import AUXILIARY, COMPACTION
 from cachepin.pricing.rates import WEB_SEARCH_USD, Prices
 from cachepin.servers.server import Billing
 from cachepin.usage.totals import Totals
 
 CONVERSATION = "session = :session AND agent = :agent"
+IS_A_FINISHED_COMPACTION = f"request_class IS '{COMPACTION}' AND status < 300 AND NOT unfinished AND output IS NOT NULL"
+_IS_NO_STEP = f"(refresh OR request_class IS '{AUXILIARY}' OR request_class IS '{COMPACTION}')"
 _DAY_IN_THIS_TIME_ZONE = "date(CAST(started AS INTEGER), 'unixepoch', 'localtime')"
 
 
@@ -45,6 +48,11 @@ class Sum(PricedRow, gc=False):
     """Whether this is no calls' sum, but a part of what the client's own total shows beyond them."""
     reconciled: int = 0
     """For such a part, the requests beside it that only a transcript holds."""
+    compacting: int = 0
+    """Whether these calls asked for a summary."""
+    compactions: int = 0
+    side_requests: int = 0
+    """Those with a count of input that are no step of the conversation."""
 
     def totals(self, prices: Prices) -> Totals:
         tariff = self.tariff
@@ -65,6 +73,7 @@ class Sum(PricedRow, gc=False):
             web_searches=self.web_searches,
             refreshes=self.requests if self.refresh else 0,
             avoided_rebuilds=self.avoided,
+            compactions=self.compactions,
         )
         has_counts = self.unlisted or self.requests + self.extras > self.uncounted
         rates = prices.rates(tariff) if has_counts else None
@@ -79,6 +88,8 @@ class Sum(PricedRow, gc=False):
         totals.other_usd = self.web_searches * WEB_SEARCH_USD if tariff.by_claude else 0
         totals.cost_usd = totals.input_usd + totals.read_usd + totals.write_usd + totals.output_usd + totals.other_usd
         totals.refresh_usd = totals.cost_usd if self.refresh else 0
+        totals.compaction_usd = totals.cost_usd if self.compacting else None
+        totals.priced_steps = max(0, self.requests - self.uncounted - self.side_requests)
         totals.unlisted_usd = totals.cost_usd if self.unlisted else 0
         totals.avoided_usd = rates.lost(self.kept_warm, self.kept_warm, self.kept_warm_1h)
         if self.read is not None:
@@ -90,6 +101,9 @@ class Sum(PricedRow, gc=False):
 
 def _summing(condition: str, day: str = "day") -> str:
     return f"""SELECT session, agent, source, {day} AS day, {TARIFF_BUT_THE_DAY}, refresh,
+        request_class IS '{COMPACTION}' AS compacting,
+        sum({IS_A_FINISHED_COMPACTION}) AS compactions,
+        sum(status < 300 AND NOT extra AND (input NOT NULL OR in_total) AND {_IS_NO_STEP}) AS side_requests,
         sum(kept_warm > 0) AS avoided,
         sum(kept_warm) AS kept_warm,
         sum(kept_warm_1h) AS kept_warm_1h,
@@ -113,7 +127,7 @@ def _summing(condition: str, day: str = "day") -> str:
         ifnull(sum(read + ifnull(creation, 0) + ifnull(input, 0)), 0) AS measured
     FROM calls WHERE {CONVERSATION} AND {condition}
     GROUP BY model, {day}, half_hour, tier, fast, us_only, server, kind, stated, refresh, source, unbilled,
-        named_server"""
+        named_server, request_class IS '{COMPACTION}'"""
 
 
 _COLUMNS = ", ".join(Sum.__struct_fields__)

@@ -19,6 +19,7 @@ from cachepin.ledger.days import day_of, the_present
 from cachepin.ledger.derive.sums import read_sums
 from cachepin.ledger.journal import connect_for_reading
 from cachepin.ledger.plan_use import read_account_uses
+from cachepin.ledger.read.compactions import read_unseen_compactions
 from cachepin.ledger.read.slices import read_names, slice_up
 from cachepin.ledger.sources import source_labels
 from cachepin.ledger.tariffs import TARIFF, PricedRow
@@ -125,6 +126,7 @@ class LedgerReader:
 
     def report(self, since: float = 0, until: float = FOREVER, *, session: str | None = None) -> Report:
         sums = read_sums(self.db, since, until, session)
+        sums += read_unseen_compactions(self.db, since, until, session)
         rebuilds = self.rebuilds(since, until, session=session, losses_only=True)
         names = read_names(self.db, {one.session for one in sums})
         return build_report(slice_up(sums, rebuilds, names, source_labels(self.db), self.prices), names)
@@ -139,7 +141,7 @@ class LedgerReader:
         """From here on, all that is asked about a period covers these sessions only. It can be called once."""
         self.db.execute("CREATE TEMP TABLE kept (session TEXT PRIMARY KEY)")
         self.db.executemany("INSERT OR IGNORE INTO kept VALUES (?)", [(session,) for session in sessions])
-        for table in ("sums", "rebuilds"):  # SQLite looks a name up among the temporary ones first
+        for table in ("sums", "rebuilds", "compactions"):  # SQLite looks a name up among the temporary ones first
             self.db.execute(f"CREATE TEMP VIEW {table} AS SELECT * FROM main.{table} WHERE +session IN kept")
 
     def keep_to_source(self, label: str) -> None:

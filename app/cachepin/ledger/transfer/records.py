@@ -13,6 +13,7 @@ Address = Annotated[str, msgspec.Meta(max_length=300)]
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**40)]
 Flag = Literal[0, 1]
 Seconds = Annotated[float, msgspec.Meta(ge=-(10**10), le=10**10)]
+Dollars = Annotated[float, msgspec.Meta(ge=-(10**10), le=10**10)]
 Time = Annotated[float, msgspec.Meta(ge=0, le=2**34)]
 SourceId = Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{32}$")]
 HIDDEN_AGENT = re.compile("[0-9a-f]{12}-hidden")
@@ -140,6 +141,8 @@ class Call(Record):
     unfinished: Flag = 0
     named_server: Address | None = None
     companion_id: Text | None = None
+    expected_gain_usd: Dollars | None = None
+    client_compacts_above: Count | None = None
 
 
 class End(Record):

@@ -70,6 +70,8 @@ class WireRow(_SentRow, gc=False):
 class CompanionRow(_SentRow, gc=False):
     refresh: int = 0
     companion_id: str | None = None
+    expected_gain_usd: float | None = None
+    client_compacts_above: int | None = None
     by_companion: int = 1
 
 
@@ -140,7 +142,11 @@ def wire_row(call: Exchange, parts: NewParts, *, extra: bool = False) -> WireRow
 
 def companion_row(call: Exchange, parts: NewParts) -> CompanionRow:
     row = _row(CompanionRow, call, parts, extra=False)
-    return replace(row, **_sent_columns(call), refresh=int(call.refresh), companion_id=call.companion_id)
+    row.refresh = int(call.refresh)
+    row.companion_id = call.companion_id
+    row.expected_gain_usd = call.expected_gain_usd
+    row.client_compacts_above = call.client_compacts_above
+    return replace(row, **_sent_columns(call))
 
 
 def transcript_row(call: Exchange, parts: NewParts, *, extra: bool = False) -> TranscriptRow:
