@@ -218,14 +218,15 @@ def _growth(steps: Sequence[Request], reread: int = 0) -> float:
 
 
 def _charge_for_rereading(receipt: CompactionReceipt, before: _Stretch, after: Sequence[Request], rates: Rates) -> None:
-    """All growth above the conversation's usual is put down to us, with the requests that it usually takes."""
+    """All growth above the conversation's usual is put down to us, with the requests that brought it."""
     soon = after[: _REREADING_REQUESTS + 1]
     later = after[_REREADING_REQUESTS:]
     usual = _growth(before.steps, before.cause.reread_tokens if before.cause else 0)
     if len(later) > _REREADING_REQUESTS:
         usual = min(usual, _growth(later))
     reread = round(max(0, _growth(soon) - usual) * (len(soon) - 1))
-    extra_requests = min(reread / max(1, usual), _MOST_EXTRA_REQUESTS, len(soon) - 1)
+    grew_more = sum(step.prompt - last.prompt > usual for last, step in pairwise(soon))
+    extra_requests = min(grew_more, reread / max(1, usual), _MOST_EXTRA_REQUESTS)
     receipt.reread_tokens = reread
     receipt.dropped_tokens = max(0, receipt.dropped_tokens - reread)
     receipt.aftermath_usd += soon[0].lifetime.cost_of_writing(rates, reread)
