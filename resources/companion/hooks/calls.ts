@@ -3,6 +3,7 @@
 import type { EngineInterface, ResultOf, TurnStepInput, TurnStepResult } from "claude-code";
 
 import { noteChoices } from "./facts.ts";
+import { propose } from "./proposal.ts";
 import { MAIN } from "./protocol.ts";
 import type { Call } from "./protocol.ts";
 import { REPORT_DELAY_MS, reportIn } from "./reporter.ts";
@@ -18,6 +19,7 @@ export async function* watchStep<Chunk>(
   state.journal.begin(step.agentId ?? MAIN, startedAt);
   if (step.agentId === undefined) {
     state.commandsSinceLastStep = {};
+    propose($, null);
     void noteChoices($);
   }
   let result: TurnStepResult | undefined;
@@ -65,11 +67,11 @@ function noteStep(
     effort: step.effort,
     consultations: result?.serverToolUses?.filter((use) => use.name === "advisor").length,
   };
-  state.journal.add(call);
-  state.journal.conversation(agent).last = call;
+  state.journal.addStep(call);
   reportIn($, REPORT_DELAY_MS);
 }
 
+/** For one that we have not ordered. */
 export async function watchCompaction(
   $: EngineInterface,
   agent: string,
@@ -77,7 +79,11 @@ export async function watchCompaction(
 ): Promise<ResultOf["session.compact"]> {
   const startedAt = Date.now();
   state.journal.begin(agent, startedAt);
+  propose($, null);
   const result = await run();
+  if (result.messages !== undefined) {
+    state.journal.noteCompacted(agent);
+  }
   const send = state.journal.takeOwnSend(agent);
   if (send !== undefined) {
     const usage = "usage" in result ? result.usage : undefined;

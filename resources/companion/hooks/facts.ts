@@ -4,18 +4,20 @@ import type { EngineInterface } from "claude-code";
 
 import type { Journal } from "./journal.ts";
 import type { Choices, Question, Report } from "./protocol.ts";
+import { readReadiness } from "./readiness.ts";
 import { state } from "./session.ts";
 
 const COMMANDS_THAT_MAY_CHANGE_THE_KEY = ["effort", "model", "login", "logout"];
 
 export async function gather($: EngineInterface, told: Journal, question: Question): Promise<Report> {
-  const [session, version, project, choices, usage, agents] = await Promise.all([
+  const [session, version, project, choices, usage, agents, readiness] = await Promise.all([
     $.session.id(),
     $.session.version(),
     $.session.root(),
     readChoices($),
     $.session.usage(),
     $.agent.list().catch(() => []), // it is refused while a session starts or ends
+    readReadiness($),
   ]);
   const subagents = agents.map((agent) => ({
     id: agent.id,
@@ -42,6 +44,7 @@ export async function gather($: EngineInterface, told: Journal, question: Questi
     conversations: [...told.conversations.values()].map((conversation) => ({ ...conversation })),
     subagents,
     calls: told.calls,
+    readiness,
     busyWithAnOrder: state.underWay !== undefined,
     unheeded: state.unheeded,
     metTooLargeABody: state.metTooLargeABody,

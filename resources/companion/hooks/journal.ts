@@ -6,6 +6,10 @@ import { succeeded } from "./sends.ts";
 /** While the service is away. Transcripts hold most of what is dropped. */
 const MOST_UNREPORTED = 500;
 
+export function cachedTokens(call: Call | undefined): number | undefined {
+  return call?.usage && call.usage.cache_read_input_tokens + call.usage.cache_creation_input_tokens;
+}
+
 export class Journal {
   readonly conversations = new Map<string, Conversation>();
   /** The session's id, once it has ended. The client gives only that of the current one. */
@@ -14,6 +18,7 @@ export class Journal {
   private unreported: Call[] = [];
   /** For each agent with a step or a compaction under way, the requests that it has sent meanwhile. */
   private readonly underWay = new Map<string, Send[]>();
+  private readonly justCompacted = new Set<string>();
 
   begin(agent: string, now: number): void {
     const conversation = this.conversation(agent);
@@ -50,6 +55,22 @@ export class Journal {
       }
     }
     return own;
+  }
+
+  addStep(call: Call): void {
+    const conversation = this.conversation(call.agent);
+    const tokens = cachedTokens(call);
+    this.add(call);
+    conversation.last = call;
+    conversation.firstTokens ??= tokens;
+    if (tokens !== undefined && this.justCompacted.delete(call.agent)) {
+      conversation.settledTokens = tokens;
+    }
+  }
+
+  noteCompacted(agent: string): void {
+    this.conversation(agent).last = undefined;
+    this.justCompacted.add(agent);
   }
 
   add(call: Call): void {

@@ -33,7 +33,7 @@ export interface Send {
 }
 
 export interface Call {
-  /** It makes a second report of the call harmless. A refresh has its order's. */
+  /** It makes a second report of the call harmless. One that we ordered has its order's. */
   id: string;
   kind: "step" | "side" | "compaction" | "refresh";
   agent: string;
@@ -48,8 +48,10 @@ export interface Call {
   effort?: string | number;
   /** How often the model asked an advisor within this call. */
   consultations?: number;
-  /** For a refresh: the step whose cache it was to keep. */
+  /** For one that we ordered: the step whose cache it was to read. */
   after?: Call;
+  /** For our compaction: the context at which the client would have compacted by itself. */
+  clientCompactsAbove?: number;
 }
 
 export interface Conversation {
@@ -60,6 +62,10 @@ export interface Conversation {
   refreshedAt: number | undefined;
   refreshFailed: boolean;
   longestGapMs: number;
+  /** What its first step here left in the cache. */
+  firstTokens?: number;
+  /** The context that the user last declined to compact, or that a compaction left. */
+  settledTokens?: number;
 }
 
 export interface Subagent {
@@ -75,6 +81,23 @@ export interface Choices {
   model: string;
   fast: boolean;
   thinking: boolean;
+}
+
+/** For an interactive session that is idle, and in which we could compact and keep the user's words. */
+export interface Readiness {
+  isTyping: boolean;
+  backgroundTasks: number;
+  clientIsSummarizing: boolean;
+  /** How the user has switched the client's own compaction off. */
+  switchedOffBy: string | undefined;
+  noticeShownMs: number;
+  wasAccepted: boolean;
+}
+
+/** The offer of a compaction, or the notice of one that is coming. */
+export interface Proposal {
+  text: string;
+  isAutomatic: boolean;
 }
 
 export interface Question {
@@ -103,6 +126,7 @@ export interface Report extends Question {
   conversations: Conversation[];
   subagents: Subagent[];
   calls: Call[];
+  readiness: Readiness | undefined;
   busyWithAnOrder: boolean;
   /** The ids of earlier reports whose order, if there was one, was not carried out. */
   unheeded: string[];
@@ -112,7 +136,7 @@ export interface Report extends Question {
 export type Verdict = "fix" | "leave" | "undecided";
 
 /** What the service can order. Each has a file in actions/. */
-export const ACTIONS = ["refresh"] as const;
+export const ACTIONS = ["refresh", "compact"] as const;
 export type Action = (typeof ACTIONS)[number];
 
 export interface Order {
@@ -126,6 +150,7 @@ export interface CompanionReply extends Record<Action, string | null> {
   orderId: string | null;
   wakeInMs: number | null;
   line: string | null;
+  proposal: Proposal | null;
   /** A session shows each text once, however often it is told. */
   say: string[];
   mayHold: boolean;

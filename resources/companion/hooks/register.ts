@@ -4,13 +4,17 @@
 
 import type { On } from "claude-code";
 
+import { compactWithTheWords, isOurCompaction } from "./actions/compact.ts";
+import { drawBand } from "./band.tsx";
 import { watchCompaction, watchStep } from "./calls.ts";
 import { noteCommand } from "./facts.ts";
 import { reasonToHold } from "./hold.ts";
+import { propose } from "./proposal.ts";
 import { MAIN } from "./protocol.ts";
-import { reportIn, reportTheEnd } from "./reporter.ts";
+import { REPORT_DELAY_MS, reportIn, reportTheEnd } from "./reporter.ts";
 import { watchRequest } from "./requests.ts";
 import { state } from "./session.ts";
+import { carryTheRow } from "./words/keep.ts";
 
 export function register(on: On): void {
   on("session.start", ($, event, next) => {
@@ -22,8 +26,20 @@ export function register(on: On): void {
   on("session.state", ($, event, next) => {
     state.waitingFor = event.waitingFor;
     state.idle = event.status === "idle";
+    if (!state.idle) {
+      propose($, null);
+    } else if (state.interactive) {
+      reportIn($, REPORT_DELAY_MS);
+    }
     return next(event);
   });
+
+  on("classic.Stop", (_, event, next) => {
+    state.backgroundTasks = event.background_tasks?.length ?? 0;
+    return next(event);
+  });
+
+  on("ui.render", { component: "AbovePrompt" }, ($, event, next) => drawBand($, event) ?? next(event));
 
   on("config.set", async ($, event, next) => {
     const result = await next(event);
@@ -47,11 +63,16 @@ export function register(on: On): void {
     return yield* watchStep($, event, () => next(event));
   });
 
-  on("session.compact", ($, event, next) => {
+  on("session.compact", async ($, event, next) => {
     if (event.trigger === "precompute") {
-      return next(event);
+      state.summariesUnderWay += 1;
+      return next(event).finally(() => (state.summariesUnderWay -= 1));
     }
-    return watchCompaction($, event.agentId ?? MAIN, () => next(event));
+    if (isOurCompaction(event)) {
+      return compactWithTheWords($, event, () => next(event));
+    }
+    const compaction = await watchCompaction($, event.agentId ?? MAIN, () => next(event));
+    return event.agentId === undefined ? carryTheRow($, event.messages, compaction) : compaction;
   });
 
   on("prompt.submit", async ($, event, next) => {

@@ -6,6 +6,8 @@ import { carryOut, readOrder } from "./actions/index.ts";
 import { gather } from "./facts.ts";
 import type { Journal } from "./journal.ts";
 import { inTime } from "./patience.ts";
+import { propose } from "./proposal.ts";
+import { MAIN } from "./protocol.ts";
 import type { Call, CompanionReply, Order, Question, Report } from "./protocol.ts";
 import { ANSWER_MS, ask, STAND_ASIDE_MS } from "./service.ts";
 import { endSession, state } from "./session.ts";
@@ -35,6 +37,7 @@ export async function reportTheEnd($: EngineInterface, sessionId: string, limitM
   const ended = endSession(sessionId);
   cancelTimer();
   $.ui.status(undefined);
+  propose($, null);
   await inTime($, limitMs, report($, {}, ended));
 }
 
@@ -57,6 +60,7 @@ async function exchange($: EngineInterface, question: Question, told: Journal): 
   if (answer === undefined) {
     noteUnheeded(facts);
     $.ui.status(undefined);
+    propose($, null);
     if (!facts.ended) {
       reportIn($, STAND_ASIDE_MS);
     }
@@ -70,6 +74,7 @@ async function exchange($: EngineInterface, question: Question, told: Journal): 
   const reply = JSON.parse(answer) as CompanionReply;
   if (told === state.journal) {
     obey($, reply);
+    propose($, isStillAsReported(facts) ? reply.proposal : null);
   }
   const order = readOrder(reply);
   if (order !== undefined) {
@@ -77,7 +82,7 @@ async function exchange($: EngineInterface, question: Question, told: Journal): 
     const after = facts.conversations.find((conversation) => conversation.agent === order.agent)?.last;
     const isFresh = told === state.journal && Date.now() - askedAt < ANSWER_MS;
     if (isFresh && after !== undefined && after === told.conversation(after.agent).last) {
-      void carryOutAndReport($, order, after);
+      void carryOutAndReport($, order, after, facts);
     } else {
       noteUnheeded(facts);
       reportIn($, 0);
@@ -86,11 +91,20 @@ async function exchange($: EngineInterface, question: Question, told: Journal): 
   return reply;
 }
 
-async function carryOutAndReport($: EngineInterface, order: Order, after: Call): Promise<void> {
+/** The user may have gone on, or declined, while the service was answering. */
+function isStillAsReported(facts: Report): boolean {
+  const reported = facts.conversations.find((conversation) => conversation.agent === MAIN);
+  const now = state.journal.conversations.get(MAIN);
+  return state.idle && reported?.last === now?.last && reported?.settledTokens === now?.settledTokens;
+}
+
+async function carryOutAndReport($: EngineInterface, order: Order, after: Call, facts: Report): Promise<void> {
   const { journal } = state;
-  state.underWay = { order };
+  state.underWay = { order, after };
   try {
-    await carryOut($, order, after);
+    if (!(await carryOut($, order, after))) {
+      noteUnheeded(facts);
+    }
   } finally {
     state.underWay = undefined;
     if (journal.endedAs !== undefined) {

@@ -2,6 +2,7 @@
 
 import type { Args, EngineInterface, ResultOf } from "claude-code";
 
+import { claimAsCompaction } from "./actions/compact.ts";
 import { claimAsRefresh, refusedRetry } from "./actions/refresh.ts";
 import { fixInTime, isLeftAlone } from "./fix_in_place.ts";
 import { MAIN } from "./protocol.ts";
@@ -28,7 +29,7 @@ export async function watchRequest(
   }
   const { send } = request;
   const agent = event.init?.headers?.["x-claude-code-agent-id"] ?? MAIN;
-  const isNoted = refreshTry === undefined && !request.onlyCounts;
+  const isNoted = refreshTry === undefined && !request.onlyCounts && !claimAsCompaction(request, agent);
   const noteAnswer = isNoted ? state.journal.noteSend(agent, send) : undefined;
   const fixed = isLeftAlone(send) ? undefined : await fixInTime($, send, agent, body);
   try {

@@ -1,9 +1,9 @@
 // All that the companion remembers while the client runs.
 
-import type { Timer } from "claude-code";
+import type { ModelUsage, Timer } from "claude-code";
 
 import { Journal } from "./journal.ts";
-import type { Address, Choices, Order, Send, Verdict } from "./protocol.ts";
+import type { Address, Call, Choices, Order, Proposal, Send, Verdict } from "./protocol.ts";
 
 interface State {
   journal: Journal;
@@ -12,6 +12,10 @@ interface State {
   interactive: boolean;
   idle: boolean;
   waitingFor?: string;
+  /** As the last turn left them. */
+  backgroundTasks: number;
+  /** That the client prepares ahead of a compaction of its own. */
+  summariesUnderWay: number;
   choicesAtLastStep?: Choices;
   commandsSinceLastStep: Record<string, string>;
 
@@ -26,7 +30,11 @@ interface State {
   unheeded: string[];
 
   /** The order that is being carried out, with its request once that has left. */
-  underWay?: { order: Order; send?: Send };
+  underWay?: { order: Order; after: Call; send?: Send; usage?: ModelUsage; phase?: "running" | "done" };
+
+  proposal?: Proposal;
+  proposalShownAt?: number;
+  wasAccepted: boolean;
 
   mayHold: boolean;
   heldAt?: number;
@@ -40,6 +48,9 @@ export const state: State = {
   endedJournals: new Set(),
   interactive: false,
   idle: false,
+  backgroundTasks: 0,
+  summariesUnderWay: 0,
+  wasAccepted: false,
   commandsSinceLastStep: {},
   asideUntil: 0,
   hasMetTheService: false,

@@ -4,6 +4,7 @@ import type { EngineInterface, HttpResponse } from "claude-code";
 import { expect, test } from "claude-code/testing";
 
 import { watchRequest } from "../hooks/requests.ts";
+import type { Call } from "../hooks/protocol.ts";
 import { state } from "../hooks/session.ts";
 import { response } from "./world.ts";
 
@@ -18,7 +19,7 @@ async function sendOneToken(content: string): Promise<number | undefined> {
 }
 
 test("the client's second try of a refresh never leaves, and other requests do", async () => {
-  state.underWay = { order: { id: "order-1", action: "refresh", agent: "main" } };
+  state.underWay = { order: { id: "order-1", action: "refresh", agent: "main" }, after: {} as Call };
   expect([await sendOneToken("."), await sendOneToken("."), await sendOneToken("Hi")]).toEqual([529, 400, 529]);
   expect(state.underWay.send?.status).toBe(529);
   expect(state.journal.calls.map((call) => call.kind)).toEqual(["side"]);

@@ -18,6 +18,8 @@ export const USAGE = {
 };
 const NOTHING_TO_DO: CompanionReply = {
   refresh: null,
+  compact: null,
+  proposal: null,
   orderId: null,
   wakeInMs: null,
   line: null,

@@ -11,7 +11,7 @@ from cachepin.messages.waiting import Waiting, waiting_after
 from cachepin.pricing.lifetimes import Lifetime
 from cachepin.pricing.rates import Prices, Rates, Tariff, tier_of
 from cachepin.savings.learned import Situation
-from cachepin.savings.state import State
+from cachepin.savings.state import State, first_prompt_of
 from cachepin.servers.server import Server
 from cachepin.service.companion.protocol import ClientUsage, Report, ReportedCall, ReportedConversation, Send
 
@@ -37,6 +37,8 @@ class Cache:
     is_guarded: bool
     """Nothing could then stop the client from sending a failed order again."""
     refresh_failed: bool
+    settled_tokens: int
+    """The context that the user last declined to compact, or that a compaction left."""
 
     @property
     def cost_of_a_lapse(self) -> float | None:
@@ -65,6 +67,9 @@ def caches_in(
             situation=_situation(report, conversation, last, usage),
             waited=(now - last.started) * SPEED,
             age=(now - _renewed(report, conversation, last, lifetime)) * SPEED,
+            first_prompt=first_prompt_of(conversation.first_tokens or tokens),
+            reply_seconds=(last.ended_at - last.started_at) / 1000 * SPEED,
+            is_between_turns=_is_between_turns(report, last),
             fast=tariff.fast,
             has_thinking_budget=last.send is not None and last.send.has_thinking_budget,
         )
@@ -78,7 +83,14 @@ def caches_in(
             rates_at_most_tokens=prices.rates(tariff._replace(tier=tier_of(most_tokens))),
             is_guarded=last.send is None,
             refresh_failed=conversation.refresh_failed,
+            settled_tokens=conversation.settled_tokens,
         )
+
+
+def _is_between_turns(report: Report, last: ReportedCall) -> bool:
+    """A turn that the user has interrupted has not ended."""
+    has_ended = last.agent == MAIN and waiting_after(last.stop_reason, last.tools) is Waiting.USER
+    return has_ended and report.interactive and report.idle and not any(one.is_at_work for one in report.subagents)
 
 
 def _tariff(report: Report, last: ReportedCall, prompt: int, now: float) -> Tariff:

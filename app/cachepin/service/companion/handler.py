@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 
 import msgspec
 
@@ -19,7 +20,7 @@ from cachepin.service.companion.body_fixes import BodyFixes
 from cachepin.service.companion.caches import SPEED, Cache, caches_in
 from cachepin.service.companion.observations import as_exchange, plan_use, seen_in
 from cachepin.service.companion.ordering import Ordering
-from cachepin.service.companion.protocol import PROTOCOL, CallKind, CompanionReply, Report, read_report
+from cachepin.service.companion.protocol import PROTOCOL, CallKind, CompanionReply, Report, ReportedCall, read_report
 from cachepin.service.companion.spending import SpendingGuard
 from cachepin.service.options import LiveOptions
 from cachepin.service.status_feed import StatusFeed
@@ -49,7 +50,7 @@ class CompanionHandler:
         self._prices = CurrentPrices(home)
         self._fixes = BodyFixes(home, port, replies)
         self.guard = SpendingGuard(home, options, feed)
-        self._ordering = Ordering(home, self.guard, self._prices)
+        self._ordering = Ordering(home, options, self.guard, self._prices)
         self._one_order_at_a_time = threading.Lock()
         self._told_to_restart: set[str] = set()
 
@@ -109,9 +110,16 @@ class CompanionHandler:
                 server = self._fixes.server_of(call.send)  # which this reply may have changed
             if call.kind is CallKind.STEP and call.send is None:
                 self._feed.notice(f"A session hides its requests from the companion. {UNDER_A_GUARD}")
-            exchanges.append(as_exchange(report, call, server))
+            exchanges.append(as_exchange(report, call, server, self._expected_gain(call)))
         if exchanges or report.ended:
             self._record(seen_in(report, exchanges))
+
+    def _expected_gain(self, call: ReportedCall) -> float | None:
+        order = None
+        if call.is_ordered:
+            with suppress(CachepinError), self._one_order_at_a_time:  # the review that follows names the fault
+                order = self.guard.open_order(call.id)
+        return order.expected_gain_usd if order else None
 
     def _tend_caches(self, report: Report, reply: CompanionReply, *, may_order: bool) -> None:
         with self._one_order_at_a_time:

@@ -5,14 +5,14 @@ import time
 from msgspec.structs import replace
 
 from cachepin.ledger.write.backlog import Seen
-from cachepin.messages.caller import AUXILIARY, MAIN
+from cachepin.messages.caller import AUXILIARY, COMPACTION, MAIN
 from cachepin.messages.exchange import CLIENT_LEFT, SUBSCRIPTION, AgentFacts, Exchange, SessionFacts, SubscriptionUse
 from cachepin.messages.usage import Usage
 from cachepin.messages.waiting import waiting_after
 from cachepin.servers.server import UNSEEN, Server
 from cachepin.service.companion.protocol import CallKind, RateLimit, Report, ReportedCall
 
-_REQUEST_CLASSES = {CallKind.SIDE: AUXILIARY, CallKind.COMPACTION: "compaction", CallKind.REFRESH: AUXILIARY}
+_REQUEST_CLASSES = {CallKind.SIDE: AUXILIARY, CallKind.COMPACTION: COMPACTION, CallKind.REFRESH: AUXILIARY}
 
 
 def status_of(call: ReportedCall) -> int:
@@ -21,7 +21,7 @@ def status_of(call: ReportedCall) -> int:
     return 200 if call.usage and call.usage.prompt else CLIENT_LEFT  # an organisation's guard hides the request
 
 
-def as_exchange(report: Report, call: ReportedCall, server: Server) -> Exchange:
+def as_exchange(report: Report, call: ReportedCall, server: Server, expected_gain_usd: float | None) -> Exchange:
     status = status_of(call)
     usage = Usage()
     if call.usage and call.usage.prompt and status < 300:
@@ -49,6 +49,8 @@ def as_exchange(report: Report, call: ReportedCall, server: Server) -> Exchange:
         waiting=waiting_after(call.stop_reason, call.tools) if call.kind is CallKind.STEP else None,
         tools=call.tools,
         refresh=call.kind is CallKind.REFRESH,
+        expected_gain_usd=expected_gain_usd,
+        client_compacts_above=call.client_compacts_above,
         companion_id=call.id,
     )
 

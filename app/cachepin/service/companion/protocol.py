@@ -69,7 +69,7 @@ class CallKind(StrEnum):
 
 class ReportedCall(_Told, frozen=True, kw_only=True):
     id: Name
-    """A refresh has its order's."""
+    """One that we ordered has its order's."""
     kind: CallKind
     agent: Name
     started_at: Milliseconds
@@ -83,6 +83,7 @@ class ReportedCall(_Told, frozen=True, kw_only=True):
     effort: str | float | None = None
     consultations: Count = 0
     after: "ReportedCall | None" = None
+    client_compacts_above: Count | None = None
 
     @property
     def started(self) -> float:
@@ -102,7 +103,7 @@ class ReportedCall(_Told, frozen=True, kw_only=True):
     @property
     def is_ordered(self) -> bool:
         """Whether its id may be an order's."""
-        return self.kind is CallKind.REFRESH
+        return self.kind in (CallKind.REFRESH, CallKind.COMPACTION)
 
     @property
     def in_mid_turn(self) -> bool:
@@ -115,6 +116,9 @@ class ReportedConversation(_Told, frozen=True, kw_only=True):
     refreshed_at: Milliseconds | None = None
     refresh_failed: bool = False
     longest_gap_ms: Milliseconds = 0
+    first_tokens: Count = 0
+    settled_tokens: Count = 0
+    """The context that the user last declined to compact, or that a compaction left."""
 
 
 class Subagent(_Told, frozen=True, kw_only=True):
@@ -149,6 +153,18 @@ class Choices(_Told, frozen=True, kw_only=True):
     thinking: bool = False
 
 
+class Readiness(_Told, frozen=True, kw_only=True):
+    """For an interactive session that is idle, and in which we could compact and keep the user's words."""
+
+    is_typing: bool = False
+    background_tasks: Count = 0
+    client_is_summarizing: bool = False
+    switched_off_by: Name | None = None
+    """How the user has switched the client's own compaction off."""
+    notice_shown_ms: float = 0
+    was_accepted: bool = False
+
+
 class FixQuestion(_Told, frozen=True, kw_only=True):
     origin: Name
     model: Name
@@ -175,6 +191,7 @@ class Report(_Told, frozen=True, kw_only=True):
     conversations: list[ReportedConversation] = []
     subagents: list[Subagent] = []
     calls: list[ReportedCall] = []
+    readiness: Readiness | None = None
     busy_with_an_order: bool = False
     unheeded: list[Name] = []
     """The ids of earlier reports whose order, if there was one, was not carried out."""
@@ -235,11 +252,20 @@ class Verdict(StrEnum):
     """Until a reply has shown who answers. Meanwhile the body is left."""
 
 
+class Proposal(msgspec.Struct, frozen=True, rename="camel"):
+    """The offer of a compaction, or the notice of one that is coming."""
+
+    text: str
+    is_automatic: bool
+
+
 class CompanionReply(msgspec.Struct, kw_only=True, rename="camel"):
     refresh: str | None = None
+    compact: str | None = None
     order_id: str | None = None
     wake_in_ms: int | None = None
     line: str | None = None
+    proposal: Proposal | None = None
     say: list[str] = []
     """A session shows each text once, however often it is told."""
     may_hold: bool = False

@@ -17,6 +17,7 @@ from cachepin.pricing import formatting
 from cachepin.pricing.rates import Rates
 from cachepin.savings.actions import Decision
 from cachepin.savings.actions.action import Action
+from cachepin.savings.actions.compact import COMPACT
 from cachepin.savings.actions.refresh import REFRESH
 from cachepin.service.companion.caches import SPEED, Cache
 from cachepin.service.companion.protocol import Report
@@ -71,10 +72,39 @@ class SpendingGuard:
 
     def allows(self, action: Action, report: Report, cache: Cache) -> bool:
         """But for the cap."""
-        if cache.rates_at_most_tokens is None or not self.has_consent(action, report.session, cache.agent):
+        return self._is_agreed_to(action, report, cache) and self.would_allow(action, report, cache)
+
+    def _is_agreed_to(self, action: Action, report: Report, cache: Cache) -> bool:
+        readiness = report.readiness
+        if action is COMPACT and readiness is not None:
+            if readiness.was_accepted:
+                return self._options.current.compact != "off"
+            if readiness.switched_off_by:
+                return False
+        return self.has_consent(action, report.session, cache.agent)
+
+    def would_allow(self, action: Action, report: Report, cache: Cache) -> bool:
+        """Given consent, and but for the cap."""
+        if cache.rates_at_most_tokens is None:
             return False
         is_near_a_limit = any(limit.percent_used >= NEAR_A_LIMIT_PERCENT for limit in report.rate_limits)
         return not is_near_a_limit and not self.pauses_for(action, cache)
+
+    def is_within_the_cap(self, action: Action, cache: Cache) -> bool:
+        """Tells the user where it is not."""
+        if cache.rates_at_most_tokens is None:
+            return False
+        spending = self._load()
+        days = _days_of_an_order()
+        worst_usd = _cost_of_a_miss(action, cache, cache.rates_at_most_tokens)
+        cap_usd = self._options.current.daily_cap_usd(action)
+        if all(spending.most_usd(day, action.name) + worst_usd <= cap_usd for day in days):
+            return True
+        self._feed.notice(
+            f"On {days[0]}, {action.title.lower()} has reached its cap of {formatting.dollars(cap_usd)} for at "
+            "least one request. Each counts as a full rebuild until its cost is known."
+        )
+        return False
 
     def reserve(self, report: Report, cache: Cache, decision: Decision) -> str | None:
         """Gives the id of the order that may now answer this report, or None."""
@@ -83,15 +113,8 @@ class SpendingGuard:
         spending = self._load()
         if rates is None or any(one.report == report.id for one in spending.reservations.values()):
             return None
-        now = time.time()
-        days = sorted({day_of(now), day_of(now + _CARRIED_OUT_WITHIN_SECONDS)})
-        worst_usd = _cost_of_a_miss(action, cache, rates)
-        cap_usd = self._options.current.daily_cap_usd(action)
-        if any(spending.most_usd(day, action.name) + worst_usd > cap_usd for day in days):
-            self._feed.notice(
-                f"On {days[0]}, {action.title.lower()} has reached its cap of {formatting.dollars(cap_usd)} for at "
-                "least one request. Each counts as a full rebuild until its cost is known."
-            )
+        days = _days_of_an_order()
+        if not self.is_within_the_cap(action, cache):
             return None
         order = uuid.uuid4().hex
         spending.reservations[order] = Order(
@@ -103,7 +126,7 @@ class SpendingGuard:
             expected_gain_usd=decision.gain_usd,
             report=report.id,
             days=days,
-            worst_usd=worst_usd,
+            worst_usd=_cost_of_a_miss(action, cache, rates),
             rates=rates,
         )
         self._save(spending)
@@ -136,6 +159,11 @@ class SpendingGuard:
     def _save(self, spending: Spending) -> None:
         with _naming_the_cause():
             save_spending(self._home, spending)
+
+
+def _days_of_an_order() -> list[str]:
+    now = time.time()
+    return sorted({day_of(now), day_of(now + _CARRIED_OUT_WITHIN_SECONDS)})
 
 
 def _cost_of_a_miss(action: Action, cache: Cache, rates: Rates) -> float:

@@ -4,6 +4,7 @@ import type { EngineInterface } from "claude-code";
 
 import { ACTIONS } from "../protocol.ts";
 import type { Call, CompanionReply, Order } from "../protocol.ts";
+import { compact } from "./compact.ts";
 import { refresh } from "./refresh.ts";
 
 export function readOrder(reply: CompanionReply): Order | undefined {
@@ -16,11 +17,16 @@ export function readOrder(reply: CompanionReply): Order | undefined {
   return undefined;
 }
 
-/** `after` is the agent's last step. This is no table, because the client follows `$` only into a call by name. */
-export function carryOut($: EngineInterface, order: Order, after: Call): Promise<void> {
+/**
+ * Gives false for an order that is handed back. `after` is the agent's last step.
+ * This is no table, because the client follows `$` only into a call by name.
+ */
+export async function carryOut($: EngineInterface, order: Order, after: Call): Promise<boolean> {
   switch (order.action) {
-    // eslint-disable-next-line @typescript-eslint/no-unnecessary-condition -- it is the only action
     case "refresh":
-      return refresh($, order.id, after);
+      await refresh($, order.id, after);
+      return true;
+    case "compact":
+      return compact($, order.id, after);
   }
 }

@@ -31,7 +31,7 @@ export async function refresh($: EngineInterface, id: string, after: Call): Prom
 /** Whether the request is the first try of our refresh, which is then noted, or a later one. */
 export function claimAsRefresh(request: ModelRequest): "first" | "retry" | undefined {
   const { underWay } = state;
-  if (!request.looksLikeARefresh || underWay === undefined || !isRefresh(underWay.order.action)) {
+  if (!request.looksLikeARefresh || underWay?.order.action !== "refresh") {
     return undefined;
   }
   if (underWay.send !== undefined) {
@@ -39,10 +39,6 @@ export function claimAsRefresh(request: ModelRequest): "first" | "retry" | undef
   }
   underWay.send = request.send;
   return "first";
-}
-
-function isRefresh(action: string): boolean {
-  return action === "refresh";
 }
 
 /** The client would try a failed refresh again, and each try may cost as much as a rebuild. */
