@@ -19,7 +19,6 @@ from cachepin.savings.history import DAYS
 from cachepin.savings.history_summary import HistorySummary, LatestSession
 from cachepin.servers.evidence import ModelReply
 from cachepin.servers.server import Answers
-from cachepin.usage.before_and_after import BeforeAndAfter
 from cachepin.usage.rebuilds import advice_by_cause, totals_by_cause
 
 _PERIOD = DAYS * 86400
@@ -113,9 +112,3 @@ def all_projects(ledger: LedgerReader) -> list[Path]:
     imported = "SELECT session FROM sums GROUP BY session HAVING count(source) = count(*)"
     rows = ledger.db.execute(f"SELECT DISTINCT project FROM sessions WHERE session NOT IN ({imported})")
     return [Path(project) for (project,) in rows if _is_a_path(project)]
-
-
-def read_before_and_after(ledger: LedgerReader, fixed_at: float) -> BeforeAndAfter:
-    before = ledger.report(fixed_at - _PERIOD, fixed_at)
-    after = ledger.report(fixed_at)
-    return BeforeAndAfter(fixed_at, before.totals, after.totals)

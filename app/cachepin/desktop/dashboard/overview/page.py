@@ -138,4 +138,5 @@ def _news(summary: Summary) -> str:
         return _NO_HISTORY
     if not summary.report.totals.requests:
         return "No requests in this period."
-    return " ".join(summary.before_and_after.lines) if summary.before_and_after else ""
+    lines = summary.before_and_after.lines if summary.before_and_after else []
+    return " ".join([*lines, *(receipt.sentence for receipt in summary.receipts)])
