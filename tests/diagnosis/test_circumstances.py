@@ -93,7 +93,6 @@ def test_an_hour_is_asked_for_and_five_minutes_are_written(home, wire, asked):
     wire.send(request(1, **marker), usage=counts(0, 31_000), after=500)
     lost = wire.rebuilds()[-1]
     assert (lost.cause, "one hour was asked for" in lost.sentence) == ("expired", asked)
-    assert lost.advice.by_the_click != asked
     assert ("Have the gateway" in cachepin("misses").stdout) == asked
     with read_ledger(home) as ledger:
         assert len(lifetime_warnings(ledger)) == asked

@@ -12,9 +12,10 @@ from cachepin.claude_code.changes.proposal import FixOptions
 from cachepin.config.paths import claude_folder
 from cachepin.operations import fix
 from cachepin.pricing.lifetimes import Lifetime
+from cachepin.pricing.rates import Rates
 from cachepin.savings.history import Group, GroupHistory
 from cachepin.savings.history_summary import HistorySummary, LatestSession
-from cachepin.savings.replay import Outcome
+from cachepin.savings.replay import Outcome, Turn
 from cachepin.savings.steps import StepName
 from tests.support.client import write_settings
 from tests.support.processes import cachepin, cachepin_json
@@ -22,6 +23,7 @@ from tests.support.sessions import read
 from tests.support.transcripts import turns, write
 
 SHORT_BREAKS = [20] * 6 + [400]
+SMALL_TURN = Turn("a", 0, 20_000, 0, Rates(3, 0.3, 3.75, 6, 15))
 
 
 def history(gaps, lifetime=300, login="key", version="2.1.358"):
@@ -73,7 +75,7 @@ def plan_for(home, monkeypatch, client="2.1.358", login="key", costs=None, keep_
     summary = HistorySummary(latest=LatestSession(client=client), login=login)
     if costs:
         summary.history.cost_usd = costs["5m"]
-        summary.history.groups[Group.MAIN] = MadeUpHistory([None] * 500, Lifetime.SHORT, costs=costs)
+        summary.history.groups[Group.MAIN] = MadeUpHistory([SMALL_TURN] * 500, Lifetime.SHORT, costs=costs)
     monkeypatch.setattr(fix, "read_history_summary", lambda *_: summary)
     return fix.propose_fix(home, Path.cwd(), FixOptions(steps=frozenset([StepName.KEEP_WARM] * keep_warm)))
 
