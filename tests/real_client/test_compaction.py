@@ -129,7 +129,6 @@ def test_an_offer_needs_a_key_and_neither_esc_nor_a_killed_service_loses_anythin
         simulator.service.process.kill()
         agent.may_summarize.set()
         terminal.shows("Turn 4 is over.")
-        print(terminal.tmux("capture-pane", "-p"))
     assert [agent.requests[-1].count(words) for words in (FIRST_RULE, "Typed meanwhile.", "thought th")] == [1, 1, 0]
 
 

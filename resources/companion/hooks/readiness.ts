@@ -24,7 +24,7 @@ export async function readReadiness($: EngineInterface): Promise<Readiness | und
       $.env.get("DISABLE_COMPACT"),
       whatSwitchesItOff($),
     ]);
-    if (ON.test(disabled ?? "") || !(await $.fs.exists(info.transcriptPath ?? ""))) {
+    if (ON.test(disabled ?? "") || !(await $.fs.exists(info.transcriptPath))) {
       return undefined;
     }
     return {

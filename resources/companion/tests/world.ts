@@ -124,7 +124,7 @@ export class World {
     on("session.root", () => ({ value: "/project" }));
     on("session.model", () => ({ value: "opus" }));
     on("session.version", () => ({ value: { version: "2.1.358" } }));
-    on("session.usage", () => ({ value: { rateLimits: [] } as unknown as SessionUsage }));
+    on("session.usage", () => ({ value: { rateLimits: [], context: {} } as unknown as SessionUsage }));
     on("config.list", () => ({ value: [] }));
     on("agent.list", () => ({ value: [] }));
     on("ui.status", (_, { text }) => {

@@ -10,7 +10,7 @@ type Compaction = ResultOf["session.compact"];
 /** Undefined where the transcript cannot be read. */
 export async function rowFor($: EngineInterface, messages: readonly SessionMessage[]): Promise<string | undefined> {
   try {
-    const { transcriptPath = "" } = await $.session.info();
+    const { transcriptPath } = await $.session.info();
     const handles = messages.flatMap((message) => message.handle ?? []);
     return keptRow(await readTyped($, transcriptPath, handles), transcriptPath);
   } catch {
