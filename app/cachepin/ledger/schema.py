@@ -229,6 +229,31 @@ DELETE FROM lookouts WHERE id IN (SELECT id FROM copies);
 DELETE FROM calls WHERE id IN (SELECT id FROM copies);
 DROP TABLE copies;
 
+-- What the first prompts held. See listings.py.
+CREATE TABLE listings (session TEXT PRIMARY KEY, listing INTEGER NOT NULL, time REAL NOT NULL) WITHOUT ROWID;
+CREATE INDEX listings_by_content ON listings (listing);
+CREATE TABLE listed_items (
+    listing INTEGER, kind TEXT, name TEXT, tokens INTEGER, path TEXT,
+    is_users_own INTEGER NOT NULL, tokens_saved INTEGER NOT NULL, by_companion INTEGER NOT NULL,
+    PRIMARY KEY (listing, kind, name)
+) WITHOUT ROWID;
+CREATE TABLE first_listings (kind TEXT, name TEXT, time REAL NOT NULL, PRIMARY KEY (kind, name)) WITHOUT ROWID;
+CREATE TABLE uses (  -- each session's last
+    session TEXT, kind TEXT, name TEXT, time REAL NOT NULL, PRIMARY KEY (session, kind, name)
+) WITHOUT ROWID;
+-- The calls remember the tools of transcripts that are gone.
+WITH RECURSIVE split (session, time, name, rest) AS (
+    SELECT session, max(started), '', tools || ', ' FROM calls
+    WHERE tools != '' AND source IS NULL GROUP BY session, tools
+    UNION ALL
+    SELECT session, time, substr(rest, 1, instr(rest, ', ') - 1), substr(rest, instr(rest, ', ') + 2) FROM split
+    WHERE instr(rest, ', ')
+) INSERT OR IGNORE INTO uses (session, kind, name, time)
+    SELECT session, 'tool', name, max(time) FROM split WHERE name != '' GROUP BY session, name;
+INSERT INTO uses (session, kind, name, time)
+    SELECT session, 'mcp_server', substr(name, 6, instr(substr(name, 6) || '__', '__') - 1) AS server, max(time)
+    FROM uses WHERE name GLOB 'mcp__?*' GROUP BY session, server;
+
 DELETE FROM files;  -- so that the transcripts that still exist give their running totals
 """
 

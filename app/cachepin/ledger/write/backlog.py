@@ -13,6 +13,7 @@ from cachepin.errors import CachepinError
 from cachepin.ledger.write.store import Observations
 from cachepin.ledger.write.writer import LedgerWriter
 from cachepin.messages.exchange import AgentFacts, Exchange, SessionFacts, SubscriptionUse
+from cachepin.messages.listing import Listing, Use
 from cachepin.pricing.formatting import counted
 
 VERSION = 1
@@ -27,6 +28,8 @@ class Seen(msgspec.Struct, omit_defaults=True):
     companion_calls: list[Exchange] = []
     sessions: list[SessionFacts] = []
     agents: list[AgentFacts] = []
+    listings: list[Listing] = []
+    uses: list[Use] = []
     plan_use: list[tuple[SubscriptionUse, float, str | None]] = []
     """With its time and its session."""
     session_ends: list[tuple[str, float]] = []
@@ -39,6 +42,8 @@ class Seen(msgspec.Struct, omit_defaults=True):
             observations.add_from_the_companion(call)
         observations.sessions += self.sessions
         observations.agents += self.agents
+        observations.listings += self.listings
+        observations.uses += self.uses
         for use, moment, session in self.plan_use:
             observations.add_plan_use(use, moment, session)
         for session, moment in self.session_ends:

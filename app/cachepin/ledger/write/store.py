@@ -1,18 +1,21 @@
 """Stores what the sources have seen, inside a transaction of the writer."""
 
 import sqlite3
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from cachepin.config.repositories import repository_of
 from cachepin.ledger.columns import insert_into, values_of
 from cachepin.ledger.derive import dependencies, unlisted
 from cachepin.ledger.fingerprints import NewParts
+from cachepin.ledger.listings import store_listings
 from cachepin.ledger.plan_use import PlanReading, store_plan_readings
 from cachepin.ledger.write.call_rows import CompanionRow, WireRow, companion_row, extras_of, transcript_row, wire_row
 from cachepin.ledger.write.merge_by_id import store_transcript_calls, store_wire_calls
 from cachepin.messages.caller import MAIN
 from cachepin.messages.choices import Choice
 from cachepin.messages.exchange import AgentFacts, Compaction, Exchange, SessionFacts, SubscriptionUse
+from cachepin.messages.listing import Listing, Use, used_by_calling
 from cachepin.messages.running_total import RunningTotal
 from cachepin.transcripts.transcript import Reading
 
@@ -28,6 +31,7 @@ _STORE_AGENT = f"""{insert_into("agents", AgentFacts)} ON CONFLICT DO UPDATE SET
     parent = iif(ifnull(parent, '{MAIN}') = '{MAIN}', ifnull(excluded.parent, parent), parent)"""
 _STORE_COMPACTION = f"{insert_into('compactions', Compaction)} ON CONFLICT DO NOTHING"
 _STORE_CHOICE = f"{insert_into('choices', Choice)} ON CONFLICT DO NOTHING"
+_STORE_USE = f"{insert_into('uses', Use)} ON CONFLICT DO UPDATE SET time = max(time, excluded.time)"
 _STORE_COMPANION_CALL = f"{insert_into('calls', CompanionRow)} ON CONFLICT DO NOTHING"
 _STORE_REPLY = "INSERT OR REPLACE INTO replies (server, asked, answered) VALUES (?, ?, ?)"
 _STORE_RESUME_POINT = "INSERT OR REPLACE INTO resume_points (row, message_id, written) VALUES (?, ?, ?)"
@@ -49,6 +53,12 @@ class Observations:
     def __init__(self) -> None:
         self.sessions: list[SessionFacts] = []
         self.agents: list[AgentFacts] = []
+        self.listings: list[Listing] = []
+        """The companion's."""
+        self.uses: list[Use] = []
+        """Beyond the tools that the calls name."""
+        self._transcript_listings: list[Listing] = []
+        self._tool_uses: dict[tuple[str, str], float] = {}
         self._wire_calls: list[WireRow] = []
         self._companion_calls: list[CompanionRow] = []
         self._transcript_calls: list[tuple[object, ...]] = []
@@ -71,6 +81,7 @@ class Observations:
         if call.plan_use:
             self._plan_use.append(PlanReading(call.plan_use, call.started, call.session, call.account))
         self._note_reply(call)
+        self._note_tools(call)
         self._note_start(call)
 
     def add_from_the_companion(self, call: Exchange) -> None:
@@ -78,6 +89,7 @@ class Observations:
         self._companion_calls.append(companion_row(call, self._parts))
         if call.request_class is None and call.usage.prompt:  # only a step shows who answered
             self._note_reply(call)
+        self._note_tools(call)
         self._note_start(call)
 
     def add_from_a_transcript(self, call: Exchange) -> None:
@@ -85,6 +97,7 @@ class Observations:
         if call.usage.extras:
             rows = [transcript_row(extra, self._parts, extra=True) for extra in extras_of(call)]
             self._transcript_calls += map(values_of, rows)
+        self._note_tools(call)
         self._note_start(call)
 
     def add_reading(self, reading: Reading) -> None:
@@ -108,6 +121,16 @@ class Observations:
     def _note_reply(self, call: Exchange) -> None:
         if call.status < 300 and call.server and call.requested_model:
             self._replies.append((call.server, call.requested_model, call.model))
+
+    def _note_tools(self, call: Exchange) -> None:
+        for tool in call.tools:
+            if call.started > self._tool_uses.get((call.session, tool), 0):
+                self._tool_uses[call.session, tool] = call.started
+
+    def _uses_of_tools(self) -> Iterator[Use]:
+        for (session, tool), time in self._tool_uses.items():
+            for kind, name in used_by_calling(tool):
+                yield Use(session, kind, name, time)
 
     def _note_start(self, call: Exchange) -> None:
         span = self._spans.get((call.session, call.agent))
@@ -136,6 +159,9 @@ class Observations:
         db.executemany(_STORE_COMPACTION, map(values_of, self._compactions))
         db.executemany(_STORE_RESUME_POINT, self._resume_points)
         db.executemany(_STORE_CHOICE, map(values_of, self._choices))
+        store_listings(db, self.listings, by_companion=True)
+        store_listings(db, self._transcript_listings, by_companion=False)
+        db.executemany(_STORE_USE, map(values_of, [*self.uses, *self._uses_of_tools()]))
         store_plan_readings(db, self._plan_use)
         for total in self._running_totals:
             unlisted.store_running_total(db, total)
