@@ -1,6 +1,7 @@
 """Puts our keys into one settings document, and takes them out again. Text in, text out."""
 
 import json
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from cachepin.claude_code.settings.undo_record import ChangedFile, ChangedKey, C
 class Edit:
     path: Path
     key: Key
-    value: str | None
+    value: str | bool | None
     """Under "hooks" and "statusLine", our own command. None takes back a value that we set earlier."""
     effective_before: str = ""
 
@@ -29,9 +30,9 @@ def with_edit(text: bytes | None, edit: Edit, record: ChangedFile) -> bytes:
     if edit.value is None:
         return without_key(text, record.noted(edit.key))
     if edit.key[0] == "hooks":
-        return _with_hook(text, edit.key, edit.value, record)
+        return _with_hook(text, edit.key, str(edit.value), record)
     if edit.key == status_line.KEY:
-        return _with_status_line(text, edit.value)
+        return _with_status_line(text, str(edit.value))
     current = json_edit.raw_value(text, edit.key)
     _note(record, edit, edit.value, current)
     if current is not None:
@@ -41,13 +42,13 @@ def with_edit(text: bytes | None, edit: Edit, record: ChangedFile) -> bytes:
     return json_edit.add(text, tuple(container), name, edit.value)
 
 
-def _note(record: ChangedFile, edit: Edit, value: str, current: str | None) -> None:
+def _note(record: ChangedFile, edit: Edit, value: str | bool, current: str | None) -> None:
     noted = record.noted(edit.key)
     if noted is not None and current != noted.before and not _is_ours(current, noted):
         record.keys.remove(noted)  # the user has set it since, and that is what undo goes back to
         noted = None
     if noted is None:
-        noted = ChangedKey(edit.key, current, [], edit.effective_before)
+        noted = ChangedKey(edit.key, current, [], edit.effective_before, time.time())
         record.keys.append(noted)
     if value not in noted.ours:
         noted.ours.append(value)
@@ -137,7 +138,7 @@ def _hooks_in(text: bytes, key: Key) -> list[OurHook]:
     return our_hooks(json.loads(json_edit.raw_value(text, key) or "[]"))
 
 
-def _as_json(value: str) -> str:
+def _as_json(value: str | bool) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 

@@ -126,10 +126,10 @@ class Proposal:
             edits += self._edit(("env", name), value, self.settings.variable(name), beside)
         return edits
 
-    def edits_for_setting(self, name: str, value: str) -> tuple[Edit, ...]:
+    def edits_for_setting(self, name: str, value: str | bool) -> tuple[Edit, ...]:
         return self._edit((name,), value, self.settings.setting(name), None)
 
-    def _edit(self, key: Key, value: str, found: Found | None, beside: SettingsFile | None) -> tuple[Edit, ...]:
+    def _edit(self, key: Key, value: str | bool, found: Found | None, beside: SettingsFile | None) -> tuple[Edit, ...]:
         """None where it already has its value, or is not ours to change."""
         if found and found.file and found.value == value:
             return ()

@@ -16,7 +16,8 @@ from cachepin.config.stores.routes import parse_route_url
 from cachepin.config.windows_file_locks import delete_file
 from cachepin.errors import CachepinError, NewerFormatError
 
-VERSION = 1
+VERSION = 2
+"""Version 1 had only text among our values, and no times. It is read as it is."""
 Key = tuple[str, ...]
 
 
@@ -24,10 +25,11 @@ class ChangedKey(msgspec.Struct):
     key: Key
     before: str | None
     """JSON text exactly as it stood; None where the key was absent."""
-    ours: list[str] = []
+    ours: list[str | bool] = []
     """Every value that we have written here, since a kill may have left any of them."""
     effective_before: str = ""
     """For a variable that was absent: the value that running sessions had from elsewhere."""
+    since: float | msgspec.UnsetType = msgspec.UNSET
 
     @property
     def name(self) -> str:
@@ -83,7 +85,11 @@ class UndoRecord(msgspec.Struct):
     def ports(self) -> set[int]:
         """Those that Claude Code has been sent to."""
         values = [value for changed in self.files.values() for noted in changed.keys for value in noted.ours]
-        return {url.port for url in map(parse_route_url, values) if url}
+        return {url.port for url in map(parse_route_url, map(str, values)) if url}
+
+    def changed_at(self, key: Key) -> float | None:
+        notes = [changed.noted(key) for changed in self.files.values()]
+        return min((noted.since for noted in notes if noted and noted.since is not msgspec.UNSET), default=None)
 
 
 def _copy_of_record(home: Home) -> Path:
@@ -123,6 +129,7 @@ def save_record_if_possible(home: Home, record: UndoRecord) -> None:
 
 def save_record(home: Home, record: UndoRecord) -> None:
     """The copy goes first. If it outlived the record, it would bring back what was undone."""
+    record.version = VERSION
     if record.is_empty:
         delete_file(_copy_of_record(home))
     else:
