@@ -107,6 +107,8 @@ def build_parser() -> argparse.ArgumentParser:
     fix.set_defaults(steps=[])
     _add_step(fix, "keep_warm", "agree to small requests that keep caches from expiring")
     _add_step(fix, "compact", "agree to compacting large contexts between turns")
+    _add_step(fix, "lean_prompt", "agree to loading unused tools and skills on demand")
+    _add_step(fix, "no_suggestions", "agree to switching prompt suggestions off")
     fix.add_argument("--all", action="store_true", help="agree to every step that `cachepin advise` recommends")
     command("fix.undo", "Take back every change to Claude Code's settings.", json=True)
     command("status.status", "Show what is running, routed and switched on.", json=True)

@@ -14,10 +14,10 @@ from cachepin.control.status import Status
 from cachepin.errors import CachepinError
 from cachepin.ledger.read.before_and_after import read_before_and_after
 from cachepin.ledger.read.reader import read_ledger
-from cachepin.ledger.read.receipts import read_receipts
 from cachepin.messages.models import ONE_HOUR
 from cachepin.operations.catch_up import catch_up
 from cachepin.operations.model_words import describe_model
+from cachepin.operations.receipts import all_receipts
 from cachepin.operations.set_up import SetUp, read_set_up
 from cachepin.savings.receipts import Receipt
 from cachepin.usage.before_and_after import BeforeAndAfter
@@ -84,4 +84,4 @@ def _with_history(home: Home) -> tuple[SetUp, BeforeAndAfter | None, list[Receip
     with read_ledger(home) as ledger:
         set_up = read_set_up(home, ledger, Path.cwd())
         proof = read_before_and_after(ledger, set_up.fixed_at) if set_up.fixed_at else None
-        return set_up, proof, read_receipts(ledger), ledger.report_up_to_now(time.time() - ONE_HOUR).totals
+        return set_up, proof, all_receipts(home, ledger), ledger.report_up_to_now(time.time() - ONE_HOUR).totals

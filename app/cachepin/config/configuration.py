@@ -34,6 +34,7 @@ class Configuration(msgspec.Struct, frozen=True, kw_only=True):
     compact_above: Annotated[int, msgspec.Meta(ge=0, le=10**7)] = 0
     """0 is learned from the history."""
     compact_daily_usd: Annotated[float, msgspec.Meta(ge=0, le=10**4)] = 25
+    lean_prompt: bool = False
     session_line: bool = True
     hold_lapsed_prompt: bool = False
     record_bodies: bool = False

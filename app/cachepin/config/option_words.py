@@ -23,6 +23,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
             "Daily limit for compacting, $",
             "At list prices. Each counts as a miss until it is done.",
         ),
+        "lean_prompt": ("Load unused tools and skills on demand", "From the next new session on."),
         "session_line": ("Show the cache's time left in the session", ""),
         "hold_lapsed_prompt": (
             "Hold a prompt that would rebuild",

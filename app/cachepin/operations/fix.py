@@ -11,8 +11,10 @@ from cachepin.claude_code.changes.proposal import FixOptions, Proposal
 from cachepin.claude_code.changes.rules import apply_rules, attribution
 from cachepin.claude_code.changes.rules.compaction import propose_compaction
 from cachepin.claude_code.changes.rules.companion import propose_companion
+from cachepin.claude_code.changes.rules.lean_prompt import propose_lean_prompt
 from cachepin.claude_code.changes.rules.route import propose_route
-from cachepin.claude_code.changes.today import read_today
+from cachepin.claude_code.changes.rules.suggestions import propose_no_suggestions
+from cachepin.claude_code.changes.today import SUGGESTIONS, read_today
 from cachepin.claude_code.changes.undo import undo_key
 from cachepin.claude_code.routing.current import UsersWord, find_routing
 from cachepin.claude_code.routing.sent_keys import note_keys_in_use
@@ -77,7 +79,9 @@ def propose_fix(home: Home, project: Path | None, options: FixOptions) -> Propos
             proposal.include(_proposal_for(home, None, only_the_steps, folder))
         except CachepinError as error:
             proposal.leave_out(f"{folder} is left alone: {error}")
-    changes_requests = any(edit.key[0] != "hooks" for change in proposal.changes for edit in change.edits)
+    changes_requests = any(
+        edit.key[0] not in ("hooks", SUGGESTIONS) for change in proposal.changes for edit in change.edits
+    )
     if changes_requests and not load_record(home).is_empty:
         proposal.second_click_warning = _SECOND_CLICK
     return proposal
@@ -94,6 +98,8 @@ def _proposal_for(home: Home, project: Path | None, options: FixOptions, other_f
     propose_route(proposal, options, home, configuration)
     propose_companion(proposal, options, home, configuration)
     propose_compaction(proposal, configuration, agreed=StepName.COMPACT in options.steps)
+    propose_lean_prompt(proposal, agreed=StepName.LEAN_PROMPT in options.steps)
+    propose_no_suggestions(proposal, agreed=StepName.NO_SUGGESTIONS in options.steps)
     apply_rules(proposal)
     return proposal
 

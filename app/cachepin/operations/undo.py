@@ -28,6 +28,8 @@ def undo_fixes(home: Home, project: Path | None = None) -> Undone:
     with suppress(CachepinError, OSError):  # first, since running sessions keep their companion
         configuration = load_configuration(home)
         agreed_to = [action.name for action in ACTIONS if configuration.consents_to(action)]
+        if configuration.lean_prompt:
+            agreed_to.append("lean_prompt")
         if agreed_to:
             change_options(home, {name: getattr(Configuration(), name) for name in agreed_to})
         home.known_servers.unlink(missing_ok=True)

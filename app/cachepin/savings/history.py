@@ -84,6 +84,8 @@ class History:
     cost_usd: float = 0
     """All that the period cost."""
     groups: dict[Group, GroupHistory] = field(default_factory=lambda: {group: GroupHistory() for group in Group})
+    lean_tokens: int = 0
+    """What loading on demand would take off a request."""
 
     @property
     def requests(self) -> int:

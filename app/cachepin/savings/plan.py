@@ -20,6 +20,8 @@ def make_plan(history: History, today: Today) -> Plan:
     planner = _Planner(history, today)
     planner.add_lifetime_and_keep_warm()
     planner.add_compaction()
+    planner.add_lean_prompt()
+    planner.add_no_suggestions()
     return Plan(history.cost_usd, planner.steps, today.is_subscriber, planner.notes)
 
 
@@ -57,11 +59,13 @@ class _Planner:
         self._add(StepName.KEEP_WARM, True, title, warm)
 
     def add_compaction(self) -> None:
-        if StepName.COMPACT in self._today.taken:
-            return
         main = self._history.groups[Group.MAIN]
         without = self._set_up[Group.MAIN]
         threshold = self._today.compact_above or learn_threshold(main, without)
+        if StepName.COMPACT in self._today.taken:
+            if threshold is not None:
+                self._set_up = {**self._set_up, Group.MAIN: with_compaction(without, threshold)}
+            return
         largest = max((turn.cacheable for turn in main.turns), default=0)
         if threshold is None or largest <= threshold * BEFORE_A_LAPSE:
             if largest:
@@ -74,6 +78,19 @@ class _Planner:
             self.notes.append(self._today.ruled_out[StepName.COMPACT])
         else:
             self._add(StepName.COMPACT, threshold, title, wanted)
+
+    def add_lean_prompt(self) -> None:
+        tokens = self._history.lean_tokens
+        if tokens and self._is_open(StepName.LEAN_PROMPT):
+            title = f"Load unused tools and skills on demand: {formatting.short_tokens(tokens)} tokens off each request"
+            wanted = {group: scenario._replace(lean_tokens=tokens) for group, scenario in self._set_up.items()}
+            self._add(StepName.LEAN_PROMPT, tokens, title, wanted)
+
+    def add_no_suggestions(self) -> None:
+        has_some = any(turn.suggestions for turn in self._history.groups[Group.MAIN].turns)
+        if has_some and self._is_open(StepName.NO_SUGGESTIONS):
+            wanted = {**self._set_up, Group.MAIN: self._set_up[Group.MAIN]._replace(has_suggestions=False)}
+            self._add(StepName.NO_SUGGESTIONS, True, "Do without the suggested next prompt after each turn", wanted)
 
     def _with_better_lifetimes(self, *, warm: bool) -> SetUp:
         lifetimes = dict(self._today.lifetimes)

@@ -56,6 +56,11 @@ def compact_receipt(compactions: Sequence[CompactionReceipt], now: float) -> Rec
     return Receipt(StepName.COMPACT, count, spent, saved, sentence)
 
 
+def no_suggestions_receipt(turns: int, saved_usd: float) -> Receipt:
+    sentence = f"No suggestions: about {dollars(saved_usd)} over {counted(turns, 'turn')}, at the rate before."
+    return Receipt(StepName.NO_SUGGESTIONS, turns, 0, saved_usd, sentence)
+
+
 def _has_had_its_chance(receipt: CompactionReceipt, now: float) -> bool:
     is_over = receipt.is_closed or not receipt.is_finished or now - receipt.last_active > _SILENCE_SECONDS
     return is_over or receipt.later_requests >= _REQUESTS_TO_PAY_BACK

@@ -21,6 +21,15 @@ _REALLY_COMPACTED = 0.6
 """A real context that falls below this share has been compacted or rewound, and ours is taken to be the same."""
 _NEARLY_FREE_READS = 0.011
 """Of the input rate. It is one user's fit of a subscription's meter, which counts a write as plain input."""
+_LEANEST = 0.45
+"""The largest share of a first prompt that loading on demand has been seen to take off."""
+# The share of its tokens that a lean prompt keeps off, and the extra requests for loading, for each request.
+_TYPICAL_LEAN = (1, 0.002)
+_BAD_LEAN = (0.5, 0.005)
+_LOADED_TOKENS = 2000
+_OUTPUT_OF_A_LOAD = 100
+_NO_SUGGESTIONS_AFTER_ALL = 0.5
+"""In the bad case, of what was taken for them. A recap after a break reads the context in the same way."""
 
 
 class Turn(msgspec.Struct, frozen=True, gc=False):
@@ -44,12 +53,17 @@ class Turn(msgspec.Struct, frozen=True, gc=False):
     fast: bool = False
     reply_seconds: float = 0
     ends_a_users_turn: bool = False
+    suggestions: float = 0
+    """The prompt suggestions that read its context. A share, where only their sum is known."""
 
 
 class Scenario(NamedTuple):
     lifetime: Lifetime
     actions: tuple[Action, ...] = ()
     compact_above: int | None = None
+    lean_tokens: int = 0
+    """What loading on demand takes off a request."""
+    has_suggestions: bool = True
     is_the_bad_case: bool = False
     reads_are_nearly_free: bool = False
 
@@ -156,6 +170,10 @@ def replay(
         cost += rates.cost(uncached=turn.uncached, read=read, creation=written, creation_1h=hour_tokens)
         if conversation.aftermath:
             cost += conversation.aftermath.usd
+        if scenario.lean_tokens:
+            cost -= _saved_by_a_lean_prompt(scenario, rates, conversation.first_prompt, read, tokens)
+        if turn.suggestions:
+            cost += turn.suggestions * _share_of_suggestions(scenario) * rates.cost(read=tokens)
         prompt_tokens += tokens + turn.uncached
         read_tokens += read
         conversation.started = turn.started
@@ -190,6 +208,22 @@ def replay(
         past.will_see(turn.started, gap)
     hit_ratio = read_tokens / prompt_tokens if prompt_tokens else None
     return Outcome(hit_ratio, cost + sum(orders_usd.values()), orders, orders_usd)
+
+
+def _saved_by_a_lean_prompt(scenario: Scenario, rates: Rates, first_prompt: int, read: int, tokens: int) -> float:
+    works, loads = _BAD_LEAN if scenario.is_the_bad_case else _TYPICAL_LEAN
+    share = works * min(scenario.lean_tokens / first_prompt, _LEANEST)
+    unread = round(share * min(read, first_prompt))
+    unwritten = round(share * first_prompt) - unread
+    saved = rates.cost(read=unread) + scenario.lifetime.cost_of_writing(rates, unwritten)
+    load = rates.cost(read=tokens, output=_OUTPUT_OF_A_LOAD) + scenario.lifetime.cost_of_writing(rates, _LOADED_TOKENS)
+    return saved - loads * load
+
+
+def _share_of_suggestions(scenario: Scenario) -> float:
+    if scenario.has_suggestions:
+        return 1
+    return _NO_SUGGESTIONS_AFTER_ALL if scenario.is_the_bad_case else 0
 
 
 @lru_cache(maxsize=256)

@@ -13,6 +13,8 @@ class StepName(StrEnum):
     LIFETIME = "lifetime"
     KEEP_WARM = "keep_warm"
     COMPACT = "compact"
+    LEAN_PROMPT = "lean_prompt"
+    NO_SUGGESTIONS = "no_suggestions"
 
 
 class Step(msgspec.Struct, frozen=True):

@@ -10,6 +10,7 @@ from cachepin.savings.history import Group
 from cachepin.savings.history_summary import HistorySummary
 from cachepin.savings.steps import StepName
 from cachepin.savings.today import Today
+from cachepin.servers.addresses import is_anthropic_url
 from cachepin.servers.server import Billing, billing_of_login
 
 FORCE_SHORT = "FORCE_PROMPT_CACHING_5M"
@@ -19,6 +20,8 @@ LIFETIME_VARIABLES = {
     Group.MAIN: "CLAUDE_CODE_PROMPT_CACHE_TTL",
     Group.SUBAGENTS: "CLAUDE_CODE_SUBAGENT_PROMPT_CACHE_TTL",
 }
+SUGGESTIONS = "promptSuggestionEnabled"
+_SUGGESTIONS_VARIABLE = "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION"
 _FIRST_CLIENT_WITH_A_LIFETIME_FOR_SUBAGENTS = "2.1.242"
 
 
@@ -32,7 +35,18 @@ def read_today(settings: Settings, summary: HistorySummary, configuration: Confi
         ruled_out[StepName.COMPACT] = no_compaction
     if _lifetime_is_managed(settings):
         ruled_out[StepName.LIFETIME] = "Your organisation sets the cache's lifetime."
-    taken = {StepName.KEEP_WARM: configuration.keep_warm, StepName.COMPACT: configuration.compact == "auto"}
+    no_lean_prompt = _why_no_lean_prompt(settings, limits)
+    if no_lean_prompt:
+        ruled_out[StepName.LEAN_PROMPT] = no_lean_prompt
+    suggestions = settings.variable(_SUGGESTIONS_VARIABLE) or settings.setting(SUGGESTIONS)
+    if suggestions and not suggestions.is_off and (suggestions.managed or settings.variable(_SUGGESTIONS_VARIABLE)):
+        ruled_out[StepName.NO_SUGGESTIONS] = f"Prompt suggestions stay on, since {suggestions.where} asks for them."
+    taken = {
+        StepName.KEEP_WARM: configuration.keep_warm,
+        StepName.COMPACT: configuration.compact == "auto",
+        StepName.LEAN_PROMPT: configuration.lean_prompt,
+        StepName.NO_SUGGESTIONS: bool(suggestions and suggestions.is_off),
+    }
     return Today(
         lifetimes={group: _lifetime(settings, summary, group) for group in Group},
         sets_lifetimes_apart=_sets_lifetimes_apart(summary),
@@ -51,6 +65,18 @@ def _why_no_compaction(settings: Settings, limits: CompanionLimits, configuratio
     if switch:
         return f"cachepin does not compact by itself, since {switch}."
     return "cachepin does not compact, since its option compact is off." if configuration.compact == "off" else None
+
+
+def _why_no_lean_prompt(settings: Settings, limits: CompanionLimits) -> str | None:
+    if not limits.can_be_installed:
+        return "Nothing can load on demand, since that takes the companion."
+    found = settings.variable(variables.TOOL_SEARCH)
+    if found and found.is_off:
+        return f"Nothing can load on demand, since {variables.TOOL_SEARCH} is off in {found.where}."
+    url = settings.variable(variables.BASE_URL)
+    if found is None and url and not is_anthropic_url(str(url.value)):
+        return f"Nothing can load on demand, since tool search is off for the server in {url.where}."
+    return None
 
 
 def _sets_lifetimes_apart(summary: HistorySummary) -> bool:

@@ -12,8 +12,8 @@ from cachepin.ledger.read.before_and_after import read_before_and_after
 from cachepin.ledger.read.limits import LimitUse, read_limits
 from cachepin.ledger.read.live import is_subscriber, latest_session, live_caches
 from cachepin.ledger.read.reader import LedgerReader, read_ledger
-from cachepin.ledger.read.receipts import read_receipts
 from cachepin.ledger.sources import source_labels
+from cachepin.operations.receipts import all_receipts
 from cachepin.operations.titles import session_title
 from cachepin.savings.receipts import Receipt
 from cachepin.usage.before_and_after import BeforeAndAfter
@@ -124,7 +124,7 @@ def load_summary(home: Home, query: Query) -> Summary:
             subscriber=is_subscriber(ledger) or ledger.plan_use() is not None,
             sources=list(source_labels(ledger.db).values()),
             before_and_after=read_before_and_after(ledger, fixed_at) if fixed_at else None,
-            receipts=[] if query.source else read_receipts(ledger),
+            receipts=[] if query.source else all_receipts(home, ledger),
             damaged_lines=sum(ledger.damaged_files().values()),
             has_history=latest_session(ledger) is not None,
         )

@@ -4,11 +4,12 @@ import json
 import math
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from cachepin.diagnosis.causes import Cause, Detail
 from cachepin.ledger.columns import select
 from cachepin.ledger.read.reader import LedgerReader
+from cachepin.ledger.read.suggestions import SessionAndModel, share_of_turns_with_a_suggestion
 from cachepin.ledger.tariffs import TARIFF, PricedRow
 from cachepin.messages.caller import AUXILIARY, MAIN
 from cachepin.messages.waiting import Waiting
@@ -45,7 +46,7 @@ _CALLS = f"""WITH threads AS MATERIALIZED (SELECT key AS session, value AS threa
     ), with_breaks AS (
         SELECT *, max(idle) OVER (PARTITION BY thread, agent ORDER BY started) AS longest_gap_before FROM spaced
     )
-    SELECT with_breaks.*, input, read - later_reads AS read, creation - later_writes AS creation, creation_1h,
+    SELECT with_breaks.*, calls.session AS session, input, read - later_reads AS read, creation - later_writes AS creation, creation_1h,
         waiting, kept_warm, duration, {TARIFF},
         cause, detail, location, certain, lost_tokens,
         (SELECT min(time) FROM session_ends WHERE session = calls.session AND time >= calls.started) AS ended
@@ -54,6 +55,7 @@ _CALLS = f"""WITH threads AS MATERIALIZED (SELECT key AS session, value AS threa
 
 
 class _Call(PricedRow, gc=False):
+    session: str
     thread: str
     """The first of the sessions in which its conversation went on."""
     agent: str
@@ -141,7 +143,7 @@ def learn_compact_above(ledger: LedgerReader, since: float, actions: tuple[Actio
     large = "SELECT DISTINCT session FROM sums WHERE last >= ? AND tier > 0 ORDER BY last DESC LIMIT ?"
     ledger.keep_to([session for (session,) in ledger.db.execute(large, (since, _MOST_LARGE_SESSIONS))])
     calls = [call for call in _calls_to_claude(ledger, since, math.inf, 0) if call.agent == MAIN]
-    main = _group_history(ledger, calls)
+    main = _group_history(ledger, calls, {})
     return learn_threshold(main, Scenario(main.usual or Lifetime.SHORT, actions))
 
 
@@ -149,11 +151,16 @@ def read_history(ledger: LedgerReader, since: float, until: float = math.inf) ->
     calls = list(_calls_to_claude(ledger, since, until, 0))
     main = [call for call in calls if call.agent == MAIN]
     subagents = [call for call in calls if call.agent != MAIN]
-    groups = {Group.MAIN: _group_history(ledger, main), Group.SUBAGENTS: _group_history(ledger, subagents)}
+    groups = {
+        Group.MAIN: _group_history(ledger, main, share_of_turns_with_a_suggestion(ledger, since, until)),
+        Group.SUBAGENTS: _group_history(ledger, subagents, {}),
+    }
     return History(ledger.cost(since, until), groups)
 
 
-def _group_history(ledger: LedgerReader, calls: list[_Call]) -> GroupHistory:
+def _group_history(
+    ledger: LedgerReader, calls: list[_Call], suggestions: Mapping[SessionAndModel, float]
+) -> GroupHistory:
     turns = []
     current = None
     writes = Counter[Lifetime]()
@@ -164,6 +171,7 @@ def _group_history(ledger: LedgerReader, calls: list[_Call]) -> GroupHistory:
             continue
         conversation = (call.thread, call.agent)
         shared = call.shared
+        ends_a_users_turn = call.agent == MAIN and call.waiting == Waiting.USER
         turn = Turn(
             conversation=conversation,
             started=call.started,
@@ -177,7 +185,8 @@ def _group_history(ledger: LedgerReader, calls: list[_Call]) -> GroupHistory:
             doubtful=call.doubtful if shared > call.read else 0,
             fast=bool(call.fast),
             reply_seconds=call.duration or 0,
-            ends_a_users_turn=call.agent == MAIN and call.waiting == Waiting.USER,
+            ends_a_users_turn=ends_a_users_turn,
+            suggestions=suggestions.get((call.session, call.model), 0) if ends_a_users_turn else 0,
         )
         turns.append(turn)
         if call.creation:
