@@ -46,7 +46,8 @@ _CALLS = f"""WITH threads AS MATERIALIZED (SELECT key AS session, value AS threa
     ), with_breaks AS (
         SELECT *, max(idle) OVER (PARTITION BY thread, agent ORDER BY started) AS longest_gap_before FROM spaced
     )
-    SELECT with_breaks.*, calls.session AS session, input, read - later_reads AS read, creation - later_writes AS creation, creation_1h,
+    SELECT with_breaks.*, calls.session AS session,
+        input, read - later_reads AS read, creation - later_writes AS creation, creation_1h,
         waiting, kept_warm, duration, {TARIFF},
         cause, detail, location, certain, lost_tokens,
         (SELECT min(time) FROM session_ends WHERE session = calls.session AND time >= calls.started) AS ended

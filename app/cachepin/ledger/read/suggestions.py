@@ -34,7 +34,8 @@ _UNSEEN_COMPACTIONS = f"""SELECT step.session, step.model, sum(step.prompt)
     WHERE compactions.agent = '{MAIN}' AND time >= :since AND time < :until AND step.request_class IS NOT '{COMPACTION}'
     GROUP BY 1, 2"""
 _TURN_ENDS = f"""SELECT session, read + creation AS tokens, {TARIFF} FROM calls
-    WHERE session = :session AND {_IS_A_STEP} AND waiting = '{Waiting.USER}' AND started >= :since AND started < :until"""
+    WHERE session = :session AND {_IS_A_STEP} AND waiting = '{Waiting.USER}'
+    AND started >= :since AND started < :until"""
 _OWN_SESSIONS = f"SELECT DISTINCT session FROM sums WHERE source IS NULL AND {_IN_THE_PERIOD}"
 
 SessionAndModel = tuple[str, str]
