@@ -29,6 +29,7 @@ from tests.support.processes import cachepin, end_service, failure
 from tests.support.raw_server import RawServer
 from tests.support.sessions import URL, Session, ask_once, read
 
+pytestmark = pytest.mark.slow
 ANOTHER_MODEL = ("--upstream-kind", "compatible")
 SHARED = Path(".claude/settings.json")
 

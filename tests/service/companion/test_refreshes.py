@@ -13,6 +13,7 @@ from tests.support.raw_server import RawServer, message
 from tests.support.reports import MODEL, call, carried_out, post, report, tell, usage
 from tests.support.transcripts import turns, write
 
+pytestmark = pytest.mark.slow
 RUNNING = {"id": "a1", "type": "Explore", "status": "running", "lifetime": "5m"}
 
 
