@@ -1,6 +1,7 @@
 """Stores what sessions listed in their first prompts. Those that list the same items share one copy of them."""
 
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterable
 
 import msgspec
@@ -32,10 +33,14 @@ def read_items(db: sqlite3.Connection, session: str) -> list[Item]:
 
 def store_listings(db: sqlite3.Connection, listings: Iterable[Listing], *, by_companion: bool) -> None:
     first: dict[tuple[ItemKind, str], float] = {}
+    by_session = defaultdict(list)
     for listing in listings:
-        _merge(db, listing, by_companion)
+        by_session[listing.session].append(listing)
         for item in listing.items:
             first[item.kind, item.name] = min(listing.time, first.get((item.kind, item.name), listing.time))
+    for session, its_listings in by_session.items():
+        items = [item for listing in its_listings for item in listing.items]
+        _merge(db, Listing(session, min(listing.time for listing in its_listings), items), by_companion)
     db.executemany(_STORE_FIRST_LISTING, [(*key, time) for key, time in first.items()])
 
 

@@ -12,6 +12,7 @@ _LONGEST_NOTE = 400
 _COMMAND = "<command-"
 _OUTPUT = "<local-command-stdout>"
 _LOGIN = "<command-name>/login</command-name>"
+_COMMAND_NAME = re.compile(r"<command-name>/?([^<\n]{1,200})</command-name>")
 _STYLING = re.compile(r"\x1b\[[\d;]*m|[`*]")
 _MODEL = re.compile(r"^Set model to (.+)|· model set to (.+)")
 _EFFORT = re.compile(r"^(?:Set effort level|Effort level set) to ([a-z]{1,12})\b")
@@ -32,6 +33,11 @@ def opening_text(row: Row) -> str:
 
 def is_a_login(text: str) -> bool:
     return text.startswith(_COMMAND) and _LOGIN in text
+
+
+def command_typed(text: str) -> str | None:
+    named = _COMMAND_NAME.search(text) if text.startswith(_COMMAND) else None
+    return named[1] if named else None
 
 
 def settings_chosen(text: str) -> Iterator[tuple[Setting, str]]:

@@ -16,6 +16,7 @@ _OTHER = str | int | float | bool | list[Any] | None
 
 class _Input(msgspec.Struct, gc=False):
     subagent_type: Any = None
+    skill: Any = None
 
 
 class ContentBlock(msgspec.Struct, gc=False):
@@ -48,8 +49,16 @@ def as_refusal(details: object) -> Refusal:
     return details if isinstance(details, Refusal) else Refusal()
 
 
-class Attachment(msgspec.Struct, gc=False):
+class Attachment(msgspec.Struct, gc=False, rename="camel"):
     type: str | None = None
+    # Only those that list a part of the first prompt are decoded further.
+    content: msgspec.Raw = _ABSENT
+    names: msgspec.Raw = _ABSENT
+    skill_count: msgspec.Raw = _ABSENT
+    added_names: msgspec.Raw = _ABSENT
+    added_lines: msgspec.Raw = _ABSENT
+    added_blocks: msgspec.Raw = _ABSENT
+    files: msgspec.Raw = _ABSENT
 
 
 class AgentResult(msgspec.Struct, gc=False, rename="camel"):

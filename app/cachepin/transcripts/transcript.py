@@ -13,18 +13,20 @@ from cachepin.messages.additions import ATTACHMENTS, Added
 from cachepin.messages.caller import MAIN
 from cachepin.messages.choices import Choice
 from cachepin.messages.exchange import AgentFacts, Compaction, Exchange, Link, SessionFacts
+from cachepin.messages.listing import Item, ItemKind, Listing, Use
 from cachepin.messages.running_total import RunningTotal
 from cachepin.messages.verdict import verdict_in
 from cachepin.messages.waiting import Waiting, waiting_after
 from cachepin.transcripts import notes
 from cachepin.transcripts.conversation import AgentPosition, Reply
 from cachepin.transcripts.lines import Position, read_rows, resume
+from cachepin.transcripts.listings import LISTING_ATTACHMENTS, ListingLog
 from cachepin.transcripts.requests import RequestLog
-from cachepin.transcripts.rows import AgentResult, ContentBlock, Message, Row, as_refusal
+from cachepin.transcripts.rows import AgentResult, Attachment, ContentBlock, Message, Row, as_refusal
 from cachepin.transcripts.running_totals import RunLog
 from cachepin.transcripts.thread import Thread
 
-_BOOKMARK_VERSION = 4
+_BOOKMARK_VERSION = 5
 _LONGEST_NAME = 200
 _CALLS_PER_READING = 200
 """It bounds the memory that a long file takes."""
@@ -46,6 +48,8 @@ class Reading:
     agents: list[AgentFacts] = field(default_factory=list)
     compactions: list[Compaction] = field(default_factory=list)
     choices: list[Choice] = field(default_factory=list)
+    listings: list[Listing] = field(default_factory=list)
+    skill_uses: list[Use] = field(default_factory=list)
     running_totals: list[RunningTotal] = field(default_factory=list)
     resume_points: list[tuple[str, Link]] = field(default_factory=list)
     """The rows that another file may go on from, each with the reply that it hangs from."""
@@ -70,6 +74,7 @@ class _Bookmark(msgspec.Struct):
     opened: float | None = None
     requests: RequestLog = msgspec.field(default_factory=RequestLog)
     runs: RunLog = msgspec.field(default_factory=RunLog)
+    listed: ListingLog = msgspec.field(default_factory=ListingLog)
     thread: Thread = msgspec.field(default_factory=Thread)
     conversations: dict[str, AgentPosition] = {}
     sidechains: dict[str, str] = {}
@@ -152,7 +157,7 @@ class Transcript:
         elif row.type.startswith("api-request"):
             self._take_record(row)
         elif row.attachment is not None:
-            self._conversation(self._agent(row)).added |= ATTACHMENTS.get(row.attachment.type or "", 0)
+            self._take_attachment(row, row.attachment)
         elif row.type == "permission-mode":
             self._session(row).permission_mode = row.permission_mode
         elif row.type == "cost-state":
@@ -164,6 +169,20 @@ class Transcript:
         elif row.is_sidechain:
             self._agent(row)  # later rows may hang from this one
         state.thread.add(row.uuid, link)
+
+    def _take_attachment(self, row: Row, attachment: Attachment) -> None:
+        agent = self._agent(row)
+        self._conversation(agent).added |= ATTACHMENTS.get(attachment.type or "", 0)
+        if agent == MAIN and attachment.type in LISTING_ATTACHMENTS:
+            self._add_listing(row, self._state.listed.take_attachment(attachment))
+
+    def _add_listing(self, row: Row, items: list[Item]) -> None:
+        if items and (time := _sound_time(row)):
+            self._reading.listings.append(Listing(self._session(row).session, time, items))
+
+    def _add_skill_use(self, row: Row, name: str) -> None:
+        if time := _sound_time(row):
+            self._reading.skill_uses.append(Use(self._session(row).session, ItemKind.SKILL, name, time))
 
     def _take_record(self, row: Row) -> None:
         if row.type == "api-request-route":
@@ -184,6 +203,8 @@ class Transcript:
     def _take_command(self, row: Row, agent: str) -> None:
         """A command and its output are system rows in some clients, and prompts in others."""
         text = notes.opening_text(row)
+        if command := notes.command_typed(text):
+            self._add_skill_use(row, command)
         if notes.is_a_login(text):
             self._conversation(agent).added |= Added.LOGIN.value
         for setting, value in notes.settings_chosen(text):
@@ -255,7 +276,7 @@ class Transcript:
         if message is None or message.model == "<synthetic>":
             return follows
         blocks = self._state.requests.count_blocks(message)
-        tools = self._take_tool_calls(blocks)
+        tools = self._take_tool_calls(row, blocks)
         if message.usage is None:
             return follows
         message_id = message.id or row.request_id or row.uuid
@@ -272,6 +293,9 @@ class Transcript:
             request = self._state.requests.find(row.request_ref)
             sent = request.started if request else None
             reply = conversation.begin_reply(Link(message_id, written), follows, row.request_id, sent)
+            if request and agent == MAIN:
+                shape = self._state.requests.shapes.get(request.shape_hash or "")
+                self._add_listing(row, self._state.listed.take_shape(request.shape_hash, shape))
         elif reply.prompt and not message.usage.prompt and not message.usage.output_tokens:
             return reply.link  # zeros after real counts are placeholders
         reply.prompt = message.usage.prompt
@@ -284,7 +308,7 @@ class Transcript:
         self._last_rows[reply.link] = _LastRow(row, message, written, conversation.session, agent, reply)
         return reply.link
 
-    def _take_tool_calls(self, blocks: list[ContentBlock]) -> list[str]:
+    def _take_tool_calls(self, row: Row, blocks: list[ContentBlock]) -> list[str]:
         names = []
         for block in blocks:
             if block.type != "tool_use":
@@ -293,6 +317,9 @@ class Transcript:
             agent_type = getattr(block.input, "subagent_type", None)
             if agent_type and block.id:
                 self._state.agent_types[block.id] = str(agent_type)[:_LONGEST_NAME]
+            skill = getattr(block.input, "skill", None) if block.name == "Skill" else None
+            if isinstance(skill, str):
+                self._add_skill_use(row, skill.strip().removeprefix("/")[:_LONGEST_NAME])
         return names
 
     def _as_exchange(self, last: _LastRow) -> Exchange:
@@ -327,6 +354,11 @@ class Transcript:
             unfinished=not reply.has_ended,
             copied=row.forked_from is not None or is_older_than_the_file or lacks_its_request,
         )
+
+
+def _sound_time(row: Row) -> float | None:
+    time = row.time
+    return time if time is not None and 0 < time < _LATEST_TIME else None
 
 
 def _short(name: object) -> str | None:

@@ -109,6 +109,8 @@ class Observations:
         self.agents += reading.agents
         self._compactions += reading.compactions
         self._choices += reading.choices
+        self._transcript_listings += reading.listings
+        self.uses += reading.skill_uses
         self._running_totals += reading.running_totals
         self._resume_points += [(row, link.message_id or "", link.written) for row, link in reading.resume_points]
 
