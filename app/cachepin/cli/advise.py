@@ -13,6 +13,7 @@ from cachepin.config.files import save_json
 from cachepin.config.paths import Home
 from cachepin.config.stores.price_list import Overrides
 from cachepin.diagnosis.causes import SHORTENED_LIFETIMES
+from cachepin.ledger.read.first_prompt_costs import read_first_prompts
 from cachepin.ledger.read.history_summary import read_history_summary, start_of_the_latest_days
 from cachepin.operations.plan import plan_for
 from cachepin.pricing import formatting
@@ -21,7 +22,11 @@ from cachepin.pricing.rates import Rates
 from cachepin.savings.actions.refresh import REFRESH
 from cachepin.savings.history import Group, GroupHistory
 from cachepin.savings.replay import Outcome, Scenario
+from cachepin.usage.first_prompt import FirstPrompts, PartKind
 
+_MOST_PROJECTS = 3
+_MOST_PARTS = 4
+_MOST_ADVICE = 3
 _CHOICES = {
     f"{lifetime}{suffix}": Scenario(lifetime, actions)
     for suffix, actions in (("", ()), ("+warm", (REFRESH,)))
@@ -35,13 +40,16 @@ def advise(home: Home, arguments: Namespace) -> None:
         since = start_of_the_latest_days(ledger) if arguments.since is None else arguments.since
         summary = read_history_summary(ledger, None, since)
         rebuilds = ledger.rebuilds(since, losses_only=True)
+        first_prompts = read_first_prompts(ledger, since)
     groups = summary.history.groups
     plan = plan_for(home, summary, Path.cwd())
     if arguments.json:
-        print_json({**{group.value: _as_json(history) for group, history in groups.items()}, "savings": plan.as_json()})
+        replayed = {group.value: _as_json(history) for group, history in groups.items()}
+        print_json({**replayed, "savings": plan.as_json(), "first_prompt": first_prompts})
         return
     if not summary.history.requests:
         say(f"No priced calls to Claude since {time.strftime('%Y-%m-%d', time.localtime(since))}. Try --since.")
+        _print_first_prompts(first_prompts)
         return
     say(*plan.lines)
     if plan.steps:
@@ -50,6 +58,20 @@ def advise(home: Home, arguments: Namespace) -> None:
     rows = [row for group, history in groups.items() if history.requests for row in _rows(group, history)]
     print_table(("Replayed", ">Requests", "Lifetime", ">Hit ratio", ">Refreshes", ">Input cost"), rows)
     say("", "These figures are simulated from your history, at list prices.")
+    _print_first_prompts(first_prompts)
+
+
+def _print_first_prompts(found: FirstPrompts) -> None:
+    for prompt in found.projects[:_MOST_PROJECTS]:
+        say("", prompt.project, prompt.headline, *(advice.sentence for advice in prompt.advice[:_MOST_ADVICE]))
+        *parts, rest = prompt.parts
+        # A name with no size says little here, unless it is all of the skills or a whole server.
+        telling = [part for part in parts if part.estimated_tokens or part.kind is not PartKind.TOOL]
+        if telling:
+            rows = [[part.label, part.size, part.cost, part.last_use] for part in (*telling[:_MOST_PARTS], rest)]
+            print_table(("Largest parts", ">Tokens", ">Cost", "Last used here"), rows)
+    if found.projects:
+        say("", found.caveat, "`cachepin advise --json` has every project and part.")
 
 
 def _as_json(history: GroupHistory) -> dict[str, object]:
