@@ -132,6 +132,16 @@ def test_an_offer_needs_a_key_and_neither_esc_nor_a_killed_service_loses_anythin
     assert [agent.requests[-1].count(words) for words in (FIRST_RULE, "Typed meanwhile.", "thought th")] == [1, 1, 0]
 
 
+@pytest.mark.parametrize(("compact", "shown"), [("ask", OFFER), ("auto", NOTICE)])
+def test_a_service_that_dies_before_the_compaction_blocks_no_turn(home, compact, shown):
+    with setting(home, compact) as (agent, simulator), interactive(url=simulator.url) as terminal:
+        agent.turn(terminal, FIRST_RULE, work(50_000), work(1))
+        terminal.shows(shown)
+        simulator.service.process.kill()
+        agent.turn(terminal, "Go on.")
+    assert agent.summaries == 0 and agent.requests[-1].count("thought") >= 25_000
+
+
 BLOCKING_HOOK = {"hooks": {"PreCompact": [{"matcher": "auto", "hooks": [{"type": "command", "command": "exit 2"}]}]}}
 
 
