@@ -93,7 +93,7 @@ def test_a_server_that_is_listed_later_adds_up_across_readings(home):
 def test_a_size_that_no_row_gives_is_not_known(home):
     write(attached("skill_listing"), attached("mcp_instructions_delta", addedNames=["db"]), reply(1))
     found, parts = project(home)
-    assert [(part.size, part.cost) for part in found.parts[:2]] == [("not known", "not known")] * 2
+    assert [(part.size, part.cost) for part in found.parts[1:]] == [("not known", "not known")] * 2
     assert parts["The rest"].estimated_tokens == 5003
     assert not found.advice
 
@@ -145,5 +145,5 @@ def test_odd_listings_lose_no_call(home):
 def test_advise_names_the_file_and_the_saving(home):
     a_session()
     (found,) = cachepin_json("advise")["first_prompt"]["projects"]
-    assert [part["kind"] for part in found["parts"]][:2] == ["memory", "skill_list"]
+    assert [part["kind"] for part in found["parts"]][:3] == ["rest", "memory", "skill_list"]
     assert "/work/shop/CLAUDE.md is long. At half its length it would save about 1,500" in cachepin("advise").stdout

@@ -25,7 +25,7 @@ from cachepin.savings.replay import Outcome, Scenario
 from cachepin.usage.first_prompt import FirstPrompts, PartKind
 
 _MOST_PROJECTS = 3
-_MOST_PARTS = 4
+_MOST_PARTS = 5
 _MOST_ADVICE = 3
 _CHOICES = {
     f"{lifetime}{suffix}": Scenario(lifetime, actions)
@@ -64,11 +64,10 @@ def advise(home: Home, arguments: Namespace) -> None:
 def _print_first_prompts(found: FirstPrompts) -> None:
     for prompt in found.projects[:_MOST_PROJECTS]:
         say("", prompt.project, prompt.headline, *(advice.sentence for advice in prompt.advice[:_MOST_ADVICE]))
-        *parts, rest = prompt.parts
         # A name with no size says little here, unless it is all of the skills or a whole server.
-        telling = [part for part in parts if part.estimated_tokens or part.kind is not PartKind.TOOL]
-        if telling:
-            rows = [[part.label, part.size, part.cost, part.last_use] for part in (*telling[:_MOST_PARTS], rest)]
+        telling = [part for part in prompt.parts if part.estimated_tokens or part.kind is not PartKind.TOOL]
+        if len(telling) > 1:
+            rows = [[part.label, part.size, part.cost, part.last_use] for part in telling[:_MOST_PARTS]]
             print_table(("Largest parts", ">Tokens", ">Cost", "Last used here"), rows)
     if found.projects:
         say("", found.caveat, "`cachepin advise --json` has every project and part.")

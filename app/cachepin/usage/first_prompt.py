@@ -91,7 +91,7 @@ class FirstPrompt(msgspec.Struct, frozen=True, kw_only=True):
     subagents: Spent
     """They have first prompts of their own, which are not itemized."""
     parts: list[Part]
-    """The largest first, then those of unknown size, then the rest."""
+    """The largest first, and those of unknown size last."""
     advice: list[Advice]
 
     @property
@@ -149,9 +149,9 @@ def itemize(
             parts.append(part)
     if skills:
         parts.append(_skill_list(skills, uses))
-    parts.sort(key=_largest_first)
     rest = max(0, tokens - itemized)
     parts.append(Part(kind=PartKind.REST, estimated_tokens=rest, cost_usd=cost(rest)))
+    parts.sort(key=_largest_first)
     advice = [found for part in parts if (found := _advice(part, since))]
     advice.sort(key=lambda one: one.saving_tokens, reverse=True)
     return FirstPrompt(project=project, tokens=tokens, main=main, subagents=subagents, parts=parts, advice=advice)
@@ -189,7 +189,8 @@ def _advice(part: Part, since: float) -> Advice | None:
     elif part.kind is PartKind.MCP_SERVER and (part.last_used or 0) < since:
         share = 1
         place = f", or removing it from {part.path}," if part.path else ""
-        action = f"No tool of the MCP server {part.name} was used here. Switching it off with /mcp{place} would save"
+        unused = f"No tool of the MCP server {part.name} was used here since {_day(since)}."
+        action = f"{unused} Switching it off with /mcp{place} would save"
     else:
         return None
     saved = round(tokens * share)

@@ -23,8 +23,8 @@ def test_each_project_shows_its_own_parts(home, desktop, until, qtbot):
     qtbot.addWidget(panel)
     panel.show()
     until(panel.parts.topLevelItemCount)
-    assert [panel.parts.topLevelItem(0).text(column) for column in range(3)] == ["/shop/<b>.md", "~7,500", "$0.03"]
+    assert [panel.parts.topLevelItem(1).text(column) for column in range(3)] == ["/shop/<b>.md", "~7,500", "$0.03"]
     assert panel.advice.text().startswith("/shop/<b>.md is long.")
     qtbot.keyClicks(panel.project, "/b")
-    assert panel.parts.topLevelItem(0).text(0) == "/blog/<b>.md"
+    assert panel.parts.topLevelItem(1).text(0) == "/blog/<b>.md"
     assert not panel.advice.isVisible()
