@@ -10,6 +10,7 @@ class Page(Labelled):
     SESSIONS = "Sessions"
     LOSSES = "Losses"
     TREND = "Trend"
+    FIRST_PROMPT = "First prompt"
     LOCAL_MODEL = "Local model"
     SETTINGS = "Settings"
 

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QComboBox, QTabWidget, QWidget
 from cachepin.desktop.commands import Actions
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.dashboard.export import Export, export
+from cachepin.desktop.dashboard.first_prompt_panel import FirstPromptPanel
 from cachepin.desktop.dashboard.losses_page import LossesPage
 from cachepin.desktop.dashboard.model.page import ModelPage
 from cachepin.desktop.dashboard.overview.page import OverviewPage
@@ -86,6 +87,7 @@ class Dashboard(QWidget):
             Page.SESSIONS: self.sessions,
             Page.LOSSES: self.losses,
             Page.TREND: self.trend,
+            Page.FIRST_PROMPT: FirstPromptPanel(controller),
         }
         if not controller.demo:
             self.pages[Page.LOCAL_MODEL] = ModelPage(controller, actions)
