@@ -28,6 +28,8 @@ from cachepin.servers.server import Answers
 
 T = TypeVar("T")
 
+_WHO_ANSWERS = {"Another model": Answers.ANOTHER_MODEL, "Claude": Answers.CLAUDE, "Both": Answers.BOTH}
+
 
 class Actions:
     def __init__(self, controller: Controller) -> None:
@@ -43,24 +45,38 @@ class Actions:
         self._controller.jobs.run(work, partial(finish, done), partial(finish, partial(tell, "That did not work")))
 
     def fix(self, options: FixOptions | None = None) -> None:
-        given = options or FixOptions()
+        self._propose(options or FixOptions(), partial(self._ask_or_apply, self._show_proposal, False))
 
+    def offer_steps(self, steps: frozenset[StepName]) -> None:
+        """Shows what they will change, and then asks."""
+        self._propose(FixOptions(steps=steps), partial(self._ask_or_apply, self._show_proposal, True))
+
+    def take_steps(self, steps: frozenset[StepName], show_result: Callable[[Proposal], object]) -> None:
+        """For a caller that has said what each step does. Only a warning still brings a question."""
+        self._propose(FixOptions(steps=steps), partial(self._ask_or_apply, show_result, False))
+
+    def _propose(self, options: FixOptions, then: Callable[[FixOptions, Proposal], object]) -> None:
         def proposal() -> Proposal:
             catch_up(self._home)
-            return fix.propose_fix(self._home, None, given)
+            return fix.propose_fix(self._home, None, options)
 
-        self._run(proposal, partial(self._ask_or_apply, given))
+        self._run(proposal, partial(then, options))
 
-    def _ask_or_apply(self, options: FixOptions, proposal: Proposal) -> None:
-        apply = partial(self._run, partial(fix.apply_fix, self._home, None, options), self._show_proposal)
+    def _ask_or_apply(
+        self, show_result: Callable[[Proposal], object], needs_consent: bool, options: FixOptions, proposal: Proposal
+    ) -> None:
+        apply = partial(self._run, partial(fix.apply_fix, self._home, None, options), show_result)
         if proposal.must_ask_who_answers:
-            answers = {"Another model": Answers.ANOTHER_MODEL, "Claude": Answers.CLAUDE, "Both": Answers.BOTH}
-            choices = {text: partial(self.fix, replace(options, answers=answer)) for text, answer in answers.items()}
+            go_on = partial(self._ask_or_apply, show_result, needs_consent)
+            choices = {
+                text: partial(self._propose, replace(options, answers=answer), go_on)
+                for text, answer in _WHO_ANSWERS.items()
+            }
             why = "Requests to Claude are never altered. For any other model, cachepin fixes them on the way."
             tell(f"Does {proposal.routing.label} run Claude?", why, choices)
         elif proposal.warning:
             tell("Put cachepin in front of Anthropic?", proposal.all_warnings, {"Use the proxy": apply})
-        elif proposal.second_click_warning or (options.steps and proposal.changes):
+        elif proposal.second_click_warning or (needs_consent and proposal.changes):
             show_coming_changes(proposal, apply)
         else:
             apply()
@@ -68,11 +84,7 @@ class Actions:
     def _show_proposal(self, proposal: Proposal) -> None:
         show_proposal(proposal, self.undo)
 
-    def offer_steps(self, steps: frozenset[StepName]) -> None:
-        """Shows what they will change, and then asks."""
-        self.fix(FixOptions(steps=steps))
-
-    def offer_to_keep_one_warm(self, session: str) -> None:
+    def keep_warm(self, session: str) -> None:
         title = self._controller.pulse.titles.get(session, session)
         cap = formatting.dollars(self._controller.options["keep_warm_daily_usd"])
         text = (
@@ -82,6 +94,15 @@ class Actions:
         )
         keep = partial(self._run, lambda: ensure_service(self._home).keep_warm(session))
         tell(f"Keep “{title}” warm?", text, {"Keep it warm": keep})
+
+    def compact(self, session: str) -> None:
+        title = self._controller.pulse.titles.get(session, session)
+        text = (
+            "Claude Code replaces the conversation by a summary, with one request of its own. "
+            "All that you typed is kept word for word, but a summary loses other details."
+        )
+        compact = partial(self._run, lambda: ensure_service(self._home).compact(session))
+        tell(f"Compact “{title}”?", text, {"Compact it": compact})
 
     def install_status_line(self) -> None:
         self._run(partial(install_status_line, self._home), self._show_proposal)
