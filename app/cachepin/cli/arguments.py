@@ -146,6 +146,8 @@ def build_parser() -> argparse.ArgumentParser:
     statusline.set_defaults(json=False, dry_run=False)
     login = command("config.autostart", "Show or set whether the tray starts at login.")
     login.add_argument("state", nargs="?", choices=("on", "off"))
+    keep = command("keep.keep", "Always send a tool or skill whole that `status` lists as loaded on demand.")
+    keep.add_argument("names", nargs="+", metavar="NAME")
     command("config.clear", "Delete the recorded bodies and the local model's disk cache.")
     command("app.demo", "Show the dashboard on simulated traffic, apart from your data.")
 

@@ -53,6 +53,7 @@ def status(home: Home, arguments: Namespace) -> None:
                 "changed": set_up.changed_keys,
                 "warnings": set_up.warnings,
                 "companion": set_up.companion_notes,
+                "deferred": set_up.on_demand,
                 "proof": proof.as_json() | {"receipts": [one.as_json() for one in receipts]} if proof else None,
             }
         )
@@ -63,6 +64,7 @@ def status(home: Home, arguments: Namespace) -> None:
         set_up.sentence,
         f"Settings that cachepin has changed: {', '.join(set_up.changed_keys) or 'none'}",
         "Options: " + ", ".join(f"{name} {shown(value)}" for name, value in options.items() if value != ""),
+        *set_up.on_demand.lines,
     )
     if service and service.engine.phase != "unloaded":
         say(*describe_model(service.engine))

@@ -9,12 +9,16 @@ from cachepin.claude_code.routing.current import Routing, find_routing
 from cachepin.claude_code.settings.combined import Settings
 from cachepin.claude_code.settings.undo_record import load_record
 from cachepin.claude_code.settings.variables import STAMP_SWITCH
+from cachepin.config.configuration import configuration_or_defaults
 from cachepin.config.paths import Home
+from cachepin.config.stores.lean import load_kept_whole
 from cachepin.config.stores.pauses import load_pauses
 from cachepin.errors import CachepinError
 from cachepin.ledger.read.history_summary import read_latest_session, recent_projects
+from cachepin.ledger.read.lean import used_names
 from cachepin.ledger.read.live import lifetime_warnings, others_than_anthropic
 from cachepin.ledger.read.reader import LedgerReader
+from cachepin.savings.lean import LeanChoice, choose
 
 _PROJECTS_CHECKED = 5
 _MOST_OTHERS = 3
@@ -31,6 +35,8 @@ class SetUp:
     """Servers or models besides Anthropic's."""
     companion_notes: list[str]
     """What the companion cannot do here, and why."""
+    on_demand: LeanChoice
+    """What a new session would load on demand."""
 
     @property
     def claude_answers(self) -> bool:
@@ -75,4 +81,10 @@ def read_set_up(home: Home, ledger: LedgerReader | None, project: Path | None) -
     keys = [noted.name for changed in record.files.values() for noted in changed.keys]
     fixed_at = record.fixed_at if not record.is_empty else None
     others = others_than_anthropic(ledger) if ledger else []
-    return SetUp(routing, settings.is_off(STAMP_SWITCH), fixed_at, keys, warnings, others, limits.notes)
+    on_demand = LeanChoice()
+    if ledger and configuration_or_defaults(home).lean_prompt:
+        try:
+            on_demand = choose(load_kept_whole(home) | used_names(ledger))
+        except CachepinError as error:
+            warnings.append(str(error))
+    return SetUp(routing, settings.is_off(STAMP_SWITCH), fixed_at, keys, warnings, others, limits.notes, on_demand)

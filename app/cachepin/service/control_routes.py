@@ -19,7 +19,7 @@ from cachepin.control.status import StopWhen
 from cachepin.errors import BAD_JSON, CachepinError
 from cachepin.messages.api_error import ApiError
 from cachepin.proxy.guard import error_response
-from cachepin.service.companion.protocol import PROTOCOL
+from cachepin.service.companion.protocol import PROTOCOL, LeanQuestion
 from cachepin.service.metrics import Metrics
 from cachepin.service.service import Service
 from cachepin.service.shutdown import Shutdown
@@ -82,6 +82,11 @@ def control_app(service: Service, shutdown: Shutdown, token: str) -> Starlette:
             service.companion.fix(await request.body(), request.query_params), media_type="application/json"
         )
 
+    async def companion_lean(request: Request) -> object:
+        _check_protocol(request)
+        question = msgspec.json.decode(await request.body(), type=LeanQuestion)
+        return await asyncio.to_thread(service.lean_choice, question)
+
     async def announce(_: Request) -> object:
         service.feed.changed()
         return service.status()
@@ -112,6 +117,7 @@ def control_app(service: Service, shutdown: Shutdown, token: str) -> Starlette:
             _private("POST", "launch", launch, token),
             _private("POST", "companion/report", companion_report, token),
             _private("POST", "companion/fix", companion_fix, token),
+            _private("POST", "companion/lean", companion_lean, token),
             _private("POST", "announce", announce, token),
             _private("GET", "excerpt", excerpt, token),
             _private("POST", "engine/load", load, token),

@@ -43,15 +43,18 @@ class Follower:
         self._thread = threading.Thread(target=self._run, name="follower", daemon=True)
         self._thread.start()
 
-    def catch_up(self, folders: Sequence[Path] = ()) -> None:
+    def catch_up(self, folders: Sequence[Path] = ()) -> bool:
+        """False where the import has failed."""
+
         def import_all() -> bool:
             return self._importer.import_all(folders or folders_to_read(self._home), self._show_progress)
 
-        if not self._attempt(import_all):  # the first try may only have set a damaged ledger aside
-            self._attempt(import_all)
+        # The first try may only have set a damaged ledger aside.
+        succeeded = self._attempt(import_all) or self._attempt(import_all)
         if self.progress is not None or not self.has_caught_up:
             self.has_caught_up = True
             self._show_progress(None)
+        return succeeded
 
     def close(self) -> None:
         self._ended.set()

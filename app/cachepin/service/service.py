@@ -13,13 +13,17 @@ from cachepin.config.paths import Home
 from cachepin.control.status import Status
 from cachepin.engine.host.worker_process import EngineHost
 from cachepin.engine.protocol import EngineSettings
+from cachepin.errors import CachepinError
 from cachepin.ledger.write.writer import LedgerWriter
 from cachepin.messages.caller import identify
 from cachepin.messages.exchange import NO_SESSION
 from cachepin.proxy.capture import Capture
 from cachepin.proxy.delivery import Delivery
+from cachepin.savings.lean import LeanChoice, suits
 from cachepin.servers.server import Server
 from cachepin.service.companion.handler import CompanionHandler
+from cachepin.service.companion.lean import current_choice
+from cachepin.service.companion.protocol import LeanQuestion
 from cachepin.service.deliveries import Deliveries
 from cachepin.service.follower import Follower
 from cachepin.service.options import LiveOptions
@@ -97,6 +101,21 @@ class Service:
     def _recent_sessions(self) -> dict[str, float]:
         oldest = time.time() - IN_USE_SECONDS
         return {session: last for session, last in self._last_calls.items() if last > oldest}
+
+    def lean_choice(self, question: LeanQuestion) -> LeanChoice:
+        """Empty unless the whole history is in, since only that shows what is in use."""
+        if not self.options.current.lean_prompt or not suits(question.client, question.model):
+            return LeanChoice()
+        self.recorder.flush()
+        if not self.follower.catch_up():
+            return LeanChoice()
+        try:
+            choice = current_choice(self.home)
+        except (CachepinError, OSError) as error:
+            self.fault("lean", f"New sessions load nothing on demand: {error}")
+            return LeanChoice()
+        self.fault("lean", None)
+        return choice
 
     def status(self) -> Status:
         return Status(

@@ -3,6 +3,7 @@
 import type { EngineInterface, ResultOf, TurnStepInput, TurnStepResult } from "claude-code";
 
 import { noteChoices } from "./facts.ts";
+import { readListing } from "./lean/listing.ts";
 import { propose } from "./proposal.ts";
 import { MAIN } from "./protocol.ts";
 import type { Call } from "./protocol.ts";
@@ -18,6 +19,7 @@ export async function* watchStep<Chunk>(
   const startedAt = Date.now();
   state.journal.begin(step.agentId ?? MAIN, startedAt);
   if (step.agentId === undefined) {
+    state.mayChoose = false;
     state.commandsSinceLastStep = {};
     propose($, null);
     void noteChoices($);
@@ -68,6 +70,9 @@ function noteStep(
     consultations: result?.serverToolUses?.filter((use) => use.name === "advisor").length,
   };
   state.journal.addStep(call);
+  if (agent === MAIN) {
+    state.journal.listing ??= readListing($).catch(() => undefined);
+  }
   reportIn($, REPORT_DELAY_MS);
 }
 

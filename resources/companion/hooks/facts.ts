@@ -10,7 +10,7 @@ import { state } from "./session.ts";
 const COMMANDS_THAT_MAY_CHANGE_THE_KEY = ["effort", "model", "login", "logout"];
 
 export async function gather($: EngineInterface, told: Journal, question: Question): Promise<Report> {
-  const [session, version, project, choices, usage, agents, readiness] = await Promise.all([
+  const [session, version, project, choices, usage, agents, readiness, listing] = await Promise.all([
     $.session.id(),
     $.session.version(),
     $.session.root(),
@@ -18,6 +18,7 @@ export async function gather($: EngineInterface, told: Journal, question: Questi
     $.session.usage(),
     $.agent.list().catch(() => []), // it is refused while a session starts or ends
     readReadiness($),
+    told.listing,
   ]);
   const subagents = agents.map((agent) => ({
     id: agent.id,
@@ -48,6 +49,8 @@ export async function gather($: EngineInterface, told: Journal, question: Questi
     busyWithAnOrder: state.underWay !== undefined,
     unheeded: state.unheeded,
     metTooLargeABody: state.metTooLargeABody,
+    listing,
+    loadedTools: [...told.loadedTools],
   };
 }
 

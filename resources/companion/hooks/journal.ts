@@ -1,6 +1,6 @@
 // What has happened in this session, kept until the service has heard it.
 
-import type { Call, Conversation, Send } from "./protocol.ts";
+import type { Call, Conversation, Listing, Report, Send } from "./protocol.ts";
 import { succeeded } from "./sends.ts";
 
 /** While the service is away. Transcripts hold most of what is dropped. */
@@ -15,6 +15,11 @@ export class Journal {
   /** The session's id, once it has ended. The client gives only that of the current one. */
   endedAs: string | undefined;
   readonly said = new Set<string>();
+  /** By agent. */
+  readonly offeredTools = new Map<string, Set<string>>();
+  readonly loadedTools = new Set<string>();
+  /** It is read after the first step, and is empty again once the service has heard it. */
+  listing: Promise<Listing | undefined> | undefined;
   private unreported: Call[] = [];
   /** For each agent with a step or a compaction under way, the requests that it has sent meanwhile. */
   private readonly underWay = new Map<string, Send[]>();
@@ -81,8 +86,14 @@ export class Journal {
     return this.unreported;
   }
 
-  forget(reported: Call[]): void {
-    this.unreported = this.unreported.filter((call) => !reported.includes(call));
+  forget(reported: Report): void {
+    this.unreported = this.unreported.filter((call) => !reported.calls.includes(call));
+    for (const tool of reported.loadedTools) {
+      this.loadedTools.delete(tool);
+    }
+    if (reported.listing !== undefined) {
+      this.listing = Promise.resolve(undefined);
+    }
   }
 
   conversation(agent: string): Conversation {

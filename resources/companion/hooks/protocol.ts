@@ -100,6 +100,27 @@ export interface Proposal {
   isAutomatic: boolean;
 }
 
+export interface LeanQuestion {
+  client: string;
+  model: string;
+}
+
+/** The client's own tools and skills that go by their name alone. */
+export interface LeanChoice {
+  tools: string[];
+  skills: string[];
+}
+
+/** What the main conversation's first prompt lists, each with its whole size. */
+export interface Listing {
+  /** The built-in ones that the client would send whole. */
+  tools: string[];
+  skills: { name: string; source: string; tokens: number }[];
+  mcpTools: { name: string; tokens: number; isLoaded: boolean }[];
+  memoryFiles: { path: string; type: string; tokens: number }[];
+  lean: LeanChoice;
+}
+
 export interface Question {
   /** Whether requests for this model to this server are to be fixed. */
   fix?: { origin: string; model: string };
@@ -131,6 +152,9 @@ export interface Report extends Question {
   /** The ids of earlier reports whose order, if there was one, was not carried out. */
   unheeded: string[];
   metTooLargeABody: boolean;
+  listing: Listing | undefined;
+  /** Those that the model has loaded since the last report. */
+  loadedTools: string[];
 }
 
 export type Verdict = "fix" | "leave" | "undecided";

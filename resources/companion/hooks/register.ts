@@ -9,6 +9,9 @@ import { drawBand } from "./band.tsx";
 import { watchCompaction, watchStep } from "./calls.ts";
 import { noteCommand } from "./facts.ts";
 import { reasonToHold } from "./hold.ts";
+import { chooseBeforeTheFirstPrompt, noteSessionStart } from "./lean/choice.ts";
+import { noteLoads } from "./lean/listing.ts";
+import { isToBeDeferred, leanText, noteOffer } from "./lean/prompt.ts";
 import { propose } from "./proposal.ts";
 import { MAIN } from "./protocol.ts";
 import { REPORT_DELAY_MS, reportIn, reportTheEnd } from "./reporter.ts";
@@ -20,6 +23,11 @@ export function register(on: On): void {
   on("session.start", ($, event, next) => {
     state.interactive = event.isInteractive;
     reportIn($, 0);
+    return next(event);
+  });
+
+  on("classic.SessionStart", (_, event, next) => {
+    noteSessionStart(event.source);
     return next(event);
   });
 
@@ -77,7 +85,39 @@ export function register(on: On): void {
 
   on("prompt.submit", async ($, event, next) => {
     const reason = await reasonToHold($, event);
-    return reason === undefined ? next(event) : { drop: reason };
+    if (reason !== undefined) {
+      return { drop: reason };
+    }
+    await chooseBeforeTheFirstPrompt($).catch(() => undefined);
+    return next(event);
+  });
+
+  on("tool.describe", async ($, event, next) => {
+    const described = await next(event);
+    // Where another mod has placed the tool, that stands.
+    const isOurs = described.isDeferred === undefined && (await isToBeDeferred($, event));
+    return isOurs ? { ...described, isDeferred: true } : described;
+  });
+
+  on("tool.offer", { for: "list" }, async (_, event, next) => {
+    const result = await next(event);
+    if (result.isOffered) {
+      noteOffer(event);
+    }
+    return result;
+  });
+
+  for (const type of ["skill_listing", "deferred_tools_delta"]) {
+    on("prompt.attachment", { type }, async ($, event, next) => {
+      const { text } = await next(event);
+      return { text: text === null ? null : await leanText($, event, text) };
+    });
+  }
+
+  on("tool.call", { tool: "ToolSearch" }, async (_, event, next) => {
+    const outcome = await next(event);
+    noteLoads(outcome.result);
+    return outcome;
   });
 
   on("http.fetch", ($, event, next) => {

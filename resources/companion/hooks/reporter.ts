@@ -66,7 +66,7 @@ async function exchange($: EngineInterface, question: Question, told: Journal): 
     }
     return undefined;
   }
-  told.forget(facts.calls);
+  told.forget(facts);
   state.unheeded = state.unheeded.filter((id) => !facts.unheeded.includes(id));
   if (facts.ended && told.calls.length === 0) {
     state.endedJournals.delete(told);

@@ -41,9 +41,13 @@ export async function ask(
   return undefined;
 }
 
+export async function readInstallation($: EngineInterface): Promise<Installation> {
+  return JSON.parse(await $.fs.read(`${$.plugin.root}/cachepin.json`)) as Installation;
+}
+
 /** Whoever holds the port gets neither the token nor a body before it has shown to be ours. */
 async function connect($: EngineInterface): Promise<Address> {
-  const installation = JSON.parse(await $.fs.read(`${$.plugin.root}/cachepin.json`)) as Installation;
+  const installation = await readInstallation($);
   if (state.address === undefined || !(await isOurs($, state.address))) {
     state.address = await findService($, installation);
   }

@@ -3,7 +3,7 @@
 import type { ModelUsage, Timer } from "claude-code";
 
 import { Journal } from "./journal.ts";
-import type { Address, Call, Choices, Order, Proposal, Send, Verdict } from "./protocol.ts";
+import type { Address, Call, Choices, LeanChoice, Order, Proposal, Send, Verdict } from "./protocol.ts";
 
 interface State {
   journal: Journal;
@@ -41,6 +41,12 @@ interface State {
 
   readonly verdicts: Map<string, { verdict: Verdict; until: number }>;
   metTooLargeABody: boolean;
+
+  /** The conversation is new, and has had no prompt yet. */
+  mayChoose: boolean;
+  leanAnswer?: Promise<LeanChoice>;
+  /** The built-in tools that the client would send whole. */
+  readonly toolsInFront: Set<string>;
 }
 
 export const state: State = {
@@ -60,6 +66,8 @@ export const state: State = {
   mayHold: false,
   verdicts: new Map(),
   metTooLargeABody: false,
+  mayChoose: false,
+  toolsInFront: new Set(),
 };
 
 /** Gives the journal of the session that has ended. The client may go on with another, as after `/clear`. */

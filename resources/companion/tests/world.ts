@@ -5,7 +5,7 @@ import { mock } from "claude-code/testing";
 import type { Engine, MockClock } from "claude-code/testing";
 
 import { expectedProof } from "../hooks/proof.ts";
-import type { Call, CompanionReply, Report } from "../hooks/protocol.ts";
+import type { Call, CompanionReply, LeanChoice, Report } from "../hooks/protocol.ts";
 
 export const TOKEN = "secret";
 export const PORT = 4000;
@@ -44,6 +44,9 @@ export class World {
   reply: (report: Report) => Partial<CompanionReply> = () => ({});
   prove = (challenge: string): Promise<string> => expectedProof(TOKEN, challenge, PORT);
   replyStatus = 200;
+  configuration: object | undefined;
+  leanChoice: LeanChoice = { tools: [], skills: [] };
+  breakdown: object | undefined;
   replyMs = 0;
   completionMs = 0;
   completionFails = false;
@@ -124,7 +127,9 @@ export class World {
     on("session.root", () => ({ value: "/project" }));
     on("session.model", () => ({ value: "opus" }));
     on("session.version", () => ({ value: { version: "2.1.358" } }));
-    on("session.usage", () => ({ value: { rateLimits: [], context: {} } as unknown as SessionUsage }));
+    on("session.usage", () => ({
+      value: { rateLimits: [], context: { breakdown: this.breakdown } } as unknown as SessionUsage,
+    }));
     on("config.list", () => ({ value: [] }));
     on("agent.list", () => ({ value: [] }));
     on("ui.status", (_, { text }) => {
@@ -147,8 +152,12 @@ export class World {
     const installation = { home: "/cachepin", start: ["start"] };
     const address = { port: PORT, token: TOKEN, socket: null };
     const started = { exitCode: 0, stdout: "", stderr: "", isStdoutTruncated: false, isStderrTruncated: false };
-    on("fs.exists", (_, { path }) => ({ value: path.endsWith("service.json") }));
-    on("fs.read", (_, { path }) => ({ value: JSON.stringify(path.endsWith("service.json") ? address : installation) }));
+    const file = (path: string): object | undefined =>
+      ({ "service.json": address, "cachepin.json": installation, "config.json": this.configuration })[
+        path.split("/").at(-1) ?? ""
+      ];
+    on("fs.exists", (_, { path }) => ({ value: file(path) !== undefined }));
+    on("fs.read", (_, { path }) => ({ value: JSON.stringify(file(path)) }));
     on("process.run", () => ({ value: started }));
     on("http.fetch", async (_, { url, init }) => {
       const body = init?.body as string | undefined;
@@ -156,6 +165,10 @@ export class World {
       this.requests.push({ url, authorization: init?.headers?.authorization, body });
       if (body === undefined) {
         return { value: response(200, { proof: await this.prove(url.split("challenge=")[1] ?? "") }) };
+      }
+      if (url.endsWith("/lean")) {
+        await this.wait(this.replyMs);
+        return { value: response(this.replyStatus, this.leanChoice) };
       }
       const report = JSON.parse(body) as Report;
       this.reports.push(report);

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from cachepin.ledger.columns import select
 from cachepin.ledger.derive.sums import CONVERSATION, Sum
+from cachepin.ledger.read.lean import lean_receipt
 from cachepin.ledger.read.reader import LedgerReader
 from cachepin.ledger.tariffs import TARIFF, PricedRow
 from cachepin.messages.caller import AUXILIARY, COMPACTION
@@ -109,7 +110,7 @@ def _compact(ledger: LedgerReader) -> Receipt | None:
     return compact_receipt(read_compaction_receipts(ledger), time.time())
 
 
-_READERS = (_keep_warm, _compact)
+_READERS = (_keep_warm, _compact, lean_receipt)
 
 
 def read_receipts(ledger: LedgerReader) -> list[Receipt]:

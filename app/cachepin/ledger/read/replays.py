@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 
 from cachepin.diagnosis.causes import Cause, Detail
 from cachepin.ledger.columns import select
+from cachepin.ledger.read.lean import tokens_to_defer
 from cachepin.ledger.read.reader import LedgerReader
 from cachepin.ledger.read.suggestions import SessionAndModel, share_of_turns_with_a_suggestion
 from cachepin.ledger.tariffs import TARIFF, PricedRow
@@ -156,7 +157,7 @@ def read_history(ledger: LedgerReader, since: float, until: float = math.inf) ->
         Group.MAIN: _group_history(ledger, main, share_of_turns_with_a_suggestion(ledger, since, until)),
         Group.SUBAGENTS: _group_history(ledger, subagents, {}),
     }
-    return History(ledger.cost(since, until), groups)
+    return History(ledger.cost(since, until), groups, lean_tokens=tokens_to_defer(ledger))
 
 
 def _group_history(

@@ -111,7 +111,7 @@ class CompanionHandler:
             if call.kind is CallKind.STEP and call.send is None:
                 self._feed.notice(f"A session hides its requests from the companion. {UNDER_A_GUARD}")
             exchanges.append(as_exchange(report, call, server, self._expected_gain(call)))
-        if exchanges or report.ended:
+        if exchanges or report.ended or report.listing or report.loaded_tools:
             self._record(seen_in(report, exchanges))
 
     def _expected_gain(self, call: ReportedCall) -> float | None:

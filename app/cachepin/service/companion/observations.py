@@ -7,9 +7,11 @@ from msgspec.structs import replace
 from cachepin.ledger.write.backlog import Seen
 from cachepin.messages.caller import AUXILIARY, COMPACTION, MAIN
 from cachepin.messages.exchange import CLIENT_LEFT, SUBSCRIPTION, AgentFacts, Exchange, SessionFacts, SubscriptionUse
+from cachepin.messages.listing import Listing, Use, used_by_calling
 from cachepin.messages.usage import Usage
 from cachepin.messages.waiting import waiting_after
 from cachepin.servers.server import UNSEEN, Server
+from cachepin.service.companion.lean import items_in
 from cachepin.service.companion.protocol import CallKind, RateLimit, Report, ReportedCall
 
 _REQUEST_CLASSES = {CallKind.SIDE: AUXILIARY, CallKind.COMPACTION: COMPACTION, CallKind.REFRESH: AUXILIARY}
@@ -65,6 +67,10 @@ def seen_in(report: Report, calls: list[Exchange]) -> Seen:
         seen.sessions.append(SessionFacts(report.session, report.project, credential=login))
         for subagent in report.subagents:
             seen.agents.append(AgentFacts(report.session, subagent.id, subagent.type, subagent.parent or MAIN))
+    if report.listing:
+        seen.listings.append(Listing(report.session, time.time(), list(items_in(report.listing))))
+    for tool in report.loaded_tools:
+        seen.uses += [Use(report.session, kind, name, time.time()) for kind, name in used_by_calling(tool)]
     if report.ended:
         seen.session_ends.append((report.session, time.time()))
     return seen

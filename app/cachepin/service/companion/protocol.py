@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from cachepin.messages.caller import MAIN
 from cachepin.messages.usage import Count, Usage
 from cachepin.pricing.lifetimes import Lifetime
+from cachepin.savings.lean import LeanChoice
 
 PROTOCOL = "2"
 Name = Annotated[str, msgspec.Meta(max_length=300)]
@@ -165,6 +166,40 @@ class Readiness(_Told, frozen=True, kw_only=True):
     was_accepted: bool = False
 
 
+class LeanQuestion(_Told, frozen=True, kw_only=True):
+    client: Name
+    model: Name
+
+
+class ListedSkill(_Told, frozen=True, kw_only=True):
+    name: Name
+    source: Name
+    tokens: Count
+
+
+class ListedMcpTool(_Told, frozen=True, kw_only=True):
+    name: Name
+    tokens: Count
+    is_loaded: bool
+
+
+class ListedMemoryFile(_Told, frozen=True, kw_only=True):
+    path: str
+    type: Name
+    tokens: Count
+
+
+class ReportedListing(_Told, frozen=True, kw_only=True):
+    """What the main conversation's first prompt lists, each with its whole size."""
+
+    tools: list[Name] = []
+    """The built-in ones that the client would send whole."""
+    skills: list[ListedSkill] = []
+    mcp_tools: list[ListedMcpTool] = []
+    memory_files: list[ListedMemoryFile] = []
+    lean: LeanChoice = LeanChoice()
+
+
 class FixQuestion(_Told, frozen=True, kw_only=True):
     origin: Name
     model: Name
@@ -196,6 +231,8 @@ class Report(_Told, frozen=True, kw_only=True):
     unheeded: list[Name] = []
     """The ids of earlier reports whose order, if there was one, was not carried out."""
     met_too_large_a_body: bool = False
+    listing: ReportedListing | None = None
+    loaded_tools: list[Name] = []
     fix: FixQuestion | None = None
     hold: HoldQuestion | None = None
 
@@ -222,6 +259,7 @@ _LISTS: dict[str, type] = {
     "subagents": Subagent,
     "rateLimits": RateLimit,
 }
+_PARTS: dict[str, type] = {"promptCache": PromptCache, "listing": ReportedListing}
 
 
 def read_report(body: bytes) -> tuple[Report, list[str]]:
@@ -240,8 +278,9 @@ def read_report(body: bytes) -> tuple[Report, list[str]]:
     for name, kind in _LISTS.items():
         if isinstance(told.get(name), list):
             told[name] = [part for part in told[name] if is_readable(part, kind)]
-    if told.get("promptCache") is not None and not is_readable(told["promptCache"], PromptCache):
-        del told["promptCache"]
+    for name, kind in _PARTS.items():
+        if told.get(name) is not None and not is_readable(told[name], kind):
+            del told[name]
     return msgspec.convert(told, Report), problems
 
 
