@@ -33,5 +33,5 @@ def test_what_the_user_has_set_since_is_not_offered_again():
 
 
 def test_a_history_with_no_breaks_has_nothing_to_gain():
-    write(*turns([20] * 210, start=time.time() - 86400, size=10_000))
+    write(*turns([20] * 210, start=time.time() - 86400, size=10_000, version="2.1.88"))
     assert savings()["steps"] == [] and "nothing to gain" in cachepin("advise").stdout
