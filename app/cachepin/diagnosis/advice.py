@@ -101,6 +101,22 @@ _DETAILS = {
         "One hour was asked for, but five minutes were written, so no setting of the lifetime can help. "
         "Have the gateway pass on the ttl of each cache_control marker, and the anthropic-beta header."
     ),
+    Detail.WOKEN: (
+        "A subagent that had finished was woken, and Claude Code put its prompt together anew. "
+        "Give a subagent its whole task at once, or start a new one for a short follow-up."
+    ),
+    Detail.WOKEN_LATE: (
+        "A subagent that had finished was woken after its cache had expired. Start a new one for a short follow-up, "
+        "or set subagentPromptCacheTtl to an hour if `cachepin advise` shows that this pays."
+    ),
+    Detail.WHILE_COMPACTING: (
+        "This request asked for a compaction's summary, and Claude Code did not send it as it sends the turns. "
+        "It happens once for each compaction, and costs less with a smaller context."
+    ),
+    Detail.COMPACTED_LATE: (
+        "The compaction came after the cache had expired, so it paid for the whole context. "
+        "Compact before a break, while the cache is warm."
+    ),
     Detail.OTHER_SERVER: (
         "Give the server more cache or slots. Behind a router, keep each conversation on one worker."
     ),

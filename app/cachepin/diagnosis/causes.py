@@ -64,6 +64,10 @@ class Detail(StrEnum):
     REFUSED_FILE = auto()
     HOUR_LOST = auto()
     HOUR_NOT_GRANTED = auto()
+    WOKEN = auto()
+    WOKEN_LATE = auto()
+    WHILE_COMPACTING = auto()
+    COMPACTED_LATE = auto()
 
 
 SHORTENED_LIFETIMES = (Detail.HOUR_LOST, Detail.HOUR_NOT_GRANTED)

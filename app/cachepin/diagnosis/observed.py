@@ -57,6 +57,7 @@ class Observed(msgspec.Struct, gc=False):
     follows: str
     follows_written: float
     source: str | None
+    request_class: str | None
 
     def __post_init__(self) -> None:
         if self.by_claude is None:

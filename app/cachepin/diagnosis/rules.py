@@ -13,10 +13,11 @@ from cachepin.diagnosis.difference import EFFORT, Difference, differences, share
 from cachepin.diagnosis.evidence import name_the_cause
 from cachepin.diagnosis.evidence.case import Case, Requests
 from cachepin.diagnosis.observed import BYTES_PER_TOKEN, Diagnosis, Observed, has_expired, shortfall
+from cachepin.diagnosis.occasions import with_its_occasion
 from cachepin.messages.fingerprint import Fingerprint
 from cachepin.messages.models import ONE_HOUR, cache_rules
 
-RULES_VERSION = 5
+RULES_VERSION = 6
 """Raise it with any change to what a call is found to be. Stored history is then derived again."""
 REMEMBERED_CALLS = 24
 _CALLS_THAT_JUDGE_THE_STAMP = 4
@@ -25,6 +26,7 @@ _CLOCK_SLACK_SECONDS = 1
 _SHRUNK = 0.6
 """A prompt below this share of the one before it has lost more than a rewind usually takes."""
 _CHANGES_BEFORE_THE_MESSAGES = (Cause.TOOLS, Cause.SYSTEM, Cause.MODEL, Cause.PARAMETERS, Cause.BETAS)
+_DETAILS_WITH_NO_TIME = (None, Detail.TOOL_DEFINITION, Detail.WOKEN, Detail.WHILE_COMPACTING)
 
 
 class KeptWarm(NamedTuple):
@@ -79,6 +81,9 @@ class Diagnoser:
     def take(self, call: Observed) -> Diagnosis | None:
         self._forget_other_sources_requests(call)
         diagnosis = None if call.refresh else self._diagnose(call)
+        if diagnosis is not None:
+            base = next((earlier for earlier in self._recent if earlier.id == diagnosis.base), None)
+            diagnosis = with_its_occasion(diagnosis, base, call)
         self._remember(call)
         return diagnosis
 
@@ -338,7 +343,7 @@ def _cold(call: Observed, location: str | None, *, certain: bool = True, base: i
 
 def with_turn(diagnosis: Diagnosis, turn: int) -> Diagnosis:
     """Says when it happened, where the location does not."""
-    if turn == 0 or diagnosis.estimated or diagnosis.detail not in (None, Detail.TOOL_DEFINITION):
+    if turn == 0 or diagnosis.estimated or diagnosis.detail not in _DETAILS_WITH_NO_TIME:
         return diagnosis
     if diagnosis.cause not in _CHANGES_BEFORE_THE_MESSAGES:
         return diagnosis

@@ -24,7 +24,7 @@ OBSERVED = f"""SELECT id, started, day, model, client, prompt, creation, fast, c
     started AS renewed,
     FALSE AS was_refreshed,
     agent, server, duration, refresh, waiting, tool_calls, tools, effort, verdict, added,
-    written, follows, follows_written, source
+    written, follows, follows_written, source, request_class
     FROM calls"""
 _MOST_OTHERS = 200
 _OTHERS = f"""{OBSERVED} INDEXED BY seen_calls_by_time
