@@ -124,3 +124,9 @@ def api_error(text, at=0, **fields):
 
 def attachment(kind, at=0, **fields):
     return row("attachment", at, attachment={"type": kind}, **fields)
+
+
+def refused(text, at=0, **fields):
+    """The client's own words in place of a reply, as when a limit is reached."""
+    content = [{"type": "text", "text": text}]
+    return reply(at, 0, 0, model="<synthetic>", content=content, isApiErrorMessage=True, **fields)

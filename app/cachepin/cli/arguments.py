@@ -112,6 +112,7 @@ def build_parser() -> argparse.ArgumentParser:
     fix.add_argument("--all", action="store_true", help="agree to every step that `cachepin advise` recommends")
     command("fix.undo", "Take back every change to Claude Code's settings.", json=True)
     command("status.status", "Show what is running, routed and switched on.", json=True)
+    command("limits.limits", "List the windows of your subscription's limits, and what used them.", json=True)
     report = history("report.report", "Show what was used, and where it went.")
     report.add_argument("--by", type=grouping, metavar="|".join(Grouping), help="one row for each of these")
     report.add_argument("--all", action="store_true", help="list every session and subagent")

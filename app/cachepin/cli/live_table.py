@@ -8,11 +8,12 @@ from rich.live import Live
 from rich.text import Text
 
 from cachepin.cli.output import say, table_lines
-from cachepin.cli.report import HEADERS, table_rows
+from cachepin.cli.report import table_headers, table_rows
 from cachepin.config.paths import Home
 from cachepin.control.status import Status
 from cachepin.control.supervisor import Supervisor
 from cachepin.errors import CachepinError
+from cachepin.ledger.read.live import is_subscriber
 from cachepin.ledger.read.reader import read_ledger
 from cachepin.pricing.formatting import printable
 
@@ -40,7 +41,8 @@ def _lines(home: Home, status: Status | str) -> list[str]:
         return [printable(status)]
     try:
         with read_ledger(home) as ledger:
-            table = table_lines(HEADERS, table_rows(ledger.report_up_to_now(time.time() - 3600), latest=4))
+            headers = table_headers(is_subscriber(ledger))
+            table = table_lines(headers, table_rows(ledger.report_up_to_now(time.time() - 3600), latest=4))
     except CachepinError as error:
         table = [str(error)]
     return [f"Serving on port {status.port}", *map(printable, status.faults), "", *table]

@@ -10,14 +10,14 @@ from cachepin.config.configuration import configuration_or_defaults
 from cachepin.config.paths import Home
 from cachepin.ledger.plan_use import read_account_uses
 from cachepin.ledger.read.csv_tables import group_rows, report_rows, write_csv
-from cachepin.ledger.read.limits import read_limits
+from cachepin.ledger.read.limits import limits_now
 from cachepin.ledger.read.live import is_subscriber
 from cachepin.pricing import formatting
 from cachepin.usage.groups import Group, Grouping
 from cachepin.usage.report import Report
 from cachepin.usage.totals import Totals
 
-HEADERS = ("Session", ">Requests", ">Read", ">Created", ">Uncached", ">Output", ">Hit ratio", ">Spent", ">Lost")
+_HEADERS = ("Session", ">Requests", ">Read", ">Created", ">Uncached", ">Output", ">Hit ratio")
 # With these, the bare report fits 24 lines of 80 characters.
 _MOST_PROJECTS = 4
 _LONGEST_NAME = 26
@@ -31,7 +31,7 @@ def report(home: Home, arguments: Namespace) -> None:
         accounts = read_account_uses(ledger.db)
         subscriber = is_subscriber(ledger)
         damaged = sum(ledger.damaged_files().values())
-        limits = read_limits(ledger, configuration_or_defaults(home)) if is_for_people else []
+        limits = limits_now(ledger, configuration_or_defaults(home)) if is_for_people else []
     groups = found.groups(arguments.by) if arguments.by else None
     if arguments.json:
         values = found.as_json() | {"plan_use": use, "subscription": subscriber, "damaged_lines": damaged}
@@ -42,14 +42,18 @@ def report(home: Home, arguments: Namespace) -> None:
     elif arguments.csv:
         write_csv(sys.stdout, *(report_rows(found) if groups is None else group_rows(groups)))
     elif found.sessions:
-        say(*(f"{limit.state}. {limit.pace}" for limit, _ in limits))
+        say(*(limit.sentence for limit in limits))
         _print_for_people(found, arguments, subscriber)
     else:
         say("No calls in this period. Use Claude Code, or try `cachepin demo`.")
 
 
+def table_headers(subscriber: bool) -> list[str]:
+    return [*_HEADERS, ">List price" if subscriber else ">Spent", ">Lost"]
+
+
 def _print_for_people(found: Report, arguments: Namespace, subscriber: bool) -> None:
-    headers = [">List price" if subscriber and name == ">Spent" else name for name in HEADERS]
+    headers = table_headers(subscriber)
     if arguments.by:
         rows = [[one.name, *_figures(one.totals)] for one in found.groups(arguments.by)]
         print_table([arguments.by.label, *headers[1:]], [*rows, ["Total", *_figures(found.totals)]])

@@ -16,8 +16,10 @@ from cachepin.desktop.tray_state import TrayState, read_tray_state
 from cachepin.engine.protocol import EngineState
 from cachepin.messages.models import ONE_HOUR
 from cachepin.operations.plan import plan_from_another_process
+from cachepin.operations.stamp import is_stamp_pinned, only_claude_answers
 from cachepin.savings.steps import Plan
 from cachepin.usage.alerts import Alert, Alerts, next_expiry_warning
+from cachepin.usage.attention import Attention, what_needs_attention
 from cachepin.usage.health import Health, judge_health
 
 _LONGEST_WAIT_SECONDS = 3600  # no cache lives longer, and a wrong clock could overflow the timer
@@ -66,6 +68,8 @@ class Controller(QObject):
         found = []
         if self.trouble:
             found.append(self.trouble)
+        if self.pulse.outage:
+            found.append(self.pulse.outage)
         if self.status:
             found += self.status.faults
         if self.pulse.fault:
@@ -73,6 +77,10 @@ class Controller(QObject):
         if self.pulse.set_up:
             found += self.pulse.set_up.warnings
         return list(dict.fromkeys(found))
+
+    @property
+    def attention(self) -> Attention | None:
+        return what_needs_attention(self.problems, self.pulse.limits, self.pulse.last_hour)
 
     @property
     def health(self) -> tuple[Health, str]:
@@ -87,12 +95,7 @@ class Controller(QObject):
 
     @property
     def claude_answers(self) -> bool:
-        """If so, we never pin the stamp. It can only be switched off in Claude Code."""
-        if self.demo:
-            return False
-        if self.status and self.status.bare_kind in ("compatible", "engine"):
-            return False
-        return self.pulse.set_up is not None and self.pulse.set_up.claude_answers
+        return not self.demo and only_claude_answers(self.pulse.set_up, self.status)
 
     @property
     def relaying(self) -> bool:
@@ -102,8 +105,8 @@ class Controller(QObject):
         return self.pulse.set_up is not None and self.pulse.set_up.routed
 
     def is_on(self, option: str) -> bool:
-        if option == "pin_stamp" and self.claude_answers and self.pulse.set_up:
-            return self.pulse.set_up.stamp_removed
+        if option == "pin_stamp" and not self.demo:
+            return is_stamp_pinned(self.options[option], self.pulse.set_up, self.status)
         if option == "betas":
             return bool(self.options[option] == "hold")
         return bool(self.options[option])
@@ -156,7 +159,13 @@ class Controller(QObject):
             untended = [cache for cache in self.pulse.caches if not (keeps_warm and cache.has_companion)]
             self._raise(self._alerts.about_expiry(untended, self.pulse.titles, now))
         if self.options["notify_limits"]:
-            self._raise(self._alerts.about_limits(self.pulse.limits, now))
+            while alert := self._alerts.about_limits(self.pulse.limits, now):
+                self._raise(alert)
+            for session in self.pulse.live_sessions:
+                if session.before_reset:
+                    sentence, resets, _ = session.before_reset
+                    self._raise(self._alerts.about_a_reset(session.id, session.title, sentence, resets, now))
+        self._raise(self._alerts.about_an_outage(self.pulse.outage, now))
 
         wait = next_expiry_warning(self.pulse.caches, now)
         if wait is not None:

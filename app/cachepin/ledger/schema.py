@@ -170,6 +170,7 @@ _VERSION_4 = """
 ALTER TABLE calls ADD COLUMN later_writes INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE calls ADD COLUMN unbilled INTEGER NOT NULL DEFAULT 0;  -- a refusal that costs nothing
 ALTER TABLE calls ADD COLUMN unfinished INTEGER NOT NULL DEFAULT 0;  -- its reply's end was not seen
+ALTER TABLE calls ADD COLUMN dropped INTEGER NOT NULL DEFAULT 0;  -- the server broke it off, and not the client
 ALTER TABLE calls ADD COLUMN named_server TEXT;  -- what the settings named at its first import
 ALTER TABLE calls ADD COLUMN in_total INTEGER NOT NULL DEFAULT 0;  -- derived: a running total has what it lacks
 ALTER TABLE calls ADD COLUMN companion_id TEXT;
@@ -201,12 +202,15 @@ INSERT OR REPLACE INTO stale (session, agent, since)
 ALTER TABLE plan_use RENAME TO plan_use_of_anyone;
 CREATE TABLE plan_use (
     minute INTEGER, session TEXT, account TEXT,
-    five_hour REAL, seven_day REAL, five_hour_reset REAL, seven_day_reset REAL, UNIQUE (session, minute)
+    five_hour REAL, seven_day REAL, five_hour_reset REAL, seven_day_reset REAL, seen REAL, UNIQUE (session, minute)
 );
 CREATE INDEX plan_use_by_time ON plan_use (minute);
-INSERT INTO plan_use SELECT minute, '', NULL, five_hour, seven_day, five_hour_reset, seven_day_reset
+INSERT INTO plan_use SELECT minute, '', NULL, five_hour, seven_day, five_hour_reset, seven_day_reset, minute * 60
     FROM plan_use_of_anyone;
 DROP TABLE plan_use_of_anyone;
+CREATE TABLE api_errors (  -- the failed requests that transcripts note
+    session TEXT, time REAL, status INTEGER NOT NULL, reached TEXT, resets REAL, PRIMARY KEY (time, session)
+) WITHOUT ROWID;
 
 -- A report that the companion sent twice was stored twice. The first copy may have been merged with another
 -- source's row since, and one from the wire has kept its own time.

@@ -118,6 +118,8 @@ class Exchange(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     """What the companion calls it. A report may arrive twice."""
     unfinished: bool = False
     """Its reply's end was not seen, so its output is a lower bound."""
+    dropped: bool = False
+    """The server broke its reply off, while the client was still listening."""
     copied: bool = False
     """Seen in the history that a fork took over."""
     link: Link | None = None

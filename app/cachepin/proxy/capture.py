@@ -31,6 +31,7 @@ class Capture:
     reply: bytearray = field(default_factory=bytearray)
     arrivals: list[Arrival] = field(default_factory=list)
     duration: float = 0.0
+    client_left: bool = False
     _clock: float = field(default_factory=time.monotonic)
 
     def add(self, chunk: bytes) -> None:

@@ -70,6 +70,7 @@ class Observer:
             first_token=first_token,
             status=reply.error_status or capture.status,
             unfinished=reply.unfinished,
+            dropped=reply.unfinished and not capture.client_left,
             message_id=reply.id,
             request_id=reply_headers.get("request-id"),
             waiting=waiting_after(reply.stop_reason, reply.tools),

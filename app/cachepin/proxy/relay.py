@@ -81,6 +81,7 @@ class Relay:
         except asyncio.CancelledError:
             if not watcher.done():
                 raise
+            capture.client_left = True
             work.uncancel()
             return
         finally:

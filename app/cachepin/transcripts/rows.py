@@ -85,6 +85,9 @@ class Row(msgspec.Struct, gc=False, rename="camel"):
     content: Any = None
     """Of a system row, which has no message."""
     is_api_error_message: bool | None = None
+    api_error_status: Any = None
+    error: Any = None
+    quota_limits: Any = None
     tool_use_result: AgentResult | list[msgspec.Raw] | str | float | bool | None = None
     attachment: Attachment | None = None
     effort: Any = None

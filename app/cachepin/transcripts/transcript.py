@@ -12,13 +12,15 @@ from cachepin.errors import BAD_JSON
 from cachepin.messages.additions import ATTACHMENTS, Added
 from cachepin.messages.caller import MAIN
 from cachepin.messages.choices import Choice
-from cachepin.messages.exchange import AgentFacts, Compaction, Exchange, Link, SessionFacts
+from cachepin.messages.exchange import SUBSCRIPTION, AgentFacts, Compaction, Exchange, Link, SessionFacts
+from cachepin.messages.failures import Failure
 from cachepin.messages.listing import Item, ItemKind, Listing, Use
 from cachepin.messages.running_total import RunningTotal
 from cachepin.messages.verdict import verdict_in
 from cachepin.messages.waiting import Waiting, waiting_after
 from cachepin.transcripts import notes
 from cachepin.transcripts.conversation import AgentPosition, Reply
+from cachepin.transcripts.failures import failure_in
 from cachepin.transcripts.lines import Position, read_rows, resume
 from cachepin.transcripts.listings import LISTING_ATTACHMENTS, ListingLog
 from cachepin.transcripts.requests import RequestLog
@@ -48,6 +50,7 @@ class Reading:
     agents: list[AgentFacts] = field(default_factory=list)
     compactions: list[Compaction] = field(default_factory=list)
     choices: list[Choice] = field(default_factory=list)
+    failures: list[Failure] = field(default_factory=list)
     listings: list[Listing] = field(default_factory=list)
     skill_uses: list[Use] = field(default_factory=list)
     running_totals: list[RunningTotal] = field(default_factory=list)
@@ -149,6 +152,8 @@ class Transcript:
             state.opened = time
         if time is not None and time < _LATEST_TIME:
             self._reading.running_totals += state.runs.take_time(time)
+        if row.is_api_error_message or row.subtype == "api_error":
+            self._take_failure(row)
         link = state.thread.link_of(row.parent_uuid or row.logical_parent_uuid)
         if row.type == "assistant":
             link = self._take_reply(row, link)
@@ -169,6 +174,16 @@ class Transcript:
         elif row.is_sidechain:
             self._agent(row)  # later rows may hang from this one
         state.thread.add(row.uuid, link)
+
+    def _take_failure(self, row: Row) -> None:
+        facts = self._session(row)
+        time = _sound_time(row)
+        failure = failure_in(row, facts.session, time) if time else None
+        if failure is None:
+            return
+        self._reading.failures.append(failure)
+        if failure.reached:
+            facts.credential = facts.credential or SUBSCRIPTION
 
     def _take_attachment(self, row: Row, attachment: Attachment) -> None:
         agent = self._agent(row)

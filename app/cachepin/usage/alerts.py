@@ -5,6 +5,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from cachepin.messages.caller import MAIN
+from cachepin.messages.models import ONE_HOUR
 from cachepin.pricing.formatting import dollars, short_tokens
 from cachepin.usage.health import LiveCache
 from cachepin.usage.limits import Limit
@@ -23,6 +24,7 @@ class Topic(Enum):
     EXPIRY = auto()
     """Of a cache that can still be kept warm."""
     LIMIT = auto()
+    OUTAGE = auto()
 
 
 class Alert(NamedTuple):
@@ -41,6 +43,9 @@ class Alerts:
         self._next_expiry_alert = 0.0
         self._limits_told: dict[tuple[str, bool], float] = {}
         """Until when, by name and by whether it was used up."""
+        self._resets_told: dict[str, float] = {}
+        """Until when, by session."""
+        self._next_outage_alert = 0.0
 
     def about_rebuilds(self, rebuilds: Sequence[Rebuild], now: float) -> Alert | None:
         oldest = max(self._told_up_to, now - _FRESH_SECONDS)
@@ -78,9 +83,24 @@ class Alerts:
         for limit in limits:
             stage = (limit.name, limit.used >= 1)
             if limit.deserves_a_warning and now >= self._limits_told.get(stage, 0):
-                self._limits_told[stage] = limit.resets or now + limit.seconds
+                self._limits_told[stage] = max(limit.resets or now + limit.seconds, now + QUIET_SECONDS)
                 return Alert(limit.state, limit.pace, topic=Topic.LIMIT)
         return None
+
+    def about_a_reset(self, session: str, title: str, text: str, resets: float, now: float) -> Alert | None:
+        """Once for each session whose cache will not last until then."""
+        if now < self._resets_told.get(session, 0):
+            return None
+        self._resets_told[session] = max(resets, now + QUIET_SECONDS)
+        return Alert(f"The cache of “{title[:_LONGEST_TITLE]}” will not last", text, session, Topic.LIMIT)
+
+    def about_an_outage(self, outage: str | None, now: float) -> Alert | None:
+        """Once, however long it lasts."""
+        if outage is None:
+            return None
+        is_new = now >= self._next_outage_alert
+        self._next_outage_alert = now + ONE_HOUR
+        return Alert("Requests are failing", outage, topic=Topic.OUTAGE) if is_new else None
 
 
 def next_expiry_warning(caches: Sequence[LiveCache], now: float) -> float | None:

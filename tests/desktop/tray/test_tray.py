@@ -6,11 +6,15 @@ from PySide6.QtWidgets import QLabel, QPushButton
 
 from cachepin.config.paths import claude_folder
 from cachepin.control.client import ServiceClient
+from cachepin.desktop.app import Desktop
+from cachepin.desktop.tray_state import TrayState
 from cachepin.desktop.widgets.dialogs import open_dialogs
 from cachepin.login import login_item
+from cachepin.operations.live_sessions import LiveSession
 from cachepin.usage.alerts import Alerts, next_expiry_warning
 from cachepin.usage.health import LiveCache
 from tests.support.client import write_settings
+from tests.support.limits import meter
 from tests.support.processes import cachepin, cachepin_json
 from tests.support.transcripts import prompt, reply, turns, write
 
@@ -101,9 +105,10 @@ def test_a_costly_rebuild_changes_the_icon_and_notifies(desktop, until, wanted):
     app, alerts = desktop(), []
     app.controller.alerted.connect(alerts.append)
     write(reply(-100, 90_000, 500, start=time.time()))
-    until(lambda: app.tray.health == "good")
+    until(lambda: app.controller.pulse.last_hour.requests)
+    assert app.tray.concern is None
     write(reply(0, 0, 91_000, start=time.time()), mode="ab")
-    until(lambda: app.tray.health == "poor")
+    until(lambda: app.tray.concern == "rebuilds")
     assert ["90.5K tokens rebuilt" in alert.title for alert in alerts] == [True] * (wanted == "on")
     assert "of the last hour's cost was lost" in app.tray.toolTip()
 
@@ -154,7 +159,7 @@ def test_a_stopped_service_and_a_broken_settings_file_are_shown(desktop, until):
     app = desktop()
     (claude_folder() / "settings.json").write_text("{,}")
     cachepin("stop")
-    until(lambda: app.tray.health == "fault" and len(app.controller.problems) == 2)
+    until(lambda: app.tray.concern == "fault" and len(app.controller.problems) == 2)
     entries(app)["Start the service"].trigger()
     until(lambda: app.controller.status)
 
@@ -198,3 +203,45 @@ def test_a_second_click_shows_its_changes_before_it_makes_them(desktop, answer, 
     said = answer("Make the changes")
     assert "will rebuild" in said and "for five minutes" in said
     until(lambda: json.loads(path.read_text())["promptCacheTtl"] == "5m")
+
+
+@pytest.mark.slow
+def test_a_limit_and_a_budget_change_the_icon_the_tooltip_and_the_menu(desktop, until, home):
+    now = time.time()
+    meter(home, 0.97, now, now + 7200)
+    cachepin("config", "daily_budget_usd", "0.1")
+    app = desktop()
+    alerts = []
+    app.controller.alerted.connect(alerts.append)
+    write(prompt("Mend the cart", start=now), reply(0, 0, 120_000, start=now))
+    until(lambda: len(alerts) == 2)
+    assert app.tray.concern == "limit" and "97% used" in app.tray.toolTip()
+    assert "4.5 times" in alerts[0].text and "before the reset" in alerts[1].text
+    menu = "\n".join(entries(app))
+    assert menu.startswith("⚠ 5-hour limit: 97% used") and "Today: 120K tokens" in menu and "Healthy" not in menu
+
+
+def test_the_menu_offers_only_what_can_be_done(home, qapp, monkeypatch):
+    app = Desktop(home)
+    asked = []
+    monkeypatch.setattr(app.actions, "compact", asked.append)
+    cache = LiveCache("s1", "main", time.time() + 3000, 200_000, 1.0)
+    plain = LiveSession("s1", "Plain", "shop", 200_000, cache)
+    tended = plain._replace(id="s2", title="Tended", can_keep_warm=True, can_compact=True)
+    app.controller.pulse = TrayState(live_sessions=[plain, tended])
+    menu = entries(app)
+    assert not {"Undo", "Undo and quit", "Local model"} & set(menu)
+    assert {"Pin billing stamp", "Stabilize beta header"} <= set(menu)
+    submenus = [entry.menu() for entry in menu.values() if entry.menu()]
+    offers = [{one.text(): one for one in submenu.actions() if one.text() and one.isEnabled()} for submenu in submenus]
+    assert [list(one) for one in offers] == [["Open"], ["Keep warm", "Compact", "Open"]]
+    offers[1]["Compact"].trigger()
+    assert asked == ["s2"]
+    app.controller.options["model"] = "some.gguf"
+    assert "Local model" in entries(app)
+
+
+def test_an_outage_is_told_once():
+    alerts = Alerts(0)
+    told = [alerts.about_an_outage(text, now) for text, now in ((None, 0), ("down", 1), ("down", 3000), ("down", 5000))]
+    assert [alert and alert.text for alert in told] == [None, "down", None, None]

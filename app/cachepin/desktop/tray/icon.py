@@ -10,8 +10,18 @@ from cachepin.desktop.controller import Controller
 from cachepin.desktop.pages import OpenDashboard, Page
 from cachepin.desktop.tray.menu import TrayMenu
 from cachepin.desktop.widgets.icons import health_icon
+from cachepin.desktop.widgets.makers import without_backticks
 from cachepin.usage.alerts import Alert, Topic
+from cachepin.usage.attention import Concern
 from cachepin.usage.health import Health
+
+_BADGES = {
+    None: Health.QUIET,
+    Concern.FAULT: Health.FAULT,
+    Concern.LIMIT: Health.POOR,
+    Concern.BUDGET: Health.POOR,
+    Concern.REBUILDS: Health.POOR,
+}
 
 
 class Tray(QSystemTrayIcon):
@@ -21,16 +31,17 @@ class Tray(QSystemTrayIcon):
         self._open_dashboard = open_dashboard
         self._actions = actions
         self._alert: Alert | None = None
-        self.health: Health | None = None
+        self.concern: Concern | None = None
+        self.setIcon(health_icon(_BADGES[None]))
 
         self.menu = TrayMenu(controller, actions, open_dashboard)
         self.menu.aboutToShow.connect(self.rebuild)
         self.setContextMenu(self.menu)
         self.activated.connect(self._clicked)
         self.messageClicked.connect(self._answer_the_alert)
-        controller.changed.connect(self._show_health)
+        controller.changed.connect(self._show_attention)
         controller.alerted.connect(self._notify)
-        self._show_health()
+        self._show_attention()
         self.rebuild()
 
     def rebuild(self) -> None:
@@ -42,12 +53,16 @@ class Tray(QSystemTrayIcon):
         if reason == self.ActivationReason.Trigger and not click_opens_the_menu:
             self._open_dashboard()
 
-    def _show_health(self) -> None:
-        health, sentence = self._controller.health
-        self.setToolTip(f"cachepin: {sentence}")
-        if health != self.health:
-            self.health = health
-            self.setIcon(health_icon(health))
+    def _show_attention(self) -> None:
+        attention = self._controller.attention
+        _, verdict = self._controller.health
+        sentence = without_backticks(attention.sentence) if attention else verdict
+        # Some panels read a tooltip as markup and others do not, so escaping would show in the others.
+        self.setToolTip(f"cachepin: {sentence}".replace("<", "\N{SINGLE LEFT-POINTING ANGLE QUOTATION MARK}"))
+        concern = attention.kind if attention else None
+        if concern is not self.concern:
+            self.concern = concern
+            self.setIcon(health_icon(_BADGES[concern]))
 
     def _notify(self, alert: Alert) -> None:
         self._alert = alert
@@ -61,6 +76,6 @@ class Tray(QSystemTrayIcon):
         if alert is None or alert.session is None:
             self._open_dashboard(Page.OVERVIEW)
         elif alert.topic is Topic.EXPIRY:
-            self._actions.offer_to_keep_one_warm(alert.session)
+            self._actions.keep_warm(alert.session)
         else:
             self._open_dashboard(Page.SESSIONS, alert.session)

@@ -1,5 +1,6 @@
 """The tray's menu."""
 
+import textwrap
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -8,13 +9,12 @@ from PySide6.QtWidgets import QApplication, QMenu
 
 from cachepin.desktop.commands import Actions
 from cachepin.desktop.controller import Controller
-from cachepin.desktop.history_menu import HistoryMenu
 from cachepin.desktop.pages import OpenDashboard, Page
 from cachepin.desktop.tray_state import TrayState
 from cachepin.desktop.widgets.makers import without_backticks
 from cachepin.fixes import betas, pin_stamp
 from cachepin.login import login_item
-from cachepin.messages.caller import MAIN
+from cachepin.operations.live_sessions import LiveSession
 from cachepin.operations.model_words import describe_model
 from cachepin.pricing import formatting
 from cachepin.usage.cost_parts import Measure
@@ -23,7 +23,8 @@ from cachepin.usage.cost_parts import Measure
 _MOST_PROBLEMS = 3
 _MOST_SESSIONS = 5
 _LONGEST_TITLE = 40
-_LONGEST_ENTRY = 120
+_LONGEST_ENTRY = 80
+_MOST_LINES = 3
 
 QUICK_SWITCHES = {"pin_stamp": pin_stamp.FIX.title, "betas": betas.TITLE}
 """The options that can be switched without opening the settings, with their titles."""
@@ -36,7 +37,7 @@ class TrayMenu(QMenu):
         self._actions = actions
         self._open_dashboard = open_dashboard
         self._model_menu = QMenu("Local model")
-        self.history_menu = HistoryMenu(controller)
+        self._session_menus: list[QMenu] = []
 
     def fill(self) -> None:
         controller = self._controller
@@ -45,66 +46,87 @@ class TrayMenu(QMenu):
         can_undo = controller.home.undo_record.exists() or (set_up is not None and set_up.can_undo)
         self.clear()
         self._add_state()
+        self._add_live_sessions()
+        self._add_plan()
 
         self.addSeparator()
         _add_entry(self, "Fix Claude Code cache", actions.fix, enabled=not controller.demo)
-        _add_entry(self, "Undo", actions.undo, enabled=can_undo)
+        if can_undo:
+            _add_entry(self, "Undo", actions.undo)
         _add_entry(self, "Open dashboard", self._open_dashboard)
-        self._add_plan()
-        self._add_live_sessions()
 
         self.addSeparator()
         for option, title in QUICK_SWITCHES.items():
             _add_switch(self, title, controller.is_on(option), partial(actions.toggle, option))
 
         self.addSeparator()
-        if not controller.demo:
+        if controller.options["model"] or controller.engine.phase != "unloaded":
             self._fill_model_menu()
             self.addMenu(self._model_menu)
-            self.addMenu(self.history_menu)
+        if not controller.demo:
             _add_switch(self, "Start at login", login_item().is_on(), actions.start_at_login)
         _add_entry(self, "Settings…", partial(self._open_dashboard, Page.SETTINGS))
 
         self.addSeparator()
         quit_title = "Quit" if controller.demo else "Quit (the service keeps running)"
         _add_entry(self, quit_title, QApplication.exit)
-        _add_entry(self, "Undo and quit", actions.undo_and_quit, enabled=can_undo)
+        if can_undo:
+            _add_entry(self, "Undo and quit", actions.undo_and_quit)
 
     def _add_state(self) -> None:
         controller = self._controller
-        _, health_sentence = controller.health
-        _add_note(self, health_sentence)
-        for line in _use(controller.pulse):
-            _add_note(self, line)
-        if controller.pulse.set_up and not controller.demo:
-            _add_note(self, without_backticks(controller.pulse.set_up.sentence))
-        for problem in controller.problems[:_MOST_PROBLEMS]:
-            _add_entry(self, _menu_text(f"⚠ {without_backticks(problem)}"), self._open_dashboard)
+        pulse = controller.pulse
+        attention = controller.attention
+        warnings = [attention.sentence] if attention else []
+        warnings += controller.problems[:_MOST_PROBLEMS]
+        warnings += [limit.sentence for limit in pulse.limits if limit.deserves_a_warning]
+        for warning in dict.fromkeys(warnings):
+            for line in _lines(f"⚠ {without_backticks(warning)}"):
+                _add_entry(self, _menu_text(line), self._open_dashboard)
         if controller.trouble:
             _add_entry(self, "Start the service", self._actions.start_service)
+        elif controller.status is None or controller.status.importing is not None:
+            _, progress = controller.health
+            _add_note(self, progress)
+        for line in _use(pulse):
+            _add_note(self, line)
+        if pulse.set_up and pulse.set_up.routed and not controller.demo:
+            _add_note(self, without_backticks(pulse.set_up.sentence))
 
     def _add_plan(self) -> None:
         plan = self._controller.plan
-        if plan is None or not plan.cost_usd:
+        if plan is None or not plan.steps:
             return
         self.addSeparator()
         _add_note(self, plan.sentence)
-        for step in plan.steps:
-            _add_note(self, f"{step.title}: {plan.saving_of(step)}")
-        if plan.steps:
-            names = frozenset(step.name for step in plan.steps)
-            _add_entry(self, "Take these steps…", partial(self._actions.offer_steps, names))
+        names = frozenset(step.name for step in plan.steps)
+        _add_entry(self, "See and take the steps…", partial(self._actions.offer_steps, names))
 
     def _add_live_sessions(self) -> None:
-        pulse = self._controller.pulse
+        while self._session_menus:
+            self._session_menus.pop().deleteLater()
         now = time.time()
-        caches = [cache for cache in pulse.caches if cache.agent == MAIN and cache.expires > now]
-        if caches:
+        sessions = [session for session in self._controller.pulse.live_sessions if session.cache.expires > now]
+        if sessions:
             self.addSeparator()
-        for cache in caches[:_MOST_SESSIONS]:
-            title = pulse.titles.get(cache.session, cache.session)[:_LONGEST_TITLE]
-            text = f"{title}: {formatting.short_tokens(cache.tokens)} tokens, warm for {cache.countdown(now)}"
-            _add_entry(self, _menu_text(text), partial(self._open_dashboard, Page.SESSIONS, cache.session))
+        for session in sessions[:_MOST_SESSIONS]:
+            sign = "⚠ " if session.before_reset else ""
+            size = formatting.short_tokens(session.tokens)
+            text = f"{sign}{session.title[:_LONGEST_TITLE]}: {size} tokens, warm for {session.cache.countdown(now)}"
+            self._session_menus.append(self.addMenu(_menu_text(text)))
+            self._fill_session_menu(self._session_menus[-1], session)
+
+    def _fill_session_menu(self, menu: QMenu, session: LiveSession) -> None:
+        _add_note(menu, session.project)
+        if session.before_reset:
+            for line in _lines(session.before_reset.sentence):
+                _add_note(menu, line)
+        menu.addSeparator()
+        if session.can_keep_warm:
+            _add_entry(menu, "Keep warm", partial(self._actions.keep_warm, session.id))
+        if session.can_compact:
+            _add_entry(menu, "Compact", partial(self._actions.compact, session.id))
+        _add_entry(menu, "Open", partial(self._open_dashboard, Page.SESSIONS, session.id))
 
     def _fill_model_menu(self) -> None:
         menu = self._model_menu
@@ -126,10 +148,10 @@ class TrayMenu(QMenu):
 
 
 def _use(pulse: TrayState) -> Iterator[str]:
-    for limit in pulse.limits:
-        yield f"⚠ {limit.state}. {limit.pace}" if limit.deserves_a_warning else limit.state
+    yield from (limit.state for limit in pulse.limits if not limit.deserves_a_warning)
     today = pulse.today
     if not today.requests:
+        yield "Today: no requests"
         return
     requests = formatting.counted(today.requests, "request")
     if Measure.suiting(today) is Measure.TOKENS or pulse.subscriber:
@@ -138,6 +160,11 @@ def _use(pulse: TrayState) -> Iterator[str]:
     else:
         lost = f", {today.lost} of it lost to rebuilds" if today.rebuilds else ""
         yield f"Today: {today.spent} for {requests}{lost}"
+
+
+def _lines(text: str) -> list[str]:
+    """A menu does not wrap by itself."""
+    return textwrap.wrap(text, _LONGEST_ENTRY, max_lines=_MOST_LINES, placeholder="…", subsequent_indent="    ")
 
 
 def _add_entry(menu: QMenu, title: str, chosen: Callable[[], object], *, enabled: bool = True) -> None:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from cachepin.diagnosis.advice import advice_for
 from cachepin.diagnosis.causes import Cause, Detail
@@ -15,6 +16,7 @@ from cachepin.messages.choices import FAST, STANDARD, CacheKey
 from cachepin.messages.models import FIVE_MINUTES, ONE_HOUR
 from cachepin.messages.waiting import Waiting
 from cachepin.pricing.lifetimes import Lifetime
+from cachepin.savings.state import State, first_prompt_of
 from cachepin.servers.server import Billing, billing_of_login, recorded_server
 from cachepin.usage.health import LiveCache
 
@@ -29,6 +31,9 @@ _LAST_USE = f"""SELECT started, min(read + creation, ifnull(prompt, read + creat
     EXISTS (SELECT 1 {_OWN_CALLS} AND creation_1h > 0) AS had_an_hour,
     (SELECT {LIFETIME} {_OWN_CALLS} AND creation > later_writes ORDER BY started DESC LIMIT 1) AS lifetime
     {_OWN_CALLS} AND read + creation > 0 ORDER BY started DESC LIMIT 1"""
+_FIRST_PROMPT = f"SELECT read + creation {_OWN_CALLS} AND read + creation > 0 ORDER BY started LIMIT 1"
+_LATEST_LOGIN = """SELECT credential FROM sums CROSS JOIN sessions USING (session)
+    WHERE last BETWEEN ? AND ? AND source IS NULL AND credential NOT NULL ORDER BY last DESC LIMIT 1"""
 _CHOICES = "SELECT setting, value FROM choices WHERE session = ? AND time > ? AND time <= ? ORDER BY time"
 _LATEST_SESSION = """SELECT session FROM (
         SELECT * FROM (
@@ -99,6 +104,35 @@ def _cost_of_a_lapse(ledger: LedgerReader, use: _LastUse) -> float | None:
     return lifetime.cost_of_a_lapse(rates, use.tokens) if rates else None
 
 
+class LatestTurn(NamedTuple):
+    state: State
+    client: str | None
+
+
+def latest_turn(ledger: LedgerReader, cache: LiveCache) -> LatestTurn | None:
+    """None where the model has no price."""
+    conversation = {"session": cache.session, "agent": cache.agent, "latest": the_present()}
+    use = next(select(ledger.db, _LastUse, _LAST_USE, conversation))
+    rates = ledger.prices.rates(use.tariff)
+    if rates is None:
+        return None
+    now = time.time()
+    lifetime = Lifetime.LONG if use.lifetime == ONE_HOUR else Lifetime.SHORT
+    (first_request,) = ledger.db.execute(_FIRST_PROMPT, conversation).fetchone()
+    state = State(
+        tokens=cache.tokens,
+        readable=cache.tokens,
+        rates=rates,
+        lifetime=lifetime,
+        situation=None,
+        waited=now - use.started,
+        age=now - (cache.expires - lifetime.seconds),
+        first_prompt=first_prompt_of(first_request),
+        is_between_turns=use.waiting == Waiting.USER,
+    )
+    return LatestTurn(state, use.client)
+
+
 def latest_session(ledger: LedgerReader) -> str | None:
     row = ledger.db.execute(_LATEST_SESSION, {"latest": the_present()}).fetchone()
     return str(row[0]) if row else None
@@ -113,8 +147,13 @@ def lifetime_warnings(ledger: LedgerReader) -> list[str]:
 
 
 def is_subscriber(ledger: LedgerReader) -> bool:
+    """Where the latest session does not show its login, a limit that was seen does, or an earlier session."""
     query = "SELECT max(credential) FROM sessions WHERE session = ?"
     (credential,) = ledger.db.execute(query, (latest_session(ledger),)).fetchone()
+    if credential is None and ledger.plan_use() is not None:
+        return True
+    if credential is None:
+        (credential,) = ledger.db.execute(_LATEST_LOGIN, (time.time() - _WEEK, the_present())).fetchone() or (None,)
     return billing_of_login(credential) is Billing.BY_SUBSCRIPTION
 
 

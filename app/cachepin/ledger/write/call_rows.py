@@ -64,6 +64,7 @@ class _SentRow(CallRow, gc=False):
 
 class WireRow(_SentRow, gc=False):
     beta_change: str | None = None
+    dropped: int = 0
     on_wire: int = 1
 
 
@@ -137,7 +138,8 @@ def _sent_columns(call: Exchange) -> dict[str, Any]:
 
 
 def wire_row(call: Exchange, parts: NewParts, *, extra: bool = False) -> WireRow:
-    return replace(_row(WireRow, call, parts, extra=extra), **_sent_columns(call), beta_change=call.beta_change)
+    row = _row(WireRow, call, parts, extra=extra)
+    return replace(row, **_sent_columns(call), beta_change=call.beta_change, dropped=int(call.dropped))
 
 
 def companion_row(call: Exchange, parts: NewParts) -> CompanionRow:

@@ -15,6 +15,7 @@ from cachepin.ledger.write.merge_by_id import store_transcript_calls, store_wire
 from cachepin.messages.caller import MAIN
 from cachepin.messages.choices import Choice
 from cachepin.messages.exchange import AgentFacts, Compaction, Exchange, SessionFacts, SubscriptionUse
+from cachepin.messages.failures import Failure
 from cachepin.messages.listing import Listing, Use, used_by_calling
 from cachepin.messages.running_total import RunningTotal
 from cachepin.transcripts.transcript import Reading
@@ -30,6 +31,7 @@ _STORE_AGENT = f"""{insert_into("agents", AgentFacts)} ON CONFLICT DO UPDATE SET
     name = ifnull(excluded.name, name),
     parent = iif(ifnull(parent, '{MAIN}') = '{MAIN}', ifnull(excluded.parent, parent), parent)"""
 _STORE_COMPACTION = f"{insert_into('compactions', Compaction)} ON CONFLICT DO NOTHING"
+_STORE_FAILURE = f"{insert_into('api_errors', Failure)} ON CONFLICT DO NOTHING"
 _STORE_CHOICE = f"{insert_into('choices', Choice)} ON CONFLICT DO NOTHING"
 _STORE_USE = f"{insert_into('uses', Use)} ON CONFLICT DO UPDATE SET time = max(time, excluded.time)"
 _STORE_COMPANION_CALL = f"{insert_into('calls', CompanionRow)} ON CONFLICT DO NOTHING"
@@ -66,6 +68,7 @@ class Observations:
         self._compactions: list[Compaction] = []
         self._resume_points: list[tuple[str, str, float]] = []
         self._choices: list[Choice] = []
+        self._failures: list[Failure] = []
         self._running_totals: list[RunningTotal] = []
         self._plan_use: list[PlanReading] = []
         self._replies: list[tuple[str | None, str, str]] = []
@@ -109,6 +112,7 @@ class Observations:
         self.agents += reading.agents
         self._compactions += reading.compactions
         self._choices += reading.choices
+        self._failures += reading.failures
         self._transcript_listings += reading.listings
         self.uses += reading.skill_uses
         self._running_totals += reading.running_totals
@@ -161,6 +165,7 @@ class Observations:
         db.executemany(_STORE_COMPACTION, map(values_of, self._compactions))
         db.executemany(_STORE_RESUME_POINT, self._resume_points)
         db.executemany(_STORE_CHOICE, map(values_of, self._choices))
+        db.executemany(_STORE_FAILURE, map(values_of, self._failures))
         store_listings(db, self.listings, by_companion=True)
         store_listings(db, self._transcript_listings, by_companion=False)
         db.executemany(_STORE_USE, map(values_of, [*self.uses, *self._uses_of_tools()]))
