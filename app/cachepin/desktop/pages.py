@@ -8,8 +8,6 @@ from cachepin.desktop.widgets.labelled import Labelled
 class Page(Labelled):
     OVERVIEW = "Overview"
     SESSIONS = "Sessions"
-    LOSSES = "Losses"
-    TREND = "Trend"
     FIRST_PROMPT = "First prompt"
     LOCAL_MODEL = "Local model"
     SETTINGS = "Settings"

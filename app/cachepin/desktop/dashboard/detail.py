@@ -50,7 +50,7 @@ class _DiffColours(QSyntaxHighlighter):
 
 
 class RebuildDetail(QWidget):
-    def __init__(self, controller: Controller, *buttons: QWidget) -> None:
+    def __init__(self, controller: Controller) -> None:
         super().__init__()
         self._controller = controller
         self._shown: Rebuild | None = None
@@ -63,7 +63,7 @@ class RebuildDetail(QWidget):
         self._diff_colours = _DiffColours(self.text.document())
         self.enlarge = button("Enlarge the text", self._enlarge)
 
-        heading = row(Stretch(self.title), self.enlarge, *buttons)
+        heading = row(Stretch(self.title), self.enlarge)
         holding(self, column(card(heading, self.sentence, self.advice, Stretch(self.text), spacing=3)))
         self.hide()
 

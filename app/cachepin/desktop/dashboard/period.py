@@ -1,4 +1,4 @@
-"""Stretches of the user's calendar."""
+"""The stretch of time that the window shows."""
 
 import math
 import time
@@ -6,6 +6,8 @@ from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
 from cachepin.desktop.widgets.labelled import Labelled
+
+_DAY = 86400
 
 
 class Period(Labelled):
@@ -17,34 +19,45 @@ class Period(Labelled):
     CHOSEN = "Choose dates…"
 
 
-class Days(NamedTuple):
-    """Both ends are included. No first day is all time, and no last day is up to now."""
+_DAYS_BACK = {Period.WEEK: 7, Period.MONTH: 30}
+"""Counted from this moment, as the commands count `--since 7d`."""
 
-    first: date | None = None
-    last: date | None = None
+
+class Days(NamedTuple):
+    """Both ends are included."""
+
+    first: date
+    last: date
+
+
+class Span(NamedTuple):
+    since: float = 0
+    until: float = math.inf
+    before: tuple[float, float] | None = None
+    """As long a stretch just before it. While a day is under way, that one ends at the same time of day."""
 
     @classmethod
-    def of(cls, period: Period) -> "Days":
+    def of(cls, period: Period, chosen: Days | None) -> "Span":
         today = date.today()
-        counts = {Period.TODAY: 1, Period.WEEK: 7, Period.MONTH: 30, Period.THIS_MONTH: today.day}
-        return cls(today - timedelta(days=counts[period] - 1)) if period in counts else cls()
+        if period in _DAYS_BACK:
+            seconds = _DAYS_BACK[period] * _DAY
+            since = time.time() - seconds
+            return cls(since, before=(since - seconds, since))
+        if period is Period.TODAY:
+            return cls._of_days(Days(today, today))
+        if period is Period.THIS_MONTH:
+            return cls._of_days(Days(today.replace(day=1), today))
+        if period is Period.CHOSEN and chosen:
+            return cls._of_days(chosen)
+        return cls()
 
-    @property
-    def since(self) -> float:
-        return _midnight(self.first) if self.first else 0
-
-    @property
-    def until(self) -> float:
-        return _midnight(self.last + timedelta(days=1)) if self.last else math.inf
-
-    @property
-    def before(self) -> tuple[float, float] | None:
-        """As many days just before these. While the last is under way, that stretch ends at the same time of day."""
-        if self.first is None:
-            return None
-        count = ((self.last or date.today()) - self.first).days + 1
-        since = _midnight(self.first - timedelta(days=count))
-        return since, min(self.since, since + time.time() - self.since)
+    @classmethod
+    def _of_days(cls, days: Days) -> "Span":
+        count = (days.last - days.first).days + 1
+        since = _midnight(days.first)
+        earlier = _midnight(days.first - timedelta(days=count))
+        before = (earlier, min(since, earlier + time.time() - since))
+        return cls(since, _midnight(days.last + timedelta(days=1)), before)
 
 
 def _midnight(day: date) -> float:

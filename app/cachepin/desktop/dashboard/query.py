@@ -2,9 +2,10 @@
 
 import time
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
+from cachepin.desktop.dashboard import figures
 from cachepin.desktop.dashboard.period import Days, Period
 from cachepin.desktop.widgets.labelled import Labelled
 from cachepin.ledger.read.limits import LimitUse
@@ -49,7 +50,6 @@ class Focus:
     key: str | None = None
     part: CostPart | None = None
     limit: str | None = None
-    only_refreshed: bool = False
 
     @classmethod
     def on_a_group(cls, by: Grouping, group: Group) -> "Focus":
@@ -63,17 +63,13 @@ class Focus:
 @dataclass(frozen=True)
 class Query:
     period: Period = Period.WEEK
-    chosen_days: Days = field(default_factory=Days)
+    chosen_days: Days | None = None
     source: str | None = None
     focus: Focus = Focus("")
     search: str = ""
     only: Filter = Filter.ALL
     order: Order = Order.LAST_USE
     descending: bool = True
-
-    @property
-    def days(self) -> Days:
-        return self.chosen_days if self.period is Period.CHOSEN else Days.of(self.period)
 
 
 class Weighed(NamedTuple):
@@ -90,10 +86,8 @@ def focused(report: Report, limits: Sequence[LimitUse], focus: Focus) -> list[We
         return [Weighed(taker.session, taker.share, formatting.share(taker.share)) for taker in takers]
     measure = report.measure
     sessions = report.within(focus.by, focus.key).sessions if focus.by else report.sessions
-    if focus.only_refreshed:
-        sessions = [session for session in sessions if session.totals.refreshes]
     if focus.part is None:
-        return [Weighed(one, measure.amount(one.totals), measure.figure_of(one.totals)) for one in sessions]
+        return [Weighed(one, measure.amount(one.totals), figures.used(one.totals, measure)) for one in sessions]
     amounts = [(session, measure.parts(session.totals).get(focus.part, 0)) for session in sessions]
     return [Weighed(session, amount, measure.figure(amount)) for session, amount in amounts if amount > 0]
 

@@ -1,4 +1,4 @@
-"""Every option. Each field's kind and bounds come from the configuration's own types."""
+"""The options that concern the user. Each field's kind and bounds come from the configuration's own types."""
 
 from functools import partial
 from typing import Any
@@ -9,16 +9,18 @@ from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QCheckBox, QComboBox, QDoubleSpinBox, QLayout, QLineEdit, QWidget
 
+from cachepin.config import option_words as words
 from cachepin.config.configuration import Configuration
-from cachepin.config.option_words import GROUPS
 from cachepin.desktop.commands import Actions
 from cachepin.desktop.controller import Controller
+from cachepin.desktop.dashboard.summary import Summary
 from cachepin.desktop.widgets.layouts import SPACE, Part, Stretch, card, column, holding, row, scrolling
 from cachepin.desktop.widgets.makers import Prose, button, label, named
 from cachepin.login import login_item
+from cachepin.servers.server import Answers
 
-_FIELD_WIDTH = 130
-_APP_GROUP = "App"
+_FIELD_WIDTH = 150
+_BUDGETS = ("daily_budget_usd", "monthly_budget_usd")
 
 
 class _NumberField(QDoubleSpinBox):
@@ -37,27 +39,39 @@ class SettingsPage(QWidget):
         self._controller = controller
         self._actions = actions
         self.fields: dict[str, QWidget] = {}
+        self._entries: dict[str, QWidget] = {}
+        self._is_subscriber = False
+        self.show_all = QCheckBox("Show the options that do not concern my set-up")
         self.login = QCheckBox("Start at login")
         self.login.setEnabled(not controller.demo)
         self.login.clicked.connect(actions.start_at_login)
 
-        fixes, companion, app, model = map(self._group_card, GROUPS)
-        holding(self, column(scrolling(row(Stretch(column(fixes, companion)), Stretch(app), Stretch(model)))))
+        self._cards = {group: self._group_card(group) for group in words.GROUPS}
+        left = [self._cards[group] for group in (words.FOR_CLAUDE, words.FOR_OTHER_SERVERS, words.FOR_WARNINGS)]
+        right = [self._cards[group] for group in (words.FOR_THE_APP, words.FOR_THE_LOCAL_MODEL)]
+        columns = row(Stretch(column(*left, SPACE)), Stretch(column(*right, self.show_all, SPACE)))
+        holding(self, column(scrolling(columns)))
+        self.show_all.toggled.connect(self._show_options)
         controller.changed.connect(self._show_options)
         self._show_options()
 
+    def show_summary(self, summary: Summary) -> None:
+        self._is_subscriber = summary.subscriber
+        self._show_options()
+
     def _group_card(self, group: str) -> QWidget:
-        parts: list[Part] = [label(group, role="strong")]
-        for name, (title, help_text) in GROUPS[group].items():
-            parts.append(self._entry(name, title, help_text))
-        if group == _APP_GROUP:
+        parts: list[Part] = [label(group, role="heading")]
+        for name, (title, help_text) in words.GROUPS[group].items():
+            self._entries[name] = holding(QWidget(), self._entry(name, title, help_text))
+            parts.append(self._entries[name])
+        if group == words.FOR_THE_APP:
             diagnostics = button("Copy diagnostics", self._actions.copy_diagnostics)
             delete = button("Delete recordings and disk cache", self._actions.clear_prompt_text)
             folder = button("Add a Claude folder…", self._actions.add_claude_folder)
             status_line = button("Install the status line", self._actions.install_status_line)
             status_line.setEnabled(not self._controller.demo)
-            parts += [self.login, column(folder, status_line, diagnostics, delete)]
-        return card(*parts, SPACE, spacing=9)
+            parts += [self.login, row(folder, status_line, SPACE), row(diagnostics, delete, SPACE)]
+        return card(*parts, spacing=9)
 
     def _entry(self, name: str, title: str, help_text: str) -> QLayout:
         field = named(self._field(name, title), title)
@@ -83,14 +97,18 @@ class SettingsPage(QWidget):
             return box
         if isinstance(kind, types.LiteralType):
             choice = _ListField()
-            choice.addItems([str(value) for value in kind.values])
-            choice.textActivated.connect(change)
+            for value in kind.values:
+                choice.addItem(words.VALUE_WORDS.get(str(value), str(value)), value)
+            choice.activated.connect(lambda index: change(choice.itemData(index)))
             return choice
         if isinstance(kind, types.StrType):
             line = QLineEdit()
             line.editingFinished.connect(lambda: change(line.text()))
             return line
         number = _NumberField(decimals=2 if isinstance(kind, types.FloatType) else 0, minimum=kind.ge, maximum=kind.le)
+        number.setSpecialValueText(words.LOWEST_VALUE_WORDS.get(name, ""))
+        number.setPrefix("$" if name.endswith("_usd") else "")
+        number.setSuffix(f" {words.UNITS[name]}" if name in words.UNITS else "")
         number.setKeyboardTracking(False)  # or each digit would be saved as it is typed
         number.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         number.valueChanged.connect(lambda value: change(value if number.decimals() else int(value)))
@@ -101,6 +119,26 @@ class SettingsPage(QWidget):
         for name, field in self.fields.items():
             with QSignalBlocker(field):
                 self._show_option(name, field)
+        for group, group_card in self._cards.items():
+            group_card.setVisible(self.show_all.isChecked() or self._concerns_the_user(group))
+        for name in _BUDGETS:  # a plan's use counts against no budget
+            is_of_use = bool(self._controller.options[name]) or not self._is_subscriber
+            self._entries[name].setVisible(self.show_all.isChecked() or is_of_use)
+
+    def _concerns_the_user(self, group: str) -> bool:
+        controller = self._controller
+        set_up = controller.pulse.set_up
+        if group == words.FOR_THE_LOCAL_MODEL:
+            return bool(controller.options["model"])
+        if group == words.FOR_OTHER_SERVERS:
+            uses_others = set_up is not None and (bool(set_up.others_in_use) or not controller.claude_answers)
+            return uses_others or controller.relaying
+        if group == words.FOR_CLAUDE:
+            server = set_up.routing.server if set_up and set_up.routing else None
+            never_claude = server is not None and server.answers is Answers.ANOTHER_MODEL
+            is_in_use = controller.options["keep_warm"] or controller.options["lean_prompt"]
+            return is_in_use or controller.options["compact"] == "auto" or not never_claude
+        return True
 
     def _show_option(self, name: str, field: QWidget) -> None:
         value = self._controller.options[name]
@@ -108,7 +146,7 @@ class SettingsPage(QWidget):
         if isinstance(field, QCheckBox):
             field.setChecked(self._controller.is_on(name))
         elif isinstance(field, QComboBox):
-            field.setCurrentText(value)
+            field.setCurrentIndex(field.findData(value))
         elif isinstance(field, QLineEdit) and not being_edited:
             field.setText(value)
         elif isinstance(field, QDoubleSpinBox) and not being_edited:

@@ -1,32 +1,41 @@
 """All that the dashboard shows about a period, read in one go."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import date
 
 from cachepin.claude_code.settings.undo_record import load_record
 from cachepin.config.configuration import configuration_or_defaults
 from cachepin.config.paths import Home
+from cachepin.desktop.dashboard.period import Days, Span
 from cachepin.desktop.dashboard.query import Filter, Query, focused, select_sessions
+from cachepin.ledger.plan_use import read_windows
+from cachepin.ledger.read.any_source import latest_session_of_any_source
 from cachepin.ledger.read.before_and_after import read_before_and_after
-from cachepin.ledger.read.limits import LimitUse, read_limits
-from cachepin.ledger.read.live import is_subscriber, latest_session, live_caches
+from cachepin.ledger.read.limits import LimitUse, read_limits, window_takers
+from cachepin.ledger.read.live import is_subscriber, live_caches
 from cachepin.ledger.read.reader import LedgerReader, read_ledger
 from cachepin.ledger.sources import source_labels
 from cachepin.operations.receipts import all_receipts
 from cachepin.operations.titles import session_title
 from cachepin.savings.receipts import Receipt
+from cachepin.servers.server import Billing
 from cachepin.usage.before_and_after import BeforeAndAfter
 from cachepin.usage.cost_parts import Measure
 from cachepin.usage.groups import Group, Grouping
 from cachepin.usage.health import LiveCache
+from cachepin.usage.limits import Taker
 from cachepin.usage.rebuilds import CauseTotals, totals_by_cause
 from cachepin.usage.report import Report, SessionReport, build_report
 from cachepin.usage.totals import Totals
+from cachepin.usage.windows import Window
 
 MOST_SESSIONS = 200
 """A longer list would be slow to fill, since each title is read from a file."""
-_GROUPINGS = (Grouping.PROJECT, Grouping.MODEL, Grouping.AGENT, Grouping.SOURCE)
+_MOST_REACHED_LIMITS = 3
+_GROUPINGS = (Grouping.PROJECT, Grouping.MODEL, Grouping.AGENT, Grouping.SOURCE, Grouping.DAY)
 
 
 @dataclass(frozen=True)
@@ -45,12 +54,20 @@ class ShownLimit:
 
 
 @dataclass(frozen=True)
+class ReachedLimit:
+    window: Window
+    takers: list[Taker]
+    largest_title: str
+
+
+@dataclass(frozen=True)
 class Summary:
     query: Query
     report: Report
     before: Totals | None
     """Of the period before."""
-    days: list[Group]
+    days: Days
+    """Those that the period covers, with or without requests."""
     groups: dict[Grouping, list[Group]]
     causes: list[CauseTotals]
     """The costliest comes first."""
@@ -63,6 +80,8 @@ class Summary:
     caches: dict[tuple[str, str], LiveCache]
     """By session and agent."""
     limits: list[ShownLimit]
+    reached: list[ReachedLimit]
+    """The latest of the period."""
     subscriber: bool
     sources: list[str]
     before_and_after: BeforeAndAfter | None
@@ -85,10 +104,16 @@ class Summary:
         return bool(query.source or query.focus.label or query.search.strip()) or query.only is not Filter.ALL
 
     @property
+    def pays_per_token(self) -> bool:
+        """As far as the latest session shows."""
+        sessions = self.report.sessions
+        return bool(sessions) and sessions[0].billing is Billing.BY_THE_TOKEN and not self.subscriber
+
+    @property
     def measured(self) -> str:
         if self.report.measure is Measure.TOKENS:
             return "Tokens"
-        return "Cost at list price" if self.subscriber else "Cost"
+        return "List price" if self.subscriber else "Cost"
 
 
 @contextmanager
@@ -99,19 +124,40 @@ def _ledger_for(home: Home, query: Query) -> Iterator[LedgerReader]:
         yield ledger
 
 
+def _days_of(span: Span, report: Report) -> Days:
+    days = {date.fromisoformat(day) for day in {one.day for one in report.slices}}
+    if span.since:
+        last_moment = min(span.until - 1, time.time())
+        days |= {date.fromtimestamp(span.since), date.fromtimestamp(last_moment)}
+    return Days(min(days, default=date.today()), max(days, default=date.today()))
+
+
+def _largest_title(takers: list[Taker]) -> str:
+    return session_title(takers[0].session) if takers else ""
+
+
+def _reached_limits(ledger: LedgerReader, span: Span) -> list[ReachedLimit]:
+    windows = [one for one in read_windows(ledger.db, span.since) if one.reached_at and one.reached_at < span.until]
+    found = []
+    for window in windows[:_MOST_REACHED_LIMITS]:
+        takers = window_takers(ledger, window)
+        found.append(ReachedLimit(window, takers, _largest_title(takers)))
+    return found
+
+
 def load_summary(home: Home, query: Query) -> Summary:
     fixed_at = load_record(home).fixed_at
-    days = query.days
+    span = Span.of(query.period, query.chosen_days)
     with _ledger_for(home, query) as ledger:
-        report = ledger.report(days.since, days.until)
+        report = ledger.report(span.since, span.until)
         limits = read_limits(ledger, configuration_or_defaults(home))
         caches = live_caches(ledger)
         sessions = select_sessions(focused(report, limits, query.focus), query, {cache.session for cache in caches})
         return Summary(
             query=query,
             report=report,
-            before=ledger.report(*days.before).totals if days.before else None,
-            days=[day for day in report.groups(Grouping.DAY) if day.totals.requests],
+            before=ledger.report(*span.before).totals if span.before else None,
+            days=_days_of(span, report),
             groups={grouping: report.groups(grouping) for grouping in _GROUPINGS},
             causes=totals_by_cause(report.rebuilds),
             listed=[
@@ -120,11 +166,12 @@ def load_summary(home: Home, query: Query) -> Summary:
             matching=len(sessions),
             chosen=frozenset(one.report.id for one in sessions),
             caches={(cache.session, cache.agent): cache for cache in caches},
-            limits=[ShownLimit(use, session_title(use.takers[0].session) if use.takers else "") for use in limits],
-            subscriber=is_subscriber(ledger) or ledger.plan_use() is not None,
+            limits=[ShownLimit(use, _largest_title(use.takers)) for use in limits],
+            reached=_reached_limits(ledger, span),
+            subscriber=is_subscriber(ledger),
             sources=list(source_labels(ledger.db).values()),
             before_and_after=read_before_and_after(ledger, fixed_at) if fixed_at else None,
             receipts=[] if query.source else all_receipts(home, ledger),
             damaged_lines=sum(ledger.damaged_files().values()),
-            has_history=latest_session(ledger) is not None,
+            has_history=latest_session_of_any_source(ledger) is not None,
         )

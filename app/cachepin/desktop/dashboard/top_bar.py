@@ -1,4 +1,4 @@
-"""The top of the window: the cache's health now, and the controls that apply to every page."""
+"""The top of the window: its first sentence, and the controls that apply to every page."""
 
 from functools import partial
 
@@ -8,12 +8,13 @@ from PySide6.QtWidgets import QCheckBox, QLabel, QMenu, QPushButton, QWidget
 from cachepin.desktop.commands import Actions
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.dashboard.export import Export
+from cachepin.desktop.dashboard.headline import headline
+from cachepin.desktop.dashboard.summary import Summary
 from cachepin.desktop.history_menu import ChosenSessions, HistoryMenu
 from cachepin.desktop.tray.menu import QUICK_SWITCHES
-from cachepin.desktop.widgets.icons import health_icon
+from cachepin.desktop.widgets.icons import app_icon
 from cachepin.desktop.widgets.layouts import Stretch, column, holding, row
-from cachepin.desktop.widgets.makers import button, elided_label, without_backticks
-from cachepin.usage.health import Health
+from cachepin.desktop.widgets.makers import Prose, button, set_role
 
 _ICON_PIXELS = 40
 _DEMO = "Simulated traffic to a simulated local server. Switch off the pin, and watch the chart."
@@ -26,13 +27,10 @@ class TopBar(QWidget):
         super().__init__()
         self._controller = controller
         self._actions = actions
-        self._shown_health: Health | None = None
-        self.icon = QLabel()
-        self.health = elided_label(role="title")
-        self.subtitle = elided_label(role="muted")
+        icon = QLabel(pixmap=app_icon().pixmap(_ICON_PIXELS, _ICON_PIXELS))
+        self.headline = Prose(role="title")
+        self.subtitle = Prose(role="muted")
         self.start = button("Start the service", actions.start_service)
-        self.undo = button("Undo", actions.undo)
-        self.fix = button("Fix Claude Code cache", actions.fix, role="primary")
 
         self.exports = QMenu(self)
         for kind in Export:
@@ -48,9 +46,9 @@ class TopBar(QWidget):
                 self.switches[option] = QCheckBox(title)
                 self.switches[option].toggled.connect(partial(self._switched, option))
 
-        text = column(self.health, self.subtitle, spacing=0)
-        controls = [self.start, *self.switches.values(), export, self.undo, self.fix]
-        holding(self, row(self.icon, Stretch(text), *controls))
+        text = column(self.headline, self.subtitle, spacing=0)
+        controls = [self.start, *self.switches.values(), export]
+        holding(self, row(icon, Stretch(text), *controls, spacing=10))
 
     def _choose_export(self, kind: Export) -> None:
         self.export_chosen.emit(kind)
@@ -59,19 +57,13 @@ class TopBar(QWidget):
         if on != self._controller.is_on(option):  # otherwise `show_state` ticked the box, not the user
             self._actions.toggle(option, on)
 
-    def show_state(self) -> None:
+    def show_state(self, summary: Summary | None) -> None:
         controller = self._controller
-        health, sentence = controller.health
-        self.health.setText(sentence)
-        if health != self._shown_health:
-            self._shown_health = health
-            self.icon.setPixmap(health_icon(health, mask=False).pixmap(_ICON_PIXELS, _ICON_PIXELS))
-        self.subtitle.setText(without_backticks(self._subtitle()))
-
-        set_up = controller.pulse.set_up
+        sentence, needs_the_user = headline(controller, summary)
+        self.headline.setText(f"⚠ {sentence}" if needs_the_user else sentence)
+        set_role(self.headline, "alert" if needs_the_user else "title")
+        self.subtitle.setText(self._subtitle())
         self.start.setVisible(controller.trouble is not None)
-        self.fix.setVisible(not controller.demo)
-        self.undo.setVisible(bool(set_up and set_up.can_undo))
         for option, box in self.switches.items():
             box.setChecked(controller.is_on(option))
 

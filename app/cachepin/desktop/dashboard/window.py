@@ -1,4 +1,4 @@
-"""The window: the cache's health on top, and below it the pages, which share a period and a source."""
+"""The window: one sentence on top, and below it the pages, which share a period and a source."""
 
 from functools import partial
 
@@ -10,7 +10,6 @@ from cachepin.desktop.commands import Actions
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.dashboard.export import Export, export
 from cachepin.desktop.dashboard.first_prompt_panel import FirstPromptPanel
-from cachepin.desktop.dashboard.losses_page import LossesPage
 from cachepin.desktop.dashboard.model.page import ModelPage
 from cachepin.desktop.dashboard.overview.page import OverviewPage
 from cachepin.desktop.dashboard.period import Period
@@ -20,14 +19,11 @@ from cachepin.desktop.dashboard.sessions.page import SessionsPage
 from cachepin.desktop.dashboard.settings_page import SettingsPage
 from cachepin.desktop.dashboard.summary import Summary, load_summary
 from cachepin.desktop.dashboard.top_bar import TopBar
-from cachepin.desktop.dashboard.trend_page import TrendPage
 from cachepin.desktop.pages import Page
 from cachepin.desktop.refresher import Refresher
 from cachepin.desktop.widgets.layouts import Stretch, column, holding, row
-from cachepin.desktop.widgets.makers import Prose, elided_label, named, show_text, without_backticks
+from cachepin.desktop.widgets.makers import Prose, named, show_text, without_backticks
 from cachepin.diagnosis.causes import Cause
-from cachepin.pricing import formatting
-from cachepin.usage.rebuilds import Rebuild
 
 _PREFERRED_SIZE = QSize(1360, 820)
 _ROOM_FOR_TITLE_BAR = QMargins(0, 30, 0, 0)
@@ -55,13 +51,12 @@ class Dashboard(QWidget):
         self.source.hide()
         self.tabs = QTabWidget()
         self.tabs.setCornerWidget(holding(QWidget(), row(self.source, self.period)))
-        self.caveats = elided_label(role="muted")
         self._add_pages(actions)
-        layout = column(self.top_bar, self.problems, Stretch(self.tabs), self.caveats)
+        layout = column(self.top_bar, self.problems, Stretch(self.tabs))
         holding(self, layout, _MARGINS)
         room = self.screen().availableSize().shrunkBy(_ROOM_FOR_TITLE_BAR)
         self.resize(_PREFERRED_SIZE.boundedTo(room))
-        self.tabs.setFocus()
+        self.setFocus()
         self._built = True
 
         QShortcut(QKeySequence.StandardKey.Find, self, self._find)
@@ -79,14 +74,10 @@ class Dashboard(QWidget):
     def _add_pages(self, actions: Actions) -> None:
         controller = self._controller
         self.sessions = SessionsPage(controller, self._query)
-        self.overview = OverviewPage(controller, actions, self._open_sessions, self._open_losses)
-        self.losses = LossesPage(controller, self._open_rebuild)
-        self.trend = TrendPage(self._open_sessions)
+        self.overview = OverviewPage(controller, actions, self._open_behind, partial(self.bring_up, Page.SESSIONS))
         self.pages: dict[Page, QWidget] = {
             Page.OVERVIEW: self.overview,
             Page.SESSIONS: self.sessions,
-            Page.LOSSES: self.losses,
-            Page.TREND: self.trend,
             Page.FIRST_PROMPT: FirstPromptPanel(controller),
         }
         if not controller.demo:
@@ -118,6 +109,7 @@ class Dashboard(QWidget):
 
     def _find(self) -> None:
         self.bring_up(Page.SESSIONS)
+        self.sessions.show_the_sessions()
         self.sessions.list.search.setFocus()
 
     def _export(self, kind: Export) -> None:
@@ -127,17 +119,12 @@ class Dashboard(QWidget):
     def _sessions_to_export(self) -> frozenset[str] | None:
         return self.summary.chosen if self.summary and self.summary.is_narrowed else None
 
-    def _open_rebuild(self, rebuild: Rebuild) -> None:
+    def _open_behind(self, figure: Focus | Cause) -> None:
         self.bring_up(Page.SESSIONS)
-        self.sessions.open_session(rebuild.session, call=rebuild.id)
-
-    def _open_sessions(self, focus: Focus) -> None:
-        self.bring_up(Page.SESSIONS)
-        self.sessions.focus_on(focus)
-
-    def _open_losses(self, cause: Cause | None) -> None:
-        self.bring_up(Page.LOSSES)
-        self.losses.open_cause(cause)
+        if isinstance(figure, Cause):
+            self.sessions.open_cause(figure)
+        else:
+            self.sessions.focus_on(figure)
 
     def _remember_period_was_chosen(self) -> None:
         self._user_chose_period = True
@@ -165,7 +152,6 @@ class Dashboard(QWidget):
         history_is_all_older = summary.has_history and not summary.report.sessions
         if history_is_all_older and not self._user_chose_period:
             self.period.kind.choose(Period.ALL_TIME)
-        show_text(self.caveats, without_backticks(_caveats(summary)))
         self._show_sources(summary.sources)
         self._draw_page()
         self._show_state()
@@ -179,20 +165,15 @@ class Dashboard(QWidget):
     def _draw_page(self) -> None:
         """Only the page in front is drawn. The others catch up when they are opened."""
         page = list(self.pages.values())[self.tabs.currentIndex()]
-        if self.summary and isinstance(page, OverviewPage | SessionsPage | LossesPage | TrendPage):
+        self.tabs.cornerWidget().setEnabled(isinstance(page, OverviewPage | SessionsPage))
+        if self.summary and isinstance(page, OverviewPage | SessionsPage | SettingsPage):
             page.show_summary(self.summary)
 
     def _show_state(self) -> None:
-        self.top_bar.show_state()
+        self.top_bar.show_state(self.summary)
         problems = self._controller.problems
         if self._load_failure and self._load_failure not in problems:
             problems = [*problems, self._load_failure]
-        show_text(self.problems, "\n".join(problems[:_MOST_PROBLEMS]))
-
-
-def _caveats(summary: Summary) -> str:
-    sentences = list(summary.report.totals.caveats)
-    if summary.damaged_lines:
-        damaged = formatting.counted(summary.damaged_lines, "damaged transcript line")
-        sentences.append(f"{damaged} skipped.")
-    return " ".join(sentences)
+        said = self.top_bar.headline.text()
+        others = [problem for problem in problems if without_backticks(problem) not in said]
+        show_text(self.problems, "\n".join(others[:_MOST_PROBLEMS]))

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QLabel
 
 from cachepin.desktop.widgets.theme import Colours, colours
 
-_NARROWEST = 100  # a narrow window cuts the legend off, and is not held open by it
+_NARROWEST = 100  # a narrow window wraps the legend, and is not held open by it
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Legend(QLabel):
     _entries: Sequence[LegendEntry] = ()  # Qt may send an event before the constructor has ended
 
     def __init__(self, entries: Sequence[LegendEntry] = ()) -> None:
-        super().__init__(textFormat=Qt.TextFormat.RichText)
+        super().__init__(textFormat=Qt.TextFormat.RichText, wordWrap=True)
         self.setMinimumWidth(_NARROWEST)
         self.show_entries(entries)
 
@@ -33,7 +33,8 @@ class Legend(QLabel):
         theme = colours()
         parts = []
         for entry in entries:
-            parts.append(f'<span style="color:{entry.colour(theme)}">{entry.symbol}</span> {entry.meaning}')
+            symbol = f'<span style="color:{entry.colour(theme)}">{entry.symbol}</span>'
+            parts.append(f"<nobr>{symbol} {entry.meaning}</nobr>")
         self.setText("&nbsp;&nbsp; ".join(parts))
 
     def changeEvent(self, event: QEvent) -> None:

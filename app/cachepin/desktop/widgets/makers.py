@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Generic, Literal, TypeVar
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtGui import QFontMetrics, QPainter, QPaintEvent
 from PySide6.QtWidgets import QComboBox, QLabel, QProgressBar, QPushButton, QSizePolicy, QWidget
 
 from cachepin.desktop.widgets.labelled import Labelled
@@ -14,7 +14,7 @@ from cachepin.desktop.widgets.labelled import Labelled
 W = TypeVar("W", bound=QWidget)
 L = TypeVar("L", bound=Labelled)
 
-LabelRole = Literal["", "title", "figure", "strong", "muted", "warning"]
+LabelRole = Literal["", "title", "alert", "heading", "strong", "muted", "warning"]
 """The theme's style sheet gives each role its look."""
 
 
@@ -42,13 +42,28 @@ def without_backticks(text: str) -> str:
     return re.sub(r"`([^`]*)`", r"“\1”", text)
 
 
+def whole_words(text: str, font: QFontMetrics, width: int) -> str:
+    """As much of a text as fits, cut after a word where it has several."""
+    shown = font.elidedText(text, Qt.TextElideMode.ElideRight, width)
+    words, space, _ = shown.rpartition(" ")
+    return f"{words}…" if space and shown != text else shown
+
+
+def set_role(widget: QWidget, role: str) -> None:
+    """For a widget that may be on show already, whose look Qt does not work out again by itself."""
+    if widget.property("role") != role:
+        widget.setProperty("role", role)
+        widget.style().unpolish(widget)
+        widget.style().polish(widget)
+
+
 class _ElidedLabel(QLabel):
     def setText(self, text: str) -> None:
         super().setText(text)
         self.setToolTip(tooltip(text))
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        shown = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, self.width())
+        shown = whole_words(self.text(), self.fontMetrics(), self.width())
         with QPainter(self) as painter:
             painter.drawText(self.rect(), self.alignment(), shown)
 

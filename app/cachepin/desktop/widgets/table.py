@@ -4,21 +4,23 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from PySide6.QtCore import QSignalBlocker, Qt, Signal
-from PySide6.QtWidgets import QHeaderView, QTreeWidget, QTreeWidgetItem
+from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QSignalBlocker, Qt, Signal
+from PySide6.QtWidgets import QHeaderView, QStyledItemDelegate, QStyleOptionViewItem, QTreeWidget, QTreeWidgetItem
 
-from cachepin.desktop.widgets.makers import tooltip
+from cachepin.desktop.widgets.makers import tooltip, whole_words
 
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 _INDENT_PIXELS = 14
-_CELL_PADDING_PIXELS = 12
+_CELL_PADDING_PIXELS = 14
+_TEXT_MARGIN_PIXELS = 10
+_WIDEST_IN_CHARACTERS = 22  # a longer name would take the room of the other columns
 
 
 @dataclass(frozen=True)
 class Column:
     title: str
     characters: int | None = None
-    """Its width. With None, it takes the room that the others leave."""
+    """Its least width; it grows to fit its text. With None, it takes the room that the others leave."""
     figures: bool = False
     """Figures are aligned to the right. Text may be cut off, so it gets a tooltip."""
 
@@ -30,6 +32,13 @@ class Row(NamedTuple):
     """The key of an earlier row."""
     hint: str = ""
     """The tooltip of its figures."""
+
+
+class _WholeWords(QStyledItemDelegate):
+    def initStyleOption(self, option: QStyleOptionViewItem, index: QModelIndex | QPersistentModelIndex) -> None:
+        super().initStyleOption(option, index)
+        if option.rect.isValid():  # it is not while Qt only asks for a size
+            option.text = whole_words(option.text, option.fontMetrics, option.rect.width() - _TEXT_MARGIN_PIXELS)
 
 
 class Table(QTreeWidget):
@@ -49,15 +58,30 @@ class Table(QTreeWidget):
         self.currentItemChanged.connect(lambda: self.picked.emit(self.current_key))
 
     def _set_up_header(self) -> None:
-        self.setHeaderLabels([column.title for column in self._columns])
+        self.setColumnCount(len(self._columns))
         self.header().setStretchLastSection(False)
         digit_width = self.fontMetrics().horizontalAdvance("0")
         for index, column in enumerate(self._columns):
             if column.characters is None:
                 self.header().setSectionResizeMode(index, QHeaderView.ResizeMode.Stretch)
+                self.setItemDelegateForColumn(index, _WholeWords(self))
             else:
                 self.setColumnWidth(index, column.characters * digit_width + _CELL_PADDING_PIXELS)
+            self.set_title(index, column.title)
         self._align_figures(self.headerItem())
+
+    def set_title(self, index: int, title: str) -> None:
+        self.headerItem().setText(index, title)
+        self._make_room(index, title)
+
+    def _make_room(self, index: int, text: str) -> None:
+        if self._columns[index].characters is None or self.isColumnHidden(index):
+            return
+        font = self.fontMetrics()
+        widest = _WIDEST_IN_CHARACTERS * font.horizontalAdvance("0")
+        wanted = min(font.horizontalAdvance(text), widest) + _CELL_PADDING_PIXELS
+        if wanted > self.columnWidth(index):
+            self.setColumnWidth(index, wanted)
 
     def _align_figures(self, item: QTreeWidgetItem) -> None:
         for index, column in enumerate(self._columns):
@@ -90,6 +114,7 @@ class Table(QTreeWidget):
         item = self.items_by_key[row.key]
         for index, text in enumerate(row.cells):
             item.setText(index, text)
+            self._make_room(index, text)
             item.setToolTip(index, tooltip(row.hint if self._columns[index].figures else text))
 
     def _replace_items(self, rows: Sequence[Row]) -> None:

@@ -24,7 +24,8 @@ class Colours:
     uncached: str
     loss: str
     good: str
-    output: str
+    bar: str
+    """Of an amount that asks nothing of the user."""
 
 
 LIGHT = Colours(
@@ -41,7 +42,7 @@ LIGHT = Colours(
     uncached="#8c939b",
     loss="#b84a00",
     good="#007a59",
-    output="#cc79a7",
+    bar="#9fb3c6",
 )
 DARK = Colours(
     window="#15181d",
@@ -57,14 +58,15 @@ DARK = Colours(
     uncached="#7d858f",
     loss="#ff8a4d",
     good="#35c79c",
-    output="#cc79a7",
+    bar="#566b80",
 )
 
 _MIDDLE_LIGHTNESS = 128  # of 255
 
 _STYLE = """
 QLabel[role="title"] {{ font-size: {large}pt; font-weight: 600; }}
-QLabel[role="figure"] {{ font-size: {huge}pt; font-weight: 600; }}
+QLabel[role="alert"] {{ font-size: {large}pt; font-weight: 600; color: {loss}; }}
+QLabel[role="heading"] {{ font-size: {medium}pt; font-weight: 600; }}
 QLabel[role="strong"] {{ font-weight: 600; }}
 QLabel[role="muted"] {{ color: {muted}; }}
 QLabel[role="warning"] {{ background: {warning}; border-radius: 6px; padding: 7px 10px; }}
@@ -76,6 +78,7 @@ QPushButton:disabled {{ background: {window}; border-color: {line}; color: {unca
 QPushButton:focus, QTreeWidget:focus, QGraphicsView:focus {{ border: 1px solid {text}; }}
 QCheckBox::indicator {{ width: 13px; height: 13px; border: 1px solid {uncached}; border-radius: 3px; }}
 QCheckBox::indicator:checked {{ background: {accent}; border-color: {accent}; image: url("{check}"); }}
+QCheckBox::indicator:checked:disabled {{ background: {uncached}; border-color: {uncached}; }}
 QCheckBox::indicator:focus, QLineEdit:focus {{ border-color: {text}; }}
 QLineEdit {{ background: {card}; border: 1px solid {line}; border-radius: 4px; padding: 3px; }}
 QTreeWidget, QPlainTextEdit {{ border: 1px solid {line}; border-radius: 6px; }}
@@ -91,6 +94,7 @@ QTreeWidget[role="bars"]::item {{ padding: 2px; }}
 QTreeWidget[role="bars"]::item:hover, QTreeWidget[role="bars"]::item:selected {{ background: {selection}; }}
 QProgressBar {{ background: {line}; border: 0; border-radius: 4px; text-align: center; }}
 QProgressBar::chunk {{ background: {read}; border-radius: 4px; }}
+QProgressBar[role="alert"]::chunk {{ background: {loss}; }}
 QTabBar::tab:selected {{ color: {text}; border-bottom-color: {read}; }}
 QTabBar::tab:focus {{ background: {selection}; }}
 """
@@ -145,4 +149,4 @@ def _palette(theme: Colours) -> QPalette:
 def _style_sheet(theme: Colours) -> str:
     points = QApplication.font().pointSize()
     check = resource("check.svg").as_posix()
-    return _STYLE.format(**asdict(theme), large=points + 4, huge=points + 8, check=check)
+    return _STYLE.format(**asdict(theme), large=points + 4, medium=points + 2, check=check)

@@ -60,11 +60,7 @@ class ModelPage(QWidget):
     def _show_warnings(self, engine: EngineState) -> None:
         if engine.phase == "ready":  # the user may have installed it since this page was made
             self._engine_installed = True
-        warnings = (
-            engine.warnings
-            if self._engine_installed
-            else ["The local model needs the engine, which is installed for your GPU."]
-        )
+        warnings = engine.warnings if self._engine_installed else ["The engine is not installed yet."]
         show_text(self.warnings, "\n".join(warnings))
         wants_another = any(install.HOW in warning for warning in warnings)
         self.install.setVisible(wants_another or not self._engine_installed or bool(self.install.news.text()))

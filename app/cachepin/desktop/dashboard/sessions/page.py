@@ -1,12 +1,14 @@
-"""The list of sessions beside the chart of the chosen one."""
+"""The list of sessions, or of rebuilds, beside the chart of the chosen session."""
 
-from PySide6.QtWidgets import QCheckBox, QFrame, QSplitter, QStackedWidget, QWidget
+from PySide6.QtCore import QMargins
+from PySide6.QtWidgets import QCheckBox, QFrame, QSplitter, QStackedWidget, QTabWidget, QWidget
 
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.dashboard.detail import RebuildDetail, describe_call
 from cachepin.desktop.dashboard.query import Focus, Query
 from cachepin.desktop.dashboard.sessions.chart import Chart
 from cachepin.desktop.dashboard.sessions.context_panel import ContextPanel
+from cachepin.desktop.dashboard.sessions.rebuild_list import RebuildList
 from cachepin.desktop.dashboard.sessions.session_list import SessionList
 from cachepin.desktop.dashboard.sessions.session_rows import RowKey
 from cachepin.desktop.dashboard.sessions.session_view import SessionView, load_session
@@ -15,13 +17,15 @@ from cachepin.desktop.dashboard.summary import Summary
 from cachepin.desktop.refresher import Refresher
 from cachepin.desktop.widgets.layouts import SPACE, Stretch, card, column, holding, row
 from cachepin.desktop.widgets.legend import Legend, LegendEntry
-from cachepin.desktop.widgets.makers import Choice, button, elided_label, label
+from cachepin.desktop.widgets.makers import Choice, button, elided_label, label, named
+from cachepin.diagnosis.causes import Cause
 from cachepin.ledger.read.reader import CallPoint
 from cachepin.usage.rebuilds import Rebuild
 
-_LIST_WIDTH = 580
+_LIST_MARGINS = QMargins(0, 8, 0, 0)
+_LIST_WIDTH = 630
 _CHART_WIDTH = 670
-_HINT = "Point at a bar for its figures, and click a mark for the cause. Scroll to zoom, drag to pan."
+_HINT = "Point at a bar, or click a mark for its cause. Scroll to zoom."
 _NO_REQUESTS = (
     "No requests yet.\n\n"
     "Use Claude Code, and its sessions appear here within a second. No set-up is needed.\n\n"
@@ -44,6 +48,11 @@ class SessionsPage(QSplitter):
         self.reload = Refresher(controller.jobs, self._load, self._show_session, self._show_message)
 
         self.list = SessionList(query)
+        self.rebuilds = RebuildList()
+        self.lists = named(QTabWidget(), "Lists")
+        self.lists.tabBar().setProperty("role", "small")
+        for title, one in (("By session", self.list), ("By rebuild", self.rebuilds)):
+            self.lists.addTab(holding(QWidget(), column(one), _LIST_MARGINS), title)
         self.chart = Chart()
         self.detail = RebuildDetail(controller)
         self.context = ContextPanel()
@@ -53,11 +62,13 @@ class SessionsPage(QSplitter):
         self._cards = QStackedWidget()
         self._cards.addWidget(self._message_card)
         self._cards.addWidget(self._chart_card)
-        self.addWidget(self.list)
+        self.addWidget(self.lists)
         self.addWidget(holding(QWidget(), column(Stretch(self._cards), self.context, self.detail)))
         self.setSizes([_LIST_WIDTH, _CHART_WIDTH])
 
         self.list.table.picked.connect(self._open_row)
+        self.rebuilds.picked.connect(lambda rebuild: self.open_session(rebuild.session, call=rebuild.id))
+        self.lists.currentChanged.connect(self._open_the_largest_rebuild)
         self.axis.currentIndexChanged.connect(lambda: self._show_session(self.chart.view))
         self.follow.clicked.connect(self.chart.follow)
         self.chart.following_changed.connect(self.follow.setChecked)
@@ -71,8 +82,8 @@ class SessionsPage(QSplitter):
         self.legend = Legend()
         self.readout = elided_label(role="muted")
         self.readout.setText(_HINT)
-        controls = row(Stretch(self.title), self.axis, self.follow, button("Show all", self.chart.show_all))
-        return card(controls, self.legend, Stretch(self.chart), self.readout, spacing=4)
+        controls = row(self.axis, self.follow, SPACE, button("Show all", self.chart.show_all))
+        return card(self.title, controls, self.legend, Stretch(self.chart), self.readout, spacing=4)
 
     def open_session(self, session: str, agent: str | None = None, call: int | None = None) -> None:
         self._session_id = session
@@ -84,7 +95,19 @@ class SessionsPage(QSplitter):
     def focus_on(self, focus: Focus) -> None:
         """Lists the sessions behind a figure, and charts the one that has most of it."""
         self._opens_the_first = True
+        self.show_the_sessions()
         self.list.focus_on(focus)
+
+    def show_the_sessions(self) -> None:
+        self.lists.setCurrentIndex(0)
+
+    def open_cause(self, cause: Cause) -> None:
+        self.lists.setCurrentIndex(1)
+        self.rebuilds.open_cause(cause)
+
+    def _open_the_largest_rebuild(self, tab: int) -> None:
+        if tab:
+            self.rebuilds.open_cause(None)
 
     def _open_row(self, key: RowKey | None) -> None:
         if key:
@@ -92,6 +115,7 @@ class SessionsPage(QSplitter):
 
     def show_summary(self, summary: Summary) -> None:
         self.list.show_summary(summary)
+        self.rebuilds.show_summary(summary)
         is_the_answer = summary.query == self.list.narrowed(summary.query)
         if self._opens_the_first and is_the_answer:
             self._opens_the_first = False

@@ -13,7 +13,6 @@ from cachepin.desktop.dashboard.summary import Summary
 from cachepin.desktop.widgets.layouts import Stretch, column, holding, row
 from cachepin.desktop.widgets.makers import Choice, button, label, named, show_text, tooltip
 from cachepin.desktop.widgets.table import Table
-from cachepin.usage.cost_parts import Measure
 
 _COLUMN_ORDERS = list(COLUMNS)
 _LAST_USE_HELP = "When it was last used. While its cache lives, how long that has left."
@@ -85,10 +84,10 @@ class SessionList(QWidget):
         self._draw()
 
     def _fit_columns(self, summary: Summary) -> None:
-        has_projects = any(listed.report.project_name for listed in summary.listed)
-        self.table.setColumnHidden(_COLUMN_ORDERS.index(Order.PROJECT), not has_projects)
-        title = "Tokens" if summary.report.measure is Measure.TOKENS else COLUMNS[Order.COST].title
-        self.table.headerItem().setText(_COLUMN_ORDERS.index(Order.COST), title)
+        projects = {listed.report.project_name for listed in summary.listed}
+        self.table.setColumnHidden(_COLUMN_ORDERS.index(Order.PROJECT), not any(projects))
+        title = "Share" if summary.query.focus.limit else summary.measured
+        self.table.set_title(_COLUMN_ORDERS.index(Order.COST), title)
 
     def show_charted(self, view: SessionView) -> None:
         self._charted = view

@@ -3,6 +3,7 @@
 import time
 from typing import NamedTuple
 
+from cachepin.desktop.dashboard import figures
 from cachepin.desktop.dashboard.query import LIVE_SECONDS, Order
 from cachepin.desktop.dashboard.sessions.session_view import SessionView
 from cachepin.desktop.dashboard.summary import ListedSession, Summary
@@ -15,11 +16,11 @@ from cachepin.usage.totals import Totals
 
 COLUMNS = {
     Order.TITLE: Column("Session"),
-    Order.PROJECT: Column("Project", 8),
-    Order.COST: Column("Cost", 7, figures=True),
+    Order.PROJECT: Column("Project", 6),
+    Order.COST: Column("Cost", 5, figures=True),
     Order.HIT_RATIO: Column("Hit", 5, figures=True),
     Order.LOSS: Column("Lost", 6, figures=True),
-    Order.LAST_USE: Column("Last use", 11, figures=True),
+    Order.LAST_USE: Column("Last use", 8, figures=True),
 }
 """By the order that a click on the column's heading gives."""
 
@@ -60,7 +61,7 @@ def _agent_rows(session: SessionReport, titles: dict[str, str], summary: Summary
         key = RowKey(session.id, agent.id)
         title = titles.get(agent.id, agent.label)
         cache = summary.caches.get((session.id, agent.id))
-        cost = "" if focus.part or focus.limit else summary.report.measure.figure_of(agent.totals)
+        cost = "" if focus.part or focus.limit else figures.used(agent.totals, summary.report.measure)
         cells = (title, "", cost, *_figures(agent.totals), _last_use(agent.last, cache, now))
         rows.append(Row(key, cells, parent_at_depth[depth], _hint(agent.totals, cache, now)))
         parent_at_depth[depth + 1] = key
@@ -68,9 +69,7 @@ def _agent_rows(session: SessionReport, titles: dict[str, str], summary: Summary
 
 
 def _figures(totals: Totals) -> tuple[str, str]:
-    hit_ratio = "n/a" if totals.hit_ratio is None else formatting.percent(totals.hit_ratio)
-    lost = formatting.short_tokens(totals.lost_tokens) if totals.unpriced_rebuilds else totals.lost
-    return hit_ratio, lost
+    return figures.hit_ratio(totals), figures.lost(totals)
 
 
 def _hint(totals: Totals, cache: LiveCache | None, now: float) -> str:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from cachepin.config.paths import Home
 from cachepin.diagnosis.observed import BYTES_PER_TOKEN
+from cachepin.ledger.read.any_source import latest_session_of_any_source
 from cachepin.ledger.read.context import FixedPart, fixed_parts, requests_of
 from cachepin.ledger.read.live import latest_session
 from cachepin.ledger.read.reader import CallPoint, read_ledger
@@ -33,7 +34,7 @@ class SessionView:
 def load_session(home: Home, session_id: str | None) -> SessionView | None:
     """With no id, the latest session."""
     with read_ledger(home) as ledger:
-        session_id = session_id or latest_session(ledger)
+        session_id = session_id or latest_session(ledger) or latest_session_of_any_source(ledger)
         if session_id is None:
             return None
         sessions = ledger.report(session=session_id).sessions
