@@ -14,7 +14,7 @@ from cachepin.ledger.columns import select
 from cachepin.ledger.read.reader import LedgerReader
 from cachepin.ledger.read.replays import read_history
 from cachepin.messages.caller import MAIN
-from cachepin.messages.exchange import PAID_KEY, SessionFacts
+from cachepin.messages.exchange import PAID_KEY, SUBSCRIPTION, SessionFacts
 from cachepin.savings.history import DAYS
 from cachepin.savings.history_summary import HistorySummary, LatestSession
 from cachepin.servers.evidence import ModelReply
@@ -48,6 +48,8 @@ def read_history_summary(
     query = "SELECT DISTINCT sessions.* FROM sessions JOIN sums USING (session) WHERE last >= ? AND source IS NULL"
     sessions = list(select(ledger.db, SessionFacts, query, (since,)))
     logins = sorted({session.credential for session in sessions if session.credential})
+    if not logins and ledger.plan_use() is not None:  # the status line tells of limits, but names no login
+        logins = [SUBSCRIPTION]
     other_logins = [login for login in logins if login != PAID_KEY]
     rebuilds = ledger.rebuilds(since, until, losses_only=True)
     return HistorySummary(
