@@ -10,6 +10,7 @@ from cachepin.operations.plan import plan_for
 from cachepin.pricing.lifetimes import Lifetime
 from cachepin.savings.actions import COMPACT
 from cachepin.savings.history import Group
+from cachepin.savings.lean import DEFERRABLE
 from cachepin.savings.replay import Scenario
 from cachepin.savings.steps import StepName
 from cachepin.savings.threshold import with_compaction
@@ -41,9 +42,15 @@ def main():
         rest = plan.cost_usd - main.outcome(plain).input_cost_usd
         ours, theirs = (main.outcome(one).input_cost_usd + rest for one in (with_compaction(idle, step.value), idle))
         print(f"compaction against a client that compacts when idle{', bad case' * bad}: {ours / theirs:.3f}")
+        compacting = with_compaction(plain, step.value)
+        lean = compacting._replace(lean_tokens=sum(item.tokens_saved for item in DEFERRABLE))
+        whole = main.outcome(lean).input_cost_usd + rest
+        print(f"the whole plan with the tools of today's client{', bad case' * bad}: {whole / plan.cost_usd:.3f}")
     verdict = Verdict()
     verdict.at_most("with compaction", 1 - step.saves_usd / plan.cost_usd, 0.82)
     verdict.at_most("with compaction, bad case", 1 - step.saves_at_least_usd / plan.cost_usd, 1)
+    verdict.at_most("the whole plan", 1 - plan.saves_usd / plan.cost_usd, 0.77)
+    verdict.at_most("the whole plan, bad case", 1 - plan.saves_at_least_usd / plan.cost_usd, 1)
     verdict.exit()
 
 

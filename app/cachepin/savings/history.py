@@ -79,13 +79,26 @@ class GroupHistory:
         )
 
 
+@dataclass(frozen=True)
+class TokensOff:
+    """What loading on demand would take off a request."""
+
+    main: int = 0
+    subagents: int = 0
+    """One that runs in the background has none of the tools, but lists the skills."""
+    by_upgrading: int = 0
+    """The part of `main` that goes with the newer client that the step needs."""
+
+    def of(self, group: Group) -> int:
+        return self.main if group is Group.MAIN else self.subagents
+
+
 @dataclass
 class History:
     cost_usd: float = 0
     """All that the period cost."""
     groups: dict[Group, GroupHistory] = field(default_factory=lambda: {group: GroupHistory() for group in Group})
-    lean_tokens: int = 0
-    """What loading on demand would take off a request."""
+    tokens_off: TokensOff = field(default_factory=TokensOff)
 
     @property
     def requests(self) -> int:

@@ -5,12 +5,14 @@ and all that a user or a plugin adds. The choice changes only when one of these 
 """
 
 from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
 import msgspec
 
 from cachepin.messages.listing import ItemKind
 from cachepin.messages.versions import version_numbers
 from cachepin.pricing.formatting import counted, dollars, short_tokens
+from cachepin.savings.history import TokensOff
 from cachepin.savings.receipts import Receipt
 from cachepin.savings.steps import StepName
 
@@ -24,6 +26,12 @@ def tokens_of_a_name(name: str) -> int:
     return len(f"- {name}\n") // _BYTES_PER_TOKEN
 
 
+class EarlierSize(NamedTuple):
+    last_client: str
+    """The newest that it was seen in."""
+    size: int
+
+
 class Deferrable(msgspec.Struct, frozen=True):
     kind: ItemKind
     name: str
@@ -31,6 +39,7 @@ class Deferrable(msgspec.Struct, frozen=True):
     """Its bytes in a request of 2.1.358."""
     since: str
     """The oldest client that it was seen in."""
+    was_larger: EarlierSize | None = None
 
     @property
     def tokens(self) -> int:
@@ -43,12 +52,18 @@ class Deferrable(msgspec.Struct, frozen=True):
     def is_in(self, client: str) -> bool:
         return version_numbers(client) >= version_numbers(self.since)
 
+    def tokens_saved_by_upgrading(self, client: str) -> int:
+        earlier = self.was_larger
+        if earlier is None or version_numbers(client) > version_numbers(earlier.last_client):
+            return 0
+        return earlier.size // _BYTES_PER_TOKEN - self.tokens
+
 
 DEFERRABLE = (
-    Deferrable(ItemKind.TOOL, "ListAgents", 1973, "2.1.339"),
+    Deferrable(ItemKind.TOOL, "ListAgents", 1973, "2.1.270"),
     Deferrable(ItemKind.TOOL, "ReportFindings", 2514, "2.1.205"),
-    Deferrable(ItemKind.TOOL, "ScheduleWakeup", 4705, "2.1.205"),
-    Deferrable(ItemKind.TOOL, "Workflow", 5773, "2.1.170"),
+    Deferrable(ItemKind.TOOL, "ScheduleWakeup", 4705, "2.1.270"),
+    Deferrable(ItemKind.TOOL, "Workflow", 5773, "2.1.170", EarlierSize("2.1.218", 20_747)),
     Deferrable(ItemKind.SKILL, "claude-api", 1194, "2.1.170"),
     Deferrable(ItemKind.SKILL, "code-review", 1073, "2.1.170"),
     Deferrable(ItemKind.SKILL, "dataviz", 1457, "2.1.205"),
@@ -63,6 +78,15 @@ DEFERRABLE = (
     Deferrable(ItemKind.SKILL, "update-config", 705, "2.1.170"),
     Deferrable(ItemKind.SKILL, "workflow-authoring", 250, "2.1.339"),
 )
+
+
+def tokens_off(unused: Collection[Deferrable], client: str) -> TokensOff:
+    by_upgrading = sum(item.tokens_saved_by_upgrading(client) for item in unused)
+    return TokensOff(
+        main=sum(item.tokens_saved for item in unused) + by_upgrading,
+        subagents=sum(item.tokens_saved for item in unused if item.kind is ItemKind.SKILL),
+        by_upgrading=by_upgrading,
+    )
 
 
 class LeanChoice(msgspec.Struct, frozen=True):

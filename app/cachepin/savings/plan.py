@@ -80,11 +80,17 @@ class _Planner:
             self._add(StepName.COMPACT, threshold, title, wanted)
 
     def add_lean_prompt(self) -> None:
-        tokens = self._history.lean_tokens
-        if tokens and self._is_open(StepName.LEAN_PROMPT):
-            title = f"Load unused tools and skills on demand: {formatting.short_tokens(tokens)} tokens off each request"
-            wanted = {group: scenario._replace(lean_tokens=tokens) for group, scenario in self._set_up.items()}
-            self._add(StepName.LEAN_PROMPT, tokens, title, wanted)
+        off = self._history.tokens_off
+        if not (off.main and self._is_open(StepName.LEAN_PROMPT)):
+            return
+        title = f"Load unused tools and skills on demand: {formatting.short_tokens(off.main)} tokens off each request"
+        wanted = {group: scenario._replace(lean_tokens=off.of(group)) for group, scenario in self._set_up.items()}
+        self._add(StepName.LEAN_PROMPT, off.main, title, wanted)
+        if off.by_upgrading and self._set_up == wanted:
+            self.notes.append(
+                "Loading on demand needs a newer Claude Code, and the upgrade alone takes off "
+                f"{formatting.short_tokens(off.by_upgrading)} of those tokens."
+            )
 
     def add_no_suggestions(self) -> None:
         has_some = any(turn.suggestions for turn in self._history.groups[Group.MAIN].turns)

@@ -34,18 +34,22 @@ def after(wire, home):
     return after
 
 
+def off_main(ledger):
+    return tokens_to_defer(ledger).main
+
+
 def test_only_what_the_client_has_and_nobody_uses_is_counted(after):
-    assert after(tokens_to_defer, []) == 0
-    assert after(tokens_to_defer, [call(0, client="2.1.88")]) == 0
-    older = after(tokens_to_defer, [call(1, client="2.1.205")])
-    assert 0 < older < after(tokens_to_defer, [call(2)]) == pytest.approx(7050, abs=50)
-    assert after(tokens_to_defer, [call(3, "Workflow", "Bash")]) == pytest.approx(7050 - 1920, abs=50)
+    assert after(off_main, []) == 0
+    assert after(off_main, [call(0, client="2.1.88")]) == 0
+    older = after(off_main, [call(1, client="2.1.205")])
+    assert older > after(off_main, [call(2)]) == pytest.approx(7050, abs=50)
+    assert after(off_main, [call(3, "Workflow", "Bash")]) == pytest.approx(7050 - 1920, abs=50)
 
 
 def test_a_listing_outranks_the_clients_version(after):
     own = Item(ItemKind.SKILL, "run", 500, is_users_own=True)
     unknown = Item(ItemKind.TOOL, "Novelty", 9000)
-    assert after(tokens_to_defer, [call(0)], [WORKFLOW, own, unknown]) == 1921
+    assert after(off_main, [call(0)], [WORKFLOW, own, unknown]) == 1921
 
 
 def test_a_receipt_prices_the_tokens_as_each_request_paid(after):

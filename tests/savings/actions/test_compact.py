@@ -99,9 +99,13 @@ def test_it_is_not_offered_to_those_who_switched_the_clients_own_off(settings):
     assert cachepin_json("config")["compact"] == "ask"
 
 
-def test_real_long_sessions_cost_at_most_82_percent_and_lose_nothing_in_the_bad_case():
+def test_real_long_sessions_cost_at_most_77_percent_and_lose_nothing_in_the_bad_case():
     copy_real_transcripts("recent-home")
     copy_real_transcripts("long-home")
     savings = cachepin_json("advise", "--since", "2020-01-01")["savings"]
-    assert "lifetime" not in [step["name"] for step in savings["steps"]]  # they had the hour already
-    assert 0.75 < 1 - savings["saves_usd"] / savings["cost_usd"] <= 0.82 and savings["saves_at_least_usd"] > 0
+    compact, lean = savings["steps"]  # they had the hour already
+    assert (compact["name"], lean["name"]) == ("compact", "lean_prompt")
+    assert 0.76 < 1 - compact["saves_usd"] / savings["cost_usd"] <= 0.82
+    assert savings["saves_usd"] == pytest.approx(compact["saves_usd"] + lean["saves_usd"])
+    assert 0.72 < 1 - savings["saves_usd"] / savings["cost_usd"] <= 0.77 and savings["saves_at_least_usd"] > 0
+    assert "the upgrade alone takes off" in cachepin("advise", "--since", "2020-01-01").stdout

@@ -10,7 +10,6 @@ from cachepin.savings.history import Group
 from cachepin.savings.history_summary import HistorySummary
 from cachepin.savings.steps import StepName
 from cachepin.savings.today import Today
-from cachepin.servers.addresses import is_anthropic_url
 from cachepin.servers.server import Billing, billing_of_login
 
 FORCE_SHORT = "FORCE_PROMPT_CACHING_5M"
@@ -70,12 +69,11 @@ def _why_no_compaction(settings: Settings, limits: CompanionLimits, configuratio
 def _why_no_lean_prompt(settings: Settings, limits: CompanionLimits) -> str | None:
     if not limits.can_be_installed:
         return "Nothing can load on demand, since that takes the companion."
+    if limits.is_guarded:
+        return "Nothing can load on demand under your organisation's guard."
     found = settings.variable(variables.TOOL_SEARCH)
     if found and found.is_off:
         return f"Nothing can load on demand, since {variables.TOOL_SEARCH} is off in {found.where}."
-    url = settings.variable(variables.BASE_URL)
-    if found is None and url and not is_anthropic_url(str(url.value)):
-        return f"Nothing can load on demand, since tool search is off for the server in {url.where}."
     return None
 
 

@@ -9,7 +9,8 @@ from cachepin.ledger.read.reader import LedgerReader
 from cachepin.ledger.tariffs import TARIFF, PricedRow
 from cachepin.messages.caller import AUXILIARY, MAIN
 from cachepin.messages.listing import Item, ItemKind
-from cachepin.savings.lean import DEFERRABLE, LeanRequest, names_in_use, receipt_of
+from cachepin.savings.history import TokensOff
+from cachepin.savings.lean import DEFERRABLE, FIRST_CLIENT, LeanRequest, names_in_use, receipt_of, tokens_off
 from cachepin.savings.receipts import Receipt
 
 _LATEST_CLIENT = """SELECT client FROM calls WHERE client NOT NULL AND agent = :main AND session = (
@@ -44,16 +45,17 @@ def used_names(ledger: LedgerReader) -> set[str]:
     return names_in_use(last_uses(ledger))
 
 
-def tokens_to_defer(ledger: LedgerReader) -> int:
-    """Off one request of a main conversation."""
+def tokens_to_defer(ledger: LedgerReader) -> TokensOff:
     whole = used_names(ledger)
     unused = [item for item in DEFERRABLE if item.name not in whole]
     listed = ledger.db.execute(_LATEST_LISTED).fetchone()
     if listed:
         bundled = {(item.kind, item.name) for item in read_items(ledger.db, listed[0]) if not item.is_users_own}
-        return sum(item.tokens_saved for item in unused if (item.kind, item.name) in bundled)
+        return tokens_off([item for item in unused if (item.kind, item.name) in bundled], FIRST_CLIENT)
     client = ledger.db.execute(_LATEST_CLIENT, {"main": MAIN}).fetchone()
-    return sum(item.tokens_saved for item in unused if client and item.is_in(client[0]))
+    if client is None:
+        return TokensOff()
+    return tokens_off([item for item in unused if item.is_in(client[0])], client[0])
 
 
 def lean_receipt(ledger: LedgerReader, since: float = 0) -> Receipt | None:

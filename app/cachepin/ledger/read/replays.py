@@ -157,7 +157,7 @@ def read_history(ledger: LedgerReader, since: float, until: float = math.inf) ->
         Group.MAIN: _group_history(ledger, main, share_of_turns_with_a_suggestion(ledger, since, until)),
         Group.SUBAGENTS: _group_history(ledger, subagents, {}),
     }
-    return History(ledger.cost(since, until), groups, lean_tokens=tokens_to_defer(ledger))
+    return History(ledger.cost(since, until), groups, tokens_off=tokens_to_defer(ledger))
 
 
 def _group_history(
