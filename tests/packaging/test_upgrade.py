@@ -126,7 +126,7 @@ def test_an_upgrade_keeps_history_hooks_routes_options_and_undo(home, stack, whe
     assert new["report"]["totals"]["requests"] == old["report"]["totals"]["requests"] + 1 == 69
     assert new["config"].items() >= old["config"].items() and new["config"]["theme"] == "dark"
     assert new["report"]["totals"]["cost_usd"] == pytest.approx(old["report"]["totals"]["cost_usd"])
-    assert fields(new) >= fields(old)
+    assert fields(new) >= fields(old) - {".status.proof.gain_usd"}  # which was wrong, and never documented
     installation.run("undo")
     assert path.read_bytes() == before
 

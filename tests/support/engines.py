@@ -75,7 +75,7 @@ class Engine:
         self.reference = load(settings).context
         self.store = Store(folder, self.model.identity, ram, disk)
         context = self.model.context
-        speculation = Speculation(context.head, repeats_after_a_miss=context.is_recurrent) if speculates else None
+        speculation = Speculation(repeats_after_a_miss=context.is_recurrent) if speculates else None
         self.cache = PrefixCache(
             WholeSequences(context) if whole else context, self.store, self.model.vocabulary.spellings, ram_tokens
         )
