@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QFileDialog, QLabel
 from cachepin.config.configuration import Configuration
 from cachepin.desktop import history_menu
 from cachepin.desktop.dashboard.model import model_download
+from cachepin.desktop.dashboard.overview.breakdown import Breakdown
 from cachepin.desktop.dashboard.query import Order
 from cachepin.desktop.dashboard.sessions.session_rows import RowKey
 from cachepin.desktop.pages import Page
@@ -54,7 +55,7 @@ def test_real_history_is_shown_sorted_filtered_and_searched(dashboard, until):
     copy_real_transcripts()
     window = dashboard(440)
     sessions = window.sessions.list
-    assert window.period.kind.currentText() == "All time" and "side requests" in window.caveats.text()
+    assert window.period.kind.currentText() == "All time"
     sessions.order.setCurrentText("By cost")
     until(lambda: window.summary.query.order is Order.COST)
     costs = [float(cost.lstrip("<$")) for cost in column(sessions.table, 2)]
@@ -63,8 +64,10 @@ def test_real_history_is_shown_sorted_filtered_and_searched(dashboard, until):
     until(lambda: column(sessions.table, 1) == ["worktrees"])
     sessions.only.setCurrentText("Live")
     until(lambda: "No session matches" in sessions.note.text())
-    window.bring_up(Page.TREND)
-    assert sum(map(int, column(window.trend.days, 1))) == 440
+    window.bring_up(Page.OVERVIEW)
+    window.overview.usage.group_by(Breakdown.DAY)
+    by_day = [float(cost.lstrip("<$")) for cost in column(window.overview.usage.table, 2)]
+    assert sum(by_day) == pytest.approx(18.54, abs=0.1) and "side requests" in window.overview.usage.caveats.text()
 
 
 @pytest.mark.slow
@@ -85,7 +88,7 @@ def test_a_click_on_a_rebuild_shows_its_cause_cost_advice_and_text(serve, host, 
     qtbot.mouseClick(chart.viewport(), Qt.MouseButton.LeftButton, pos=place)
     until(lambda: "+It is Tuesday." in page.detail.text.toPlainText())
     assert "system[0]" in page.detail.title.text() and "$0.03" in page.detail.title.text()
-    assert "read 0" in page.readout.text() and "between sessions" in page.detail.advice()
+    assert "read 0" in page.readout.text() and "between sessions" in page.detail.advice.text()
 
 
 @pytest.mark.slow
@@ -116,15 +119,25 @@ def test_the_chart_is_painted_to_scale_and_works_by_keyboard(dashboard, until, q
 
 
 @pytest.mark.slow
-def test_losses_are_ranked_and_lead_to_their_session(dashboard, until, qtbot):
+def test_rebuilds_are_ranked_beside_their_chart(dashboard, until, qtbot):
     write(*turns([20, 900, 900]), reply(1830, 39_000, 3000))
-    window = dashboard(4)
-    window.bring_up(Page.LOSSES)
-    assert column(window.losses.causes) == ["All causes", "Cache expired", "Unknown cause"]
-    assert set(column(window.losses.rebuilds, 1)) == {"shop: Session s1"}
-    window.losses.rebuilds.setCurrentItem(window.losses.rebuilds.topLevelItem(0))
-    qtbot.keyClick(window.losses.rebuilds, Qt.Key.Key_Return)
-    until(lambda: window.sessions.detail.isVisible() and "40,500 tokens" in window.sessions.detail.title.text())
+    page = dashboard(4).sessions
+    page.lists.setCurrentIndex(1)
+    assert column(page.rebuilds.table) == ["Cache expired", "Cache expired", "Unknown cause"]
+    until(lambda: page.detail.isVisible() and "40,500 tokens" in page.detail.title.text())
+    qtbot.keyClicks(page.rebuilds.cause, "U")
+    assert column(page.rebuilds.table) == ["Unknown cause"]
+    until(lambda: page.detail.title.text().startswith("Unknown cause"))
+
+
+@pytest.mark.slow
+def test_figures_are_never_cut_off(dashboard, until):
+    write(reply(0, 0, 190_000, hour=True, start=time.time() - 600))
+    window = dashboard(1)
+    window.resize(1360, 820)
+    table = window.sessions.list.table
+    until(lambda: column(table, 5) and column(table, 5)[0].startswith("warm for 49:"))
+    assert all(table.columnWidth(index) >= table.sizeHintForColumn(index) for index in range(1, 6))
 
 
 @pytest.mark.slow
@@ -197,7 +210,7 @@ def test_the_settings_page_covers_every_option(dashboard, until):
     assert fields.keys() == Configuration().options().keys()
     fields["parallel"].setValue(7)
     fields["drop_1m"].click()
-    fields["theme"].textActivated.emit("dark")
+    fields["theme"].activated.emit(fields["theme"].findText("Dark"))
     until(
         lambda: (
             theme.colours() == theme.DARK
@@ -208,6 +221,25 @@ def test_the_settings_page_covers_every_option(dashboard, until):
     assert window.sessions.chart.backgroundBrush().color().name() == theme.DARK.card
     cachepin("config", "parallel", "2")
     until(lambda: fields["parallel"].value() == 2)
+
+
+@pytest.mark.slow
+def test_an_option_is_shown_to_those_whom_it_concerns(dashboard, until):
+    window = dashboard(0)
+    window.bring_up(Page.SETTINGS)
+    page = window.pages[Page.SETTINGS]
+
+    def visible():
+        return {name for name in ("keep_warm", "drop_1m", "top_k") if page.fields[name].isVisible()}
+
+    assert visible() == {"keep_warm"}
+    page.show_all.click()
+    assert visible() == {"keep_warm", "drop_1m", "top_k"} and page.fields["top_k"].text() == "Automatic"
+    page.show_all.click()
+    write(reply(model="qwen3", start=time.time()))
+    until(lambda: visible() == {"keep_warm", "drop_1m"})
+    cachepin("config", "model", "tiny.gguf")
+    until(lambda: "top_k" in visible())
 
 
 @pytest.mark.slow

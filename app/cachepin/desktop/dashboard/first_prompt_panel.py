@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QComboBox, QWidget
 
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.refresher import Refresher
-from cachepin.desktop.widgets.layouts import Stretch, card, column, holding
+from cachepin.desktop.widgets.layouts import SPACE, Stretch, card, column, holding
 from cachepin.desktop.widgets.makers import label, named, show_text
 from cachepin.desktop.widgets.table import Column, Row, Table
 from cachepin.ledger.read.first_prompt_costs import read_first_prompts
@@ -37,7 +37,7 @@ class FirstPromptPanel(QWidget):
         self.parts = Table("Parts of the first prompt", _COLUMNS, nested=True)
         self.caveat = label(role="muted")
         answer = card(self.headline, self.advice, spacing=4)
-        holding(self, column(self.project, answer, Stretch(self.parts), self.caveat))
+        holding(self, column(self.project, answer, Stretch(self.parts, 1000), self.caveat, SPACE))
 
         self._refresh = Refresher(controller.jobs, self._load, self._show_projects, self.headline.setText)
         self.project.activated.connect(self._show_project)
@@ -71,7 +71,10 @@ class FirstPromptPanel(QWidget):
         advice = prompt.advice[:_MOST_ADVICE] if prompt else []
         self.headline.setText(prompt.headline if prompt else "No project on this machine has had a request yet.")
         show_text(self.advice, "\n".join(one.sentence for one in advice))
-        self.parts.show_rows(list(_rows(prompt)) if prompt else [])
+        rows = list(_rows(prompt)) if prompt else []
+        self.parts.show_rows(rows)
+        self.parts.setMaximumHeight(self.parts.height_of(len(rows)))
+        self.parts.setVisible(bool(rows))
 
 
 def _rows(prompt: FirstPrompt) -> Iterator[Row]:

@@ -44,13 +44,14 @@ def _prospect(controller: Controller, summary: Summary) -> str:
     plan = controller.plan
     totals = summary.report.totals
     if set_up and set_up.can_undo:
-        return "cachepin is set up, and nothing needs your attention."
+        return "cachepin is set up."
     if not summary.has_history:
         return "No requests yet."
     if plan is None:
         return "Looking for what you could save…"
     if plan.steps:
-        return plan.sentence
+        whole = "" if plan.is_subscriber else f" of {formatting.dollars(plan.cost_usd)}"
+        return f"You could have saved about {plan.amount(plan.saves_usd)}{whole} (simulated)."
     if totals.rebuilds and not plan.cost_usd:
         return f"{formatting.counted(totals.rebuilds, 'rebuild')} lost you {figures.lost(totals)} in this period."
     return "Nothing needs your attention."

@@ -47,9 +47,9 @@ class SettingsPage(QWidget):
         self.login.clicked.connect(actions.start_at_login)
 
         self._cards = {group: self._group_card(group) for group in words.GROUPS}
-        left = [self._cards[group] for group in (words.FOR_CLAUDE, words.FOR_OTHER_SERVERS, words.FOR_WARNINGS)]
-        right = [self._cards[group] for group in (words.FOR_THE_APP, words.FOR_THE_LOCAL_MODEL)]
-        columns = row(Stretch(column(*left, SPACE)), Stretch(column(*right, self.show_all, SPACE)))
+        left = [self._cards[group] for group in (words.FOR_CLAUDE, words.FOR_OTHER_SERVERS, words.FOR_THE_LOCAL_MODEL)]
+        right = [self._cards[group] for group in (words.FOR_WARNINGS, words.FOR_THE_APP)]
+        columns = row(Stretch(column(*left, self.show_all, SPACE)), Stretch(column(*right, SPACE)))
         holding(self, column(scrolling(columns)))
         self.show_all.toggled.connect(self._show_options)
         controller.changed.connect(self._show_options)

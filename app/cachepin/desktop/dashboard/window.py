@@ -165,7 +165,7 @@ class Dashboard(QWidget):
     def _draw_page(self) -> None:
         """Only the page in front is drawn. The others catch up when they are opened."""
         page = list(self.pages.values())[self.tabs.currentIndex()]
-        self.tabs.cornerWidget().setEnabled(isinstance(page, OverviewPage | SessionsPage))
+        self.tabs.cornerWidget().setVisible(isinstance(page, OverviewPage | SessionsPage))
         if self.summary and isinstance(page, OverviewPage | SessionsPage | SettingsPage):
             page.show_summary(self.summary)
 

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QBoxLayout, QFrame, QHBoxLayout, QLayout, QScrollA
 W = TypeVar("W", bound=QWidget)
 
 _NO_MARGINS = QMargins()
-_CARD_MARGINS = QMargins(12, 9, 12, 9)
+_CARD_MARGINS = QMargins(14, 11, 14, 11)
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ def whole_words(text: str, font: QFontMetrics, width: int) -> str:
     """As much of a text as fits, cut after a word where it has several."""
     shown = font.elidedText(text, Qt.TextElideMode.ElideRight, width)
     words, space, _ = shown.rpartition(" ")
-    return f"{words}…" if space and shown != text else shown
+    return f"{words.rstrip(' ·,')}…" if space and shown != text else shown
 
 
 def set_role(widget: QWidget, role: str) -> None:

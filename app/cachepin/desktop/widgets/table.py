@@ -109,6 +109,10 @@ class Table(QTreeWidget):
             if row != self._shown.get(row.key):
                 self._fill_item(row)
 
+    def height_of(self, rows: int) -> int:
+        self.ensurePolished()  # the theme pads the rows
+        return self.header().sizeHint().height() + rows * self.sizeHintForRow(0) + 2 * self.frameWidth()
+
     def _fill_item(self, row: Row) -> None:
         self._shown[row.key] = row
         item = self.items_by_key[row.key]

@@ -85,6 +85,11 @@ QTreeWidget, QPlainTextEdit {{ border: 1px solid {line}; border-radius: 6px; }}
 QGraphicsView {{ border: 1px solid transparent; }}
 QTreeWidget::item {{ padding: 3px 2px; }}
 QHeaderView::section {{ background: {card}; color: {muted}; border: 0; border-bottom: 1px solid {line}; padding: 5px; }}
+QScrollBar:vertical {{ background: transparent; width: 12px; }}
+QScrollBar::handle:vertical {{ background: {line}; border-radius: 4px; margin: 2px; min-height: 28px; }}
+QScrollBar::handle:vertical:hover {{ background: {uncached}; }}
+QScrollBar::add-line:vertical, QScrollBar::sub-line:vertical {{ height: 0; }}
+QScrollBar::add-page:vertical, QScrollBar::sub-page:vertical {{ background: none; }}
 QTabWidget::pane, QScrollArea {{ border: 0; }}
 QTabBar::tab {{ background: none; color: {muted}; padding: 6px 14px; border-bottom: 2px solid transparent; }}
 QTabBar[role="small"]::tab {{ padding: 0 8px 3px 8px; }}

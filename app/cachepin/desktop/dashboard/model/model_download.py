@@ -21,6 +21,8 @@ from cachepin.errors import CachepinError
 _MEGABYTE = 2**20
 _SECONDS_BETWEEN_UPDATES = 0.2  # the download reports every chunk, which would flood the GUI thread
 
+_MOST_ROWS_IN_VIEW = 9
+
 
 @dataclass(frozen=True)
 class _Progress:
@@ -46,14 +48,18 @@ class ModelDownload(QWidget):
 
         heading = label("Pick a model, or name one on Hugging Face", role="strong")
         entry = row(Stretch(self.name), self.button)
-        holding(self, column(card(heading, entry, self.progress, self.news, Stretch(self.models))))
+        holding(self, column(card(heading, entry, self.progress, self.news, self.models)))
         self.news.hide()
         self.progress.hide()
 
     def showEvent(self, event: QShowEvent) -> None:
         super().showEvent(event)
         rows = partial(_model_rows, self._controller.home.models)
-        self._controller.jobs.run(rows, self.models.show_rows, partial(show_text, self.news))
+        self._controller.jobs.run(rows, self._show_models, partial(show_text, self.news))
+
+    def _show_models(self, rows: list[Row]) -> None:
+        self.models.show_rows(rows)
+        self.models.setFixedHeight(self.models.height_of(min(len(rows), _MOST_ROWS_IN_VIEW)))
 
     def _pick(self, key: object) -> None:
         if isinstance(key, Path):

@@ -6,7 +6,7 @@ from cachepin.desktop.commands import Actions
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.dashboard.model.engine_install import EngineInstall
 from cachepin.desktop.dashboard.model.model_download import ModelDownload
-from cachepin.desktop.widgets.layouts import SPACE, Stretch, card, column, holding, row
+from cachepin.desktop.widgets.layouts import SPACE, card, column, holding, row
 from cachepin.desktop.widgets.makers import Prose, button, label, named, show_progress, show_text
 from cachepin.engine.protocol import EngineState
 from cachepin.engine.setup import install
@@ -33,7 +33,7 @@ class ModelPage(QWidget):
 
         buttons = row(self.choose, self.load, self.unload, SPACE, self.use)
         model_card = card(self.file, self.state, self.prefill, self.warnings, self.install, buttons)
-        holding(self, column(model_card, Stretch(self.download)))
+        holding(self, column(model_card, self.download, SPACE))
         controller.changed.connect(self._show_state)
         self.install.ended.connect(self._look_for_the_engine)
         self._show_state()

@@ -83,18 +83,20 @@ class PlanCard(QWidget):
             step_row.setVisible(step is not None)
             if step:
                 step_row.show_step(step, plan, controller.options)
-        self.accept.setEnabled(bool(self._ticked()) or not plan.steps)
-        if plan.steps:
-            self.heading.setText("What to do, by a replay of your last 30 days")
-            self.accept.setText("Take this step" if len(self._ticked()) == 1 else "Take these steps")
+        ticked = self._ticked()
+        self.heading.setText("What to do, by a replay of your last 30 days" if plan.steps else "Set up cachepin")
+        self.accept.setEnabled(bool(ticked) or not set_up.can_undo)
+        if ticked or set_up.can_undo:
+            self.accept.setText("Take this step" if len(ticked) == 1 else "Take these steps")
         else:
-            self.heading.setText("Set up cachepin")
             self.accept.setText("Fix Claude Code cache")
         show_text(self.notes, " ".join(self._notes(plan)))
 
     def _notes(self, plan: Plan) -> list[str]:
         if not plan.steps:
             return [_ABOUT_THE_PLAIN_FIX, *([plan.sentence] if plan.cost_usd else []), *plan.notes]
+        if not self._ticked():
+            return [_ABOUT_THE_PLAIN_FIX, *plan.notes]
         notes = ["It also mends Claude Code's settings and adds the companion. Undo takes it all back."]
         if self._ticked() & _STEPS_THAT_SEND_REQUESTS and not self._pays_per_token:
             notes.append(SUBSCRIPTION_TERMS)

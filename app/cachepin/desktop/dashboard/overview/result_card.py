@@ -1,12 +1,13 @@
 """What the click has changed, and later what that has saved."""
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 
-from cachepin.claude_code.changes.proposal import Proposal
+from cachepin.claude_code.changes.proposal import Change, Proposal
 from cachepin.desktop.commands import Actions
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.dashboard.summary import Summary
-from cachepin.desktop.widgets.layouts import Stretch, card, column, holding, row
+from cachepin.desktop.widgets.layouts import SPACE, Stretch, card, column, holding, row
 from cachepin.desktop.widgets.makers import Prose, button, label, show_text
 
 
@@ -19,16 +20,24 @@ class ResultCard(QWidget):
         """The last one in this window, until it is undone."""
         self._was_set_up = False
         self.heading = label(role="heading")
-        self.changes = Prose()
+        self._changes_column = column(spacing=6)
+        self.changes = holding(QWidget(), self._changes_column)
+        self.switched_on = label()
         self.receipts = Prose()
         self.notes = Prose(role="muted")
         self.undo = button("Undo", actions.undo)
-        holding(self, column(card(row(Stretch(self.heading), self.undo), self.changes, self.receipts, self.notes)))
+        heading = row(Stretch(self.heading), self.undo)
+        holding(self, column(card(heading, self.changes, self.switched_on, self.receipts, self.notes)))
         controller.changed.connect(self._show)
         self._show()
 
     def show_click(self, click: Proposal) -> None:
         self._click = click
+        for old in self.changes.findChildren(QWidget, options=Qt.FindChildOption.FindDirectChildrenOnly):
+            old.hide()
+            old.deleteLater()
+        for change in click.changes:
+            self._changes_column.addWidget(_change_row(change))
         self._show()
 
     def show_summary(self, summary: Summary) -> None:
@@ -45,6 +54,7 @@ class ResultCard(QWidget):
         self.setVisible(is_set_up or self._click is not None or bool(receipts))
         self.undo.setVisible(is_set_up)
         show_text(self.receipts, "\n".join(receipts))
+        self.changes.setVisible(bool(self._click and self._click.changes))
         if self._click:
             self._show_changes(self._click)
         else:
@@ -52,7 +62,7 @@ class ResultCard(QWidget):
 
     def _show_changes(self, click: Proposal) -> None:
         self.heading.setText("What changed" if click.changes else "Nothing to change")
-        show_text(self.changes, "\n".join(f"✓  {change.title}. {change.gain}" for change in click.changes))
+        self.switched_on.hide()
         notes = list(click.notes)
         if not click.changes and not click.leaves_something_out:
             notes.insert(0, "No setting would gain you anything, so none was changed.")
@@ -67,6 +77,14 @@ class ResultCard(QWidget):
             "Loading tools and skills on demand": options["lean_prompt"],
         }
         self.heading.setText("What cachepin does for you" if is_set_up else "What cachepin has saved")
-        show_text(self.changes, "     ".join(f"✓ {title}" for title, on in is_on.items() if on))
+        show_text(self.switched_on, "     ".join(f"✓ {title}" for title, on in is_on.items() if on))
         comparison = self._summary.before_and_after if self._summary else None
-        show_text(self.notes, " ".join(comparison.lines) if comparison else "")
+        set_up = self._controller.pulse.set_up
+        limitations = set_up.companion_notes if set_up and is_set_up else []
+        lines = comparison.lines if comparison and comparison.after.requests else []
+        show_text(self.notes, " ".join([*limitations, *lines]) or "What it saves will be shown here.")
+
+
+def _change_row(change: Change) -> QWidget:
+    words = column(Prose(change.title), Prose(f"Gain: {change.gain}", role="muted"), spacing=0)
+    return holding(QWidget(), row(column(label("✓", role="strong", wrap=False), SPACE), Stretch(words)))

@@ -13,7 +13,7 @@ from cachepin.pricing import formatting
 
 _COLUMNS = (
     Column(""),
-    Column("", 10),
+    Column("", 14),
     Column("Cost", 7, figures=True),
     Column("Share", 5, figures=True),
     Column("Hit ratio", 7, figures=True),
@@ -73,6 +73,5 @@ class ShareTable(Table):
             self.setColumnHidden(column, not any(row.cells[column] for row in rows))
         self.set_title(_USED_COLUMN, used_title)
         self.show_rows(rows)
-        rows_height = min(len(rows), _MOST_ROWS_IN_VIEW) * self.sizeHintForRow(0)
-        self.setFixedHeight(self.header().sizeHint().height() + rows_height + 2 * self.frameWidth())
+        self.setFixedHeight(self.height_of(min(len(rows), _MOST_ROWS_IN_VIEW)))
         self.viewport().update()

@@ -19,7 +19,7 @@ from cachepin.usage.cost_parts import Measure
 from cachepin.usage.groups import Grouping
 from cachepin.usage.totals import Totals
 
-_LOWEST_PLOT = 120
+_PLOT_HEIGHT = 180
 _LOST = LegendEntry("■", "Lost to rebuilds", lambda theme: theme.loss)
 
 
@@ -35,13 +35,13 @@ class UsageCard(QWidget):
             self.breakdowns.addTab(breakdown.label)
         self.table = ShareTable()
         self.days = DayPlot()
-        self.days.setMinimumHeight(_LOWEST_PLOT)
-        self.days.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
+        self.days.setFixedHeight(_PLOT_HEIGHT)
+        self.days.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.legend = Legend()
         self.caveats = Prose(role="muted")
 
         table = column(self.breakdowns, self.table, SPACE, spacing=0)
-        plot = column(self.legend, Stretch(self.days), spacing=0)
+        plot = column(self.legend, self.days, SPACE, spacing=4)
         self._evidence = holding(QWidget(), row(Stretch(table, 5), Stretch(plot, 3), spacing=18))
         heading = row(self.total, Stretch(self.details), spacing=12)
         holding(self, column(card(heading, self._evidence, self.caveats, spacing=8)))
@@ -59,12 +59,18 @@ class UsageCard(QWidget):
         self.details.setText(" · ".join(_details(summary)) if totals.requests else "")
         show_text(self.caveats, _caveats(summary))
         self._evidence.setVisible(totals.requests > 0)
-        self.breakdowns.setTabVisible(list(Breakdown).index(Breakdown.CAUSE), bool(summary.causes))
-        self.breakdowns.setTabVisible(list(Breakdown).index(Breakdown.SOURCE), len(summary.sources) > 1)
+        self._offer(Breakdown.CAUSE, bool(summary.causes))
+        self._offer(Breakdown.SOURCE, len(summary.sources) > 1)
         by_day = LegendEntry("■", f"{summary.measured} by day", lambda theme: theme.bar)
         self.legend.show_entries([by_day, _LOST] if totals.rebuilds else [by_day])
         self.days.show_days(summary.groups[Grouping.DAY], summary.days, summary.report.measure)
         self._show_table()
+
+    def _offer(self, breakdown: Breakdown, is_of_use: bool) -> None:
+        index = list(Breakdown).index(breakdown)
+        if self.breakdowns.isTabVisible(index) != is_of_use:  # a call that changes nothing cancels Qt's new layout
+            self.breakdowns.setTabVisible(index, is_of_use)
+            self.breakdowns.updateGeometry()
 
     def _show_table(self) -> None:
         if self._summary:

@@ -201,6 +201,5 @@ def _legend_entries(view: SessionView) -> list[LegendEntry]:
         LegendEntry("▼", Mark.REBUILD.label, lambda theme: theme.loss),
         LegendEntry("◆", Mark.COMPACTION.label, lambda theme: theme.good),
         LegendEntry("▪", Mark.REFRESH.label, lambda theme: theme.text),
-        LegendEntry("┆", "Idle", lambda theme: theme.muted),
     ]
     return entries
