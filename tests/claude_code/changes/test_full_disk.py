@@ -74,7 +74,7 @@ class Filler:
 
 
 def at_each_step(server, kind):
-    disks = [Disk(Path.home())]
+    disks = [Disk(Path.home(), "8m")]  # the ledger's journal alone grows to 4 MB
     os.environ["CACHEPIN_HOME"] = str(Path.home() / "cachepin")
     claude_folder().mkdir()
     path = claude_folder() / "settings.json"
@@ -110,7 +110,9 @@ def at_each_step(server, kind):
         if not has_filled:
             break
     for step in itertools.count():
-        assert filler.run(-1, *FIX)[0] == 0 and path.read_bytes() == new
+        code, errors, _ = filler.run(-1, *FIX)
+        assert code == 0, errors
+        assert path.read_bytes() == new
         code, errors, has_filled = filler.run(step, "undo")
         check("undo", code, errors, old)
         if not has_filled:
