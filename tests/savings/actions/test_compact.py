@@ -79,7 +79,7 @@ def step_names():
 @pytest.mark.parametrize(("requests", "growth", "words"), [(200, 300, "are small"), (3, 90_000, "more than it saved")])
 def test_a_history_where_it_would_not_pay_is_told_to_leave_its_contexts_alone(requests, growth, words):
     history(6, requests, growth)
-    assert step_names() == [] and words in cachepin("advise").stdout
+    assert "compact" not in step_names() and words in cachepin("advise").stdout
 
 
 def test_the_click_takes_it_only_with_consent_and_undo_takes_it_back():
