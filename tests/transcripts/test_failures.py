@@ -21,6 +21,7 @@ def read(one):
     ("text", "window", "minutes"),
     [
         ("You've hit your session limit · resets 11:30pm (UTC)", "five_hour", 140),
+        ("You've hit your 5-hour limit · resets 12:30am (Europe/Berlin)", "five_hour", 140),
         ("You've hit your limit · resets 1am (Europe/Berlin)", "five_hour", 170),
         ("You've hit your limit · resets 12am (UTC)", "five_hour", 170),
         ("You've hit your limit · resets 12pm (UTC)", "seven_day", 890),

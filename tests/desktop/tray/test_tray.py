@@ -184,19 +184,27 @@ def test_a_fix_or_undo_from_the_command_line_wakes_the_trays_long_poll(desktop, 
 
 
 @pytest.mark.slow
-def test_the_click_offers_keep_warm_with_the_gain_from_this_history(desktop, answer, until):
-    write(*turns(([20] * 6 + [400]) * 30, start=time.time() - 86400, version="2.1.358", model="claude-opus-5-6"))
-    entries(desktop())["Fix Claude Code cache"].trigger()
-    assert "refreshes for $" in answer("Keep them warm")
-    until(lambda: cachepin_json("config")["keep_warm"])
+def test_the_menu_offers_the_plan_with_the_gain_from_this_history(desktop, answer, until):
+    rows = turns(([20] * 6 + [400]) * 30, start=time.time() - 86400, version="2.1.358", model="claude-opus-5-6")
+    write({"type": "api-request-route", "credential": "key", "sessionId": "s1"}, *rows)
+    app = desktop()
+    until(lambda: app.controller.plan and app.controller.plan.steps)
+    assert [(step.name, step.value) for step in app.controller.plan.steps] == [("lifetime", "1h")]
+    entries(app)["See and take the steps…"].trigger()
+    assert "$" in answer("Make the changes")
+    answer("Close")
+    assert json.loads((claude_folder() / "settings.json").read_text())["promptCacheTtl"] == "1h"
 
 
 @pytest.mark.slow
 def test_a_second_click_shows_its_changes_before_it_makes_them(desktop, answer, until):
     rows = turns(([20] * 6 + [400]) * 30, start=time.time() - 86400, version="2.1.358", model="claude-opus-5-6")
     write({"type": "api-request-route", "credential": "key", "sessionId": "s1"}, *rows)
-    entries(desktop())["Fix Claude Code cache"].trigger()
-    answer("Keep them warm")
+    app = desktop()
+    entries(app)["Fix Claude Code cache"].trigger()
+    answer("Close")
+    cachepin("config", "keep_warm", "on")
+    entries(app)["Fix Claude Code cache"].trigger()
     until(lambda: any(dialog.accessibleName() == "Make these changes?" for dialog in open_dialogs))
     path = claude_folder() / "settings.json"
     assert json.loads(path.read_text())["promptCacheTtl"] == "1h"
