@@ -1,4 +1,7 @@
-"""Everything that a menu or a button starts."""
+"""Everything that a menu or a button starts.
+
+The operations are imported when they are first used, which keeps them out of an idle tray.
+"""
 
 import os
 from collections.abc import Callable
@@ -10,18 +13,12 @@ from typing import TypeVar
 from PySide6.QtWidgets import QApplication, QFileDialog
 
 from cachepin.claude_code.changes.proposal import FixOptions, Proposal
-from cachepin.claude_code.changes.undo import Undone
 from cachepin.claude_code.hook import own_command
 from cachepin.config.option_words import SUBSCRIPTION_TERMS
 from cachepin.control.launch import change_options, ensure_service
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.widgets.dialogs import show_coming_changes, show_proposal, tell
 from cachepin.login import start_at_login
-from cachepin.operations import fix, local_model, undo
-from cachepin.operations.catch_up import catch_up
-from cachepin.operations.clear import clear_prompt_text
-from cachepin.operations.diagnostics import diagnostics
-from cachepin.operations.status_line import install_status_line
 from cachepin.pricing import formatting
 from cachepin.savings.steps import StepName
 from cachepin.servers.server import Answers
@@ -56,6 +53,9 @@ class Actions:
         self._propose(FixOptions(steps=steps), partial(self._ask_or_apply, show_result, False))
 
     def _propose(self, options: FixOptions, then: Callable[[FixOptions, Proposal], object]) -> None:
+        from cachepin.operations import fix
+        from cachepin.operations.catch_up import catch_up
+
         def proposal() -> Proposal:
             catch_up(self._home)
             return fix.propose_fix(self._home, None, options)
@@ -65,6 +65,8 @@ class Actions:
     def _ask_or_apply(
         self, show_result: Callable[[Proposal], object], needs_consent: bool, options: FixOptions, proposal: Proposal
     ) -> None:
+        from cachepin.operations import fix
+
         apply = partial(self._run, partial(fix.apply_fix, self._home, None, options), show_result)
         if proposal.must_ask_who_answers:
             go_on = partial(self._ask_or_apply, show_result, needs_consent)
@@ -105,6 +107,8 @@ class Actions:
         tell(f"Compact “{title}”?", text, {"Compact it": compact})
 
     def install_status_line(self) -> None:
+        from cachepin.operations.status_line import install_status_line
+
         self._run(partial(install_status_line, self._home), self._show_proposal)
 
     def add_claude_folder(self) -> None:
@@ -113,18 +117,25 @@ class Actions:
             self.set_option("claude_folders", os.pathsep.join([self._controller.options["claude_folders"], folder]))
 
     def undo(self) -> None:
+        from cachepin.claude_code.changes.undo import Undone
+        from cachepin.operations import undo
+
         def show(undone: Undone) -> None:
             tell("Undone" if undone.restored else "Nothing was changed", "\n".join(undone.lines))
 
         self._run(partial(undo.undo_fixes, self._home), show)
 
     def undo_and_quit(self) -> None:
+        from cachepin.operations import undo
+
         self._run(partial(undo.undo_fixes, self._home), lambda _: QApplication.exit())
 
     def set_option(self, name: str, value: object) -> None:
         self._run(partial(change_options, self._home, {name: value}))
 
     def toggle(self, name: str, on: bool) -> None:
+        from cachepin.operations import fix
+
         if name == "pin_stamp" and self._controller.claude_answers:
             if on:
                 self._run(partial(fix.propose_stamp_switch, self._home), self._switch_stamp_off)
@@ -138,6 +149,8 @@ class Actions:
             self.set_option(name, on)
 
     def _switch_stamp_off(self, proposal: Proposal) -> None:
+        from cachepin.operations import fix
+
         apply = partial(self._run, partial(fix.carry_out, self._home, proposal), self._show_proposal)
         if proposal.warning:
             tell("This may break auto mode", proposal.warning, {"Switch the stamp off anyway": apply})
@@ -151,6 +164,8 @@ class Actions:
         self._run(partial(start_at_login, on, own_command()))
 
     def copy_diagnostics(self) -> None:
+        from cachepin.operations.diagnostics import diagnostics
+
         def copy(text: str) -> None:
             QApplication.clipboard().setText(text)
             tell("Diagnostics copied", "They hold no key and no prompt text.")
@@ -158,22 +173,30 @@ class Actions:
         self._run(partial(diagnostics, self._home), copy)
 
     def clear_prompt_text(self) -> None:
+        from cachepin.operations.clear import clear_prompt_text
+
         self._run(
             partial(clear_prompt_text, self._home),
             lambda _: tell("Deleted", "cachepin's files now hold no prompt text."),
         )
 
     def choose_model(self) -> None:
+        from cachepin.operations import local_model
+
         path, _ = QFileDialog.getOpenFileName(None, "Choose a model", "", "GGUF models (*.gguf)")
         if path:
             self._run(partial(local_model.choose_model, self._home, Path(path)))
 
     def load_model(self) -> None:
+        from cachepin.operations import local_model
+
         self._run(partial(local_model.load_model, self._home))
 
     def unload_model(self) -> None:
         self._run(lambda: ensure_service(self._home).engine("unload"))
 
     def use_local_model(self) -> None:
+        from cachepin.operations import local_model
+
         use = partial(self._run, partial(local_model.use_local_model, self._home, None), self._show_proposal)
         tell("Send plain claude to the local model?", local_model.AUTO_MODE, {"Use the local model": use})
