@@ -7,7 +7,7 @@ from datetime import date
 
 import pytest
 from PySide6.QtCore import QDate, Qt
-from PySide6.QtWidgets import QLabel
+from PySide6.QtWidgets import QLabel, QPushButton
 
 from cachepin.config.paths import Home, claude_folder
 from cachepin.desktop.dashboard.overview.breakdown import Breakdown
@@ -193,6 +193,22 @@ def test_with_no_history(overview, click_the_button, until):
     assert not live.keep_warm.isVisible() and not live.compact.isVisible()  # it has no companion
     live.open.click()
     until(lambda: window.sessions.chart.isVisible() and window.sessions.chart.view.id == "s1")
+
+
+def test_a_live_sessions_button_asks_and_then_goes_to_the_service(desktop, until):
+    write(prompt("Mend it", start=time.time()), reply(0, 0, 200_000, start=time.time()))
+    app = desktop()
+    live = app.open_dashboard().overview.live.rows[0]
+    (session,) = until(lambda: app.controller.pulse.live_sessions)
+    live.show_session(session._replace(can_keep_warm=True, can_compact=True), time.time())
+    assert live.keep_warm.isVisible() and live.compact.isVisible()
+
+    live.compact.click()
+    (question,) = open_dialogs
+    assert question.accessibleName() == "Compact “Mend it”?"
+    question.findChildren(QPushButton)[0].click()
+    (refusal,) = until(lambda: [one for one in open_dialogs if one.accessibleName() == "That did not work"])
+    assert "companion" in shown(refusal)  # which this session does not have
 
 
 def test_the_last_seven_days_are_those_of_the_commands(overview):

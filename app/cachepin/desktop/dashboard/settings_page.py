@@ -109,6 +109,7 @@ class SettingsPage(QWidget):
         number.setSpecialValueText(words.LOWEST_VALUE_WORDS.get(name, ""))
         number.setPrefix("$" if name.endswith("_usd") else "")
         number.setSuffix(f" {words.UNITS[name]}" if name in words.UNITS else "")
+        number.setGroupSeparatorShown(name in words.UNITS)
         number.setKeyboardTracking(False)  # or each digit would be saved as it is typed
         number.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         number.valueChanged.connect(lambda value: change(value if number.decimals() else int(value)))

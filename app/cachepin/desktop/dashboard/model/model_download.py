@@ -20,7 +20,6 @@ from cachepin.errors import CachepinError
 
 _MEGABYTE = 2**20
 _SECONDS_BETWEEN_UPDATES = 0.2  # the download reports every chunk, which would flood the GUI thread
-
 _MOST_ROWS_IN_VIEW = 9
 
 

@@ -34,7 +34,7 @@ class DayPlot(ThemedPlot):
         self.setMouseEnabled(x=False, y=False)
         self.getAxis("left").setStyle(maxTickLevel=0, tickLength=0)
         self.getAxis("left").enableAutoSIPrefix(False)
-        self.getAxis("bottom").setStyle(hideOverlappingLabels=False)  # or the first day's is dropped at the edge
+        self.getAxis("bottom").setStyle(hideOverlappingLabels=False, tickLength=0, tickTextOffset=5)
         self.viewport().setCursor(Qt.CursorShape.PointingHandCursor)
         self.scene().sigMouseClicked.connect(lambda event: self._clicked(event.scenePos()))
 

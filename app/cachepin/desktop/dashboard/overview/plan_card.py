@@ -9,6 +9,7 @@ from cachepin.config.option_words import SUBSCRIPTION_TERMS
 from cachepin.desktop.controller import Controller
 from cachepin.desktop.widgets.layouts import SPACE, Stretch, card, column, holding, row
 from cachepin.desktop.widgets.makers import Prose, button, label, named, show_text
+from cachepin.operations.set_up import SetUp
 from cachepin.pricing import formatting
 from cachepin.savings.steps import Plan, Step, StepName
 
@@ -49,7 +50,7 @@ class PlanCard(QWidget):
         self.heading = label(role="heading")
         self.steps = {name: StepRow(name) for name in StepName}
         self.notes = Prose(role="muted")
-        self.accept = button("", lambda: take_steps(self._ticked()), role="primary")
+        self.accept = button("Take these steps", lambda: take_steps(self._ticked()), role="primary")
         for step in self.steps.values():
             step.tick.toggled.connect(self.show_plan)
         last_line = row(column(self.accept, SPACE), Stretch(self.notes), spacing=12)
@@ -90,9 +91,9 @@ class PlanCard(QWidget):
             self.accept.setText("Take this step" if len(ticked) == 1 else "Take these steps")
         else:
             self.accept.setText("Fix Claude Code cache")
-        show_text(self.notes, " ".join(self._notes(plan)))
+        show_text(self.notes, " ".join(self._notes(plan, set_up)))
 
-    def _notes(self, plan: Plan) -> list[str]:
+    def _notes(self, plan: Plan, set_up: SetUp) -> list[str]:
         if not plan.steps:
             return [_ABOUT_THE_PLAIN_FIX, *([plan.sentence] if plan.cost_usd else []), *plan.notes]
         if not self._ticked():
@@ -100,7 +101,7 @@ class PlanCard(QWidget):
         notes = ["It also mends Claude Code's settings and adds the companion. Undo takes it all back."]
         if self._ticked() & _STEPS_THAT_SEND_REQUESTS and not self._pays_per_token:
             notes.append(SUBSCRIPTION_TERMS)
-        return [*notes, *plan.notes]
+        return [*notes, *set_up.companion_notes, *plan.notes]
 
 
 def _amount(usd: float, plan: Plan) -> str:
