@@ -208,7 +208,7 @@ def test_a_live_sessions_button_asks_and_then_goes_to_the_service(desktop, until
     assert question.accessibleName() == "Compact “Mend it”?"
     question.findChildren(QPushButton)[0].click()
     (refusal,) = until(lambda: [one for one in open_dialogs if one.accessibleName() == "That did not work"])
-    assert "companion" in shown(refusal)  # which this session does not have
+    assert "Type /compact in it" in shown(refusal)  # since it has no companion
 
 
 def test_the_last_seven_days_are_those_of_the_commands(overview):

@@ -23,7 +23,8 @@ _ABOUT_THE_PLAIN_FIX = (
 class StepRow(QWidget):
     def __init__(self, name: StepName) -> None:
         super().__init__()
-        self.tick = named(QCheckBox(checked=True), name.replace("_", " "))
+        self.tick = named(QCheckBox(), name.replace("_", " "))
+        self.tick.setChecked(True)
         self.tick.setEnabled(name is not StepName.LIFETIME)  # every fix chooses the better lifetime
         self.title = label()
         self.terms = label(role="muted")
