@@ -57,8 +57,8 @@ class SetUp:
         if self.routing.is_anthropic and not self.routed:  # which is only the default: an alias may name another
             others = ", ".join(self.others_in_use[:_MOST_OTHERS])
             besides = f" Your sessions have also used {others}." if others else ""
-            return f"Plain `claude` talks to {self.routing.label}.{besides}"
-        return f"Claude Code talks to {self.routing.label}, {'through cachepin' if self.routed else 'directly'}."
+            return f"Claude Code uses {self.routing.label}.{besides}"
+        return f"Claude Code uses {self.routing.label}, {'through cachepin' if self.routed else 'directly'}."
 
 
 def read_set_up(home: Home, ledger: LedgerReader | None, project: Path | None) -> SetUp:

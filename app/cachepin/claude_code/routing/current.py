@@ -151,7 +151,7 @@ def _evidence(
 
 def obstacle_to_routing(settings: Settings, routing: Routing) -> str | None:
     if routing.cloud:
-        return f"Claude Code talks to {routing.cloud} in a protocol that cachepin does not relay."
+        return f"Claude Code uses {routing.cloud}, in a protocol that cachepin does not relay."
     policies = {name: settings.setting(name) for name in _PROVIDER_POLICIES}
     for name, found in {variables.BASE_URL: routing.named, **policies}.items():
         if found and found.managed:
