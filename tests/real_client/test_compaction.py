@@ -1,7 +1,6 @@
 """Compaction with the real client in a terminal, against a simulator whose five minutes last one."""
 
 import json
-import threading
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,8 +12,7 @@ from cachepin.config.stores.price_list import CurrentPrices
 from cachepin.config.stores.spending import load_spending
 from cachepin.ledger.days import day_of
 from cachepin.pricing.rates import Tariff, tier_of
-from cachepin.simulator.replies import say, think
-from tests.support.bodies import filler
+from tests.support.agent import Agent, work
 from tests.support.processes import cachepin_json, wait_until
 from tests.support.terminal import interactive
 from tests.support.warm import shell, warm_setting
@@ -24,41 +22,6 @@ OFFER = "cachepin can compact this conversation"
 NOTICE = "cachepin compacts in 10 seconds"
 FIRST_RULE = "Never touch the café's folder <b>."
 SECOND_RULE = "Ask before you push."
-
-
-class Agent:
-    """Gives the planned replies, and then ends the turn with a number that the screen can be watched for."""
-
-    def __init__(self):
-        self.planned = []
-        self.turns = 0
-        self.summaries = 0
-        self.may_summarize = threading.Event()
-        self.may_summarize.set()
-        self.requests = []
-
-    def __call__(self, body):
-        if not body.get("tools"):
-            return [say("A title")]
-        if "<summary>" in json.dumps(body["messages"][-2:]):
-            self.summaries += 1
-            self.may_summarize.wait(60)
-            return [say(f"<summary>{filler('gist', 2000)}</summary>")]
-        self.requests.append(json.dumps(body["messages"], ensure_ascii=False))
-        if self.planned:
-            return self.planned.pop(0)
-        self.turns += 1
-        return [think("Hm."), say(f"Turn {self.turns} is over.")]
-
-    def turn(self, terminal, prompt, *planned):
-        self.planned += planned
-        number = self.turns + 1
-        terminal.send(prompt)
-        terminal.shows(f"Turn {number} is over.")
-
-
-def work(tokens):
-    return [think(filler("thought", tokens)), shell("true")]
 
 
 @contextmanager

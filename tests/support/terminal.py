@@ -28,7 +28,10 @@ class Terminal:
         return " ".join(self.tmux("capture-pane", "-p").split())
 
     def shows(self, text, seconds=60):
-        wait_until(lambda: text in self.screen, seconds)
+        try:
+            wait_until(lambda: text in self.screen, seconds)
+        except AssertionError:
+            raise AssertionError(f"{text!r} never came:\n{self.tmux('capture-pane', '-p')}") from None
 
     def send(self, text):
         self.tmux("send-keys", "-l", text)

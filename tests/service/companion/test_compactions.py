@@ -1,51 +1,20 @@
 """When the service offers or orders a compaction, and when it stops."""
 
 import json
-from collections import defaultdict
 
-import msgspec
 import pytest
 
 from cachepin.claude_code.settings.combined import Settings
 from cachepin.claude_code.settings.own_compaction import what_switches_compaction_off
-from cachepin.config.configuration import change_configuration
 from cachepin.config.paths import claude_folder
 from cachepin.config.stores.pauses import load_pauses
 from cachepin.config.stores.spending import load_spending
-from cachepin.operations.catch_up import catch_up
 from cachepin.service.companion import brake
-from cachepin.service.companion.handler import CompanionHandler
-from cachepin.service.companion.protocol import PROTOCOL
-from cachepin.service.options import LiveOptions
-from cachepin.service.status_feed import StatusFeed
 from tests.support.client import write_settings
-from tests.support.reports import call, report, usage
+from tests.support.companion import ANNOUNCED, Service
+from tests.support.reports import usage
 
-ANNOUNCED = {"noticeShownMs": 10_000}
 ACCEPTED = {"wasAccepted": True}
-
-
-class Service:
-    def __init__(self, home, compact="auto", **options):
-        change_configuration(home, {"compact": compact, **options})
-        catch_up(home)
-        self.recorded = []
-        feed = StatusFeed()
-        options = LiveOptions(home, {}, feed)
-        self.handler = CompanionHandler(home, 1, options, feed, defaultdict(dict), self.recorded.append)
-
-    def hear(self, told):
-        return self.handler.hear(PROTOCOL, msgspec.json.encode(told))
-
-    def after_a_turn(self, readiness=ANNOUNCED, *, step=(), settled=0, **fields):
-        last = call(**{"ago": 30, "usage": usage(250_000), **dict(step)})
-        conversation = {"agent": last["agent"], "last": last, "firstTokens": 30_000, "settledTokens": settled}
-        fields = {"interactive": True, "idle": True, "readiness": readiness, **fields}
-        return self.hear(report(conversations=[conversation], **fields))
-
-    def compact(self, **outcome):
-        order = self.after_a_turn().order_id
-        self.hear(report(calls=[call(0, kind="compaction", id=order, **outcome)]))
 
 
 def test_an_automatic_one_is_announced_first(home):
