@@ -7,9 +7,9 @@ import time
 import pytest
 from starlette.responses import JSONResponse
 
+from cachepin.config.configuration import change_configuration
 from cachepin.config.stores.spending import load_spending
 from cachepin.simulator.replies import use_tool
-from tests.support.bodies import filler
 from tests.support.client import claude
 from tests.support.processes import cachepin, cachepin_json, wait_until
 from tests.support.terminal import interactive
@@ -23,6 +23,11 @@ FAST = 20
 GUARD = ("--managed-settings", json.dumps({"permissions": {"deny": ["WebFetch"]}}))
 PAST_THE_LIFETIME = 360 // SPEED
 LONG_TOOL = (shell("true"), shell("true"), shell(f"python -c 'import time; time.sleep({PAST_THE_LIFETIME})'"))
+
+
+@pytest.fixture(autouse=True)
+def line_in_every_session(home):
+    change_configuration(home, {"session_line_above": 0})
 
 
 @pytest.mark.parametrize("consent", [False, True])
@@ -53,9 +58,9 @@ def test_an_interactive_cache_survives_an_idle_gap(home, consent):
         interactive(url=simulator.url) as terminal,
     ):
         terminal.send("Hello there.")
-        terminal.shows("a lapse would rebuild")
+        terminal.shows("tokens of context")
         time.sleep(PAST_THE_LIFETIME)
-        assert ("cache lapsed" in terminal.screen) == (not consent)
+        assert ("cache expired" in terminal.screen) == (not consent)
         terminal.send("Hello again.")
         wait_until(lambda: len(turns_of(simulator)) == 2)
         wait_until(lambda: cachepin_json("report")["totals"]["requests"] == len(simulator.calls))  # titles too
@@ -70,12 +75,12 @@ def test_nothing_is_refreshed_once_the_prefix_is_given_up(home, command):
         interactive(url=simulator.url) as terminal,
     ):
         terminal.send("Hello there.")
-        terminal.shows("a lapse would rebuild")
+        terminal.shows("tokens of context")
         terminal.send(command)
         time.sleep(1)
         terminal.tmux("send-keys", "Enter")  # the switch of model asks first
         time.sleep(360 / FAST)
-        assert "a lapse would rebuild" not in terminal.screen
+        assert "tokens of context" not in terminal.screen
     assert not [call for call in refreshes(simulator) if call.body.get("tools")]
 
 
@@ -114,7 +119,7 @@ def test_a_refresh_that_fails_is_never_sent_twice_and_the_user_is_told(home, hos
     ):
         terminal.send("Hello there.")
         terminal.shows("guard hides requests" if guarded else "short pause", seconds=2 * PAST_THE_LIFETIME)
-        terminal.shows("cache lapsed", seconds=2 * PAST_THE_LIFETIME)
+        terminal.shows("cache expired", seconds=2 * PAST_THE_LIFETIME)
         assert ("organisation's guard" in cachepin("status").stdout) == guarded
     assert len(sent) == (0 if guarded else 1)
 
@@ -157,7 +162,7 @@ def test_a_refresh_that_could_not_work_is_not_sent(home, flags, reason):
     ):
         terminal.send("Hello there.")
         terminal.shows(reason)
-        terminal.shows("cache lapsed")
+        terminal.shows("cache expired")
     assert not refreshes(simulator) and not home.spending.exists()
 
 
@@ -210,21 +215,3 @@ def test_a_clouds_cache_is_kept_warm_too(home, host):
         vertex["ANTHROPIC_VERTEX_BASE_URL"] = host(in_front_of(simulator, as_vertex))
         claude("2.1.358", "Work.", "--model", "claude-opus-5-6", ANTHROPIC_VERTEX_PROJECT_ID="shop", **vertex)
     assert share_read(turns_of(simulator)) > 0.95 and load_spending(home).spent_usd
-
-
-def test_a_prompt_that_would_rebuild_a_large_lapsed_cache_is_held_once(home):
-    cachepin("config", "hold_lapsed_prompt", "on")
-    rules = home.root.parent / "rules.txt"
-    rules.write_text(filler("rule", 60_000))
-    with (
-        warm_setting(home, script_of(), consent=False, speed=60) as simulator,
-        interactive("--append-system-prompt-file", str(rules), url=simulator.url) as terminal,
-    ):
-        terminal.send("Hello there.")
-        terminal.shows("cache lapsed")
-        terminal.send("Hello again.")
-        terminal.shows("cachepin held this prompt once")
-        assert len(turns_of(simulator)) == 1 and "/compact" in terminal.screen
-        terminal.tmux("send-keys", "Enter")
-        wait_until(lambda: len(turns_of(simulator)) == 2)
-    assert not any(map(is_refresh, (call.body for call in simulator.calls)))

@@ -16,7 +16,7 @@ def call(ago=272, *, kind="step", agent="main", model=MODEL, status=200, origin=
     started = (time.time() - ago) * 1000
     send = {"origin": origin, "routed": False, "model": model, "status": status, "requestId": request_id}
     send |= fields.pop("sent", {})
-    fields = {"id": uuid.uuid4().hex, "send": send, "usage": usage(), **fields}
+    fields = {"id": uuid.uuid4().hex, "send": send, "usage": usage(), "stopReason": "end_turn", **fields}
     times = {"startedAt": started, "endedAt": started + 1000}
     return {"kind": kind, "agent": agent, **times, "model": model, **fields}
 

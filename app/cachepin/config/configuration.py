@@ -36,6 +36,8 @@ class Configuration(msgspec.Struct, frozen=True, kw_only=True):
     compact_daily_usd: Annotated[float, msgspec.Meta(ge=0, le=10**4)] = 25
     lean_prompt: bool = False
     session_line: bool = True
+    session_line_above: Annotated[int, msgspec.Meta(ge=0, le=10**7)] = 100_000
+    warn_before_rebuild: bool = True
     hold_lapsed_prompt: bool = False
     record_bodies: bool = False
     notify_rebuilds: bool = True

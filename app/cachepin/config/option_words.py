@@ -30,7 +30,9 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
             "At list prices.",
         ),
         "lean_prompt": ("Load unused tools and skills on demand", "From the next new session on."),
-        "session_line": ("Show the cache's time left in the session", ""),
+        "session_line": ("Show a line in large sessions", "With the context and the cache's time left."),
+        "session_line_above": ("Show that line above", "It is also shown near a limit."),
+        "warn_before_rebuild": ("Show the price before a rebuild", "On a resume, /model and /fast."),
         "hold_lapsed_prompt": (
             "Hold a prompt that would rebuild",
             "Once, for an expired cache of 50,000 tokens or more.",

@@ -74,6 +74,10 @@ class ServiceClient:
     def keep_warm(self, session: str) -> None:
         self.call("POST", "keep-warm", Status, session)
 
+    def compact(self, session: str) -> None:
+        """Consent to one compaction, which begins within seconds. Raises CachepinError with the reason if it cannot."""
+        self.call("POST", "compact", Status, session)
+
     def announce(self) -> None:
         """Ends every wait in `status`, so that the tray sees at once a change made outside the service."""
         self.call("POST", "announce", Status)

@@ -63,6 +63,10 @@ def control_app(service: Service, shutdown: Shutdown, token: str) -> Starlette:
         service.companion.guard.consent_for(msgspec.json.decode(await request.body(), type=str))
         return service.status()
 
+    async def compact(request: Request) -> object:
+        await asyncio.to_thread(service.companion.compact, msgspec.json.decode(await request.body(), type=str))
+        return service.status()
+
     async def launch(request: Request) -> object:
         reported = msgspec.json.decode(await request.body(), type=_ReportedLaunch)
         launches = service.deliveries.launches
@@ -114,6 +118,7 @@ def control_app(service: Service, shutdown: Shutdown, token: str) -> Starlette:
             _private("POST", "options", options, token),
             _private("POST", "catch-up", catch_up, token),
             _private("POST", "keep-warm", keep_warm, token),
+            _private("POST", "compact", compact, token),
             _private("POST", "launch", launch, token),
             _private("POST", "companion/report", companion_report, token),
             _private("POST", "companion/fix", companion_fix, token),

@@ -8,17 +8,21 @@ import { readReadiness } from "./readiness.ts";
 import { state } from "./session.ts";
 
 const COMMANDS_THAT_MAY_CHANGE_THE_KEY = ["effort", "model", "login", "logout"];
+const OUR_STATUS_LINE = /cachepin['"]? ['"]?statusline|# cachepin's status line$/;
 
 export async function gather($: EngineInterface, told: Journal, question: Question): Promise<Report> {
-  const [session, version, project, choices, usage, agents, readiness, listing] = await Promise.all([
+  // The client is busy with the prompt or the command that asks, but no turn is running.
+  const idle = state.idle || [question.hold, question.command, told.resumed].some((one) => one !== undefined);
+  const [session, version, project, choices, usage, agents, readiness, listing, hasOurStatusLine] = await Promise.all([
     $.session.id(),
     $.session.version(),
     $.session.root(),
     readChoices($),
     $.session.usage(),
     $.agent.list().catch(() => []), // it is refused while a session starts or ends
-    readReadiness($),
+    readReadiness($, idle),
     told.listing,
+    showsOurStatusLine($).catch(() => false),
   ]);
   const subagents = agents.map((agent) => ({
     id: agent.id,
@@ -38,7 +42,7 @@ export async function gather($: EngineInterface, told: Journal, question: Questi
     choices,
     choicesAtLastStep: state.choicesAtLastStep,
     commandsSinceLastStep: state.commandsSinceLastStep,
-    idle: state.idle,
+    idle,
     waitingFor: state.waitingFor,
     promptCache: usage.promptCache,
     rateLimits: usage.rateLimits,
@@ -46,12 +50,19 @@ export async function gather($: EngineInterface, told: Journal, question: Questi
     subagents,
     calls: told.calls,
     readiness,
+    hasOurStatusLine,
+    resumed: told.resumed && { ...told.resumed },
     busyWithAnOrder: state.underWay !== undefined,
     unheeded: state.unheeded,
     metTooLargeABody: state.metTooLargeABody,
     listing,
     loadedTools: [...told.loadedTools],
   };
+}
+
+async function showsOurStatusLine($: EngineInterface): Promise<boolean> {
+  const { statusLine } = await $.settings.read();
+  return OUR_STATUS_LINE.test((statusLine as { command?: string } | undefined)?.command ?? "");
 }
 
 export function noteCommand(command: string, args: string): void {

@@ -1,6 +1,7 @@
 // What has happened in this session, kept until the service has heard it.
 
-import type { Call, Conversation, Listing, Report, Send } from "./protocol.ts";
+import { MAIN } from "./protocol.ts";
+import type { Call, Conversation, Listing, Report, Resumed, Send } from "./protocol.ts";
 import { succeeded } from "./sends.ts";
 
 /** While the service is away. Transcripts hold most of what is dropped. */
@@ -14,6 +15,7 @@ export class Journal {
   readonly conversations = new Map<string, Conversation>();
   /** The session's id, once it has ended. The client gives only that of the current one. */
   endedAs: string | undefined;
+  resumed: Resumed | undefined;
   readonly said = new Set<string>();
   /** By agent. */
   readonly offeredTools = new Map<string, Set<string>>();
@@ -29,6 +31,9 @@ export class Journal {
     const conversation = this.conversation(agent);
     if (conversation.last !== undefined) {
       conversation.longestGapMs = Math.max(conversation.longestGapMs, now - conversation.last.startedAt);
+    }
+    if (agent === MAIN) {
+      this.resumed = undefined;
     }
     conversation.last = undefined;
     conversation.refreshedAt = undefined;

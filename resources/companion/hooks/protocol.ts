@@ -100,6 +100,26 @@ export interface Proposal {
   isAutomatic: boolean;
 }
 
+export type Effect = "goOn" | "stop" | "compact" | "clear";
+
+/** A dear moment, and the ways on with their prices. */
+export interface Menu {
+  text: string;
+  ways: { label: string; effect: Effect }[];
+  /** For the client's own question before a change of model, which has one line for it. */
+  brief: string;
+}
+
+/** What the client said of a conversation that it resumed, and that has had no request since. */
+export interface Resumed {
+  tokens: number;
+  answeredAt: number;
+  hasExpired: boolean;
+  estimatedUsd: number | undefined;
+  /** The user has picked a way on. */
+  wasAnswered: boolean;
+}
+
 export interface LeanQuestion {
   client: string;
   model: string;
@@ -126,6 +146,10 @@ export interface Question {
   fix?: { origin: string; model: string };
   /** Whether the prompt that the user has just sent is to be held. */
   hold?: { heldAt: number | undefined };
+  /** What a change of model, or fast mode, would cost. */
+  switch?: { model?: string; fast: boolean };
+  /** What `/cachepin` answers. */
+  command?: { arguments: string; costUsd: number | undefined };
 }
 
 export interface Report extends Question {
@@ -148,6 +172,8 @@ export interface Report extends Question {
   subagents: Subagent[];
   calls: Call[];
   readiness: Readiness | undefined;
+  hasOurStatusLine: boolean;
+  resumed: Resumed | undefined;
   busyWithAnOrder: boolean;
   /** The ids of earlier reports whose order, if there was one, was not carried out. */
   unheeded: string[];
@@ -167,13 +193,25 @@ export interface Order {
   id: string;
   action: Action;
   agent: string;
+  /** The user has asked for it, so it needs no proposal. */
+  wasAskedFor: boolean;
 }
 
 /** An action's field names the agent for which it is to be done now. */
 export interface CompanionReply extends Record<Action, string | null> {
   orderId: string | null;
+  wasAskedFor: boolean;
   wakeInMs: number | null;
+  /** The user may ask for a compaction from outside, of which only another report would learn. */
+  listens: boolean;
   line: string | null;
+  warning: string | null;
+  /** For the band. Nothing waits for its answer. */
+  menu: Menu | null;
+  /** For the prompt or the switch that is waiting. */
+  question: Menu | null;
+  /** To `/cachepin`. */
+  answer: string | null;
   proposal: Proposal | null;
   /** A session shows each text once, however often it is told. */
   say: string[];

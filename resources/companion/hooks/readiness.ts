@@ -13,8 +13,8 @@ interface HookGroup {
 }
 
 /** Undefined where it may not, or where the client does not tell. */
-export async function readReadiness($: EngineInterface): Promise<Readiness | undefined> {
-  if (!state.interactive || !state.idle) {
+export async function readReadiness($: EngineInterface, isIdle: boolean): Promise<Readiness | undefined> {
+  if (!state.interactive || !isIdle) {
     return undefined;
   }
   try {

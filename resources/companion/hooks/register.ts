@@ -7,6 +7,7 @@ import type { On } from "claude-code";
 import { compactWithTheWords, isOurCompaction } from "./actions/compact.ts";
 import { drawBand } from "./band.tsx";
 import { watchCompaction, watchStep } from "./calls.ts";
+import { answerOurCommand, COMMAND, registerOurCommand } from "./command.ts";
 import { noteCommand } from "./facts.ts";
 import { reasonToHold } from "./hold.ts";
 import { chooseBeforeTheFirstPrompt, noteSessionStart } from "./lean/choice.ts";
@@ -16,24 +17,35 @@ import { propose } from "./proposal.ts";
 import { MAIN } from "./protocol.ts";
 import { REPORT_DELAY_MS, reportIn, reportTheEnd } from "./reporter.ts";
 import { watchRequest } from "./requests.ts";
+import { noteResume } from "./resume.ts";
+import { show } from "./screen.ts";
 import { state } from "./session.ts";
+import { priceTheSwitch, runFastCommand } from "./switches.ts";
+import { compactFirst } from "./ways.ts";
 import { carryTheRow } from "./words/keep.ts";
 
 export function register(on: On): void {
   on("session.start", ($, event, next) => {
     state.interactive = event.isInteractive;
+    void registerOurCommand($).catch(() => undefined);
     reportIn($, 0);
     return next(event);
   });
 
-  on("classic.SessionStart", (_, event, next) => {
+  on("classic.SessionStart", ($, event, next) => {
     noteSessionStart(event.source);
+    noteResume($, event);
     return next(event);
   });
+
+  on("classic.PreModelSwitch", async ($, event, next) => priceTheSwitch($, event, await next(event)));
 
   on("session.state", ($, event, next) => {
     state.waitingFor = event.waitingFor;
     state.idle = event.status === "idle";
+    if (event.status === "busy") {
+      show($, undefined);
+    }
     if (!state.idle) {
       propose($, null);
     } else if (state.interactive) {
@@ -57,7 +69,14 @@ export function register(on: On): void {
 
   on("command.run", async ($, event, next) => {
     noteCommand(event.command, event.args);
-    const result = await next(event);
+    let result;
+    if (event.command === COMMAND) {
+      result = await answerOurCommand($, event.args);
+    } else if (event.command === "fast") {
+      result = await runFastCommand($, event, () => next(event));
+    } else {
+      result = await next(event);
+    }
     reportIn($, 0);
     return result;
   });
@@ -78,6 +97,9 @@ export function register(on: On): void {
     }
     if (isOurCompaction(event)) {
       return compactWithTheWords($, event, () => next(event));
+    }
+    if (state.isCompactingFirst && event.agentId === undefined) {
+      return compactFirst($, event, () => next(event));
     }
     const compaction = await watchCompaction($, event.agentId ?? MAIN, () => next(event));
     return event.agentId === undefined ? carryTheRow($, event.messages, compaction) : compaction;

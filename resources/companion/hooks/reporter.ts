@@ -9,6 +9,7 @@ import { inTime } from "./patience.ts";
 import { propose } from "./proposal.ts";
 import { MAIN } from "./protocol.ts";
 import type { Call, CompanionReply, Order, Question, Report } from "./protocol.ts";
+import { show } from "./screen.ts";
 import { ANSWER_MS, ask, STAND_ASIDE_MS } from "./service.ts";
 import { endSession, state } from "./session.ts";
 
@@ -16,6 +17,8 @@ import { endSession, state } from "./session.ts";
 export const REPORT_DELAY_MS = 1000;
 /** A service that has just shown to be alive may be busy with a report, as with the day's first price. */
 const REPORT_MS = 25_000;
+/** The longest that a click on Compact waits. */
+const LISTEN_MS = 5000;
 const MOST_UNHEEDED = 100;
 
 export function reportIn($: EngineInterface, delayMs: number): void {
@@ -36,7 +39,7 @@ export function reportIn($: EngineInterface, delayMs: number): void {
 export async function reportTheEnd($: EngineInterface, sessionId: string, limitMs: number): Promise<void> {
   const ended = endSession(sessionId);
   cancelTimer();
-  $.ui.status(undefined);
+  show($, undefined);
   propose($, null);
   await inTime($, limitMs, report($, {}, ended));
 }
@@ -59,7 +62,7 @@ async function exchange($: EngineInterface, question: Question, told: Journal): 
   const answer = await ask($, "report", JSON.stringify(facts), REPORT_MS);
   if (answer === undefined) {
     noteUnheeded(facts);
-    $.ui.status(undefined);
+    show($, undefined);
     propose($, null);
     if (!facts.ended) {
       reportIn($, STAND_ASIDE_MS);
@@ -121,7 +124,7 @@ function noteUnheeded(facts: Report): void {
 
 function obey($: EngineInterface, reply: CompanionReply): void {
   state.mayHold = reply.mayHold;
-  $.ui.status(reply.line ?? undefined);
+  show($, reply);
   for (const text of reply.say) {
     if (!state.journal.said.has(text)) {
       state.journal.said.add(text);
@@ -130,5 +133,8 @@ function obey($: EngineInterface, reply: CompanionReply): void {
   }
   if (reply.wakeInMs !== null) {
     reportIn($, reply.wakeInMs);
+  }
+  if (reply.listens) {
+    reportIn($, LISTEN_MS);
   }
 }

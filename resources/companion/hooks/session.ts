@@ -3,7 +3,14 @@
 import type { ModelUsage, Timer } from "claude-code";
 
 import { Journal } from "./journal.ts";
-import type { Address, Call, Choices, LeanChoice, Order, Proposal, Send, Verdict } from "./protocol.ts";
+import type { Address, Call, Choices, LeanChoice, Menu, Order, Proposal, Send, Verdict } from "./protocol.ts";
+
+/** The user has typed `/fast on`, and the command has not ended yet. */
+export interface FastSwitch {
+  /** The prices of the change of model that it was about to make. */
+  stopped?: Menu;
+  wasAgreed: boolean;
+}
 
 interface State {
   journal: Journal;
@@ -32,6 +39,12 @@ interface State {
   /** The order that is being carried out, with its request once that has left. */
   underWay?: { order: Order; after: Call; send?: Send; usage?: ModelUsage; phase?: "running" | "done" };
 
+  line?: string;
+  menu?: Menu;
+  /** The user has picked a compaction from a menu, and it has not ended yet. */
+  isCompactingFirst: boolean;
+  fastSwitch?: FastSwitch;
+
   proposal?: Proposal;
   proposalShownAt?: number;
   wasAccepted: boolean;
@@ -56,6 +69,7 @@ export const state: State = {
   idle: false,
   backgroundTasks: 0,
   summariesUnderWay: 0,
+  isCompactingFirst: false,
   wasAccepted: false,
   commandsSinceLastStep: {},
   asideUntil: 0,

@@ -35,3 +35,35 @@ test("a prompt waits three seconds at most", async ($, on) => {
   expect(world.reports.at(-1)?.hold).toBeDefined();
   expect((await submitted).text).toBe("Go on.");
 });
+
+const QUESTION = {
+  text: "It has expired.",
+  ways: [
+    { label: "Go on", effect: "goOn" },
+    { label: "Start afresh", effect: "clear" },
+  ],
+};
+const ANSWERS = [
+  { answer: "Go on", drop: undefined, commands: [] },
+  { answer: "Start afresh", drop: "Held", commands: ["clear"] },
+  { answer: "Words of my own", drop: "Held", commands: [] },
+];
+
+for (const { answer, drop, commands } of ANSWERS) {
+  test(`a held prompt after the answer "${answer}"`, async ($, on) => {
+    const world = new World($, on);
+    const run: string[] = [];
+    on("command.run", (_, { command }) => {
+      run.push(command);
+      return {};
+    });
+    on("tool.call", { tool: "AskUserQuestion" }, (_, { questions }) => ({
+      result: { questions, answers: { [questions[0]?.question ?? ""]: answer } },
+    }));
+    world.reply = (): object => ({ mayHold: true, hold: "Held", question: QUESTION });
+    await world.start();
+    expect((await world.submit()).drop).toBe(drop);
+    await world.advance(1);
+    expect(run).toEqual(commands);
+  });
+}

@@ -29,19 +29,19 @@ test("each report and each call has an id of its own, and a call keeps it", asyn
   expect(world.reports.map((report) => report.conversations[0]?.last?.id)).toEqual(world.calls.map(({ id }) => id));
 });
 
-test("the service sets the line and the next report's time, and each text is said once", async ($, on) => {
+test("the service sets the warning and the next report's time, and each text is said once", async ($, on) => {
   const world = new World($, on);
-  world.reply = (): object => ({ line: "Cold", say: ["Hello"], wakeInMs: 60_000 });
+  world.reply = (): object => ({ warning: "Cold", say: ["Hello"], wakeInMs: 60_000 });
   await world.start();
   await world.advance(59_999);
   expect(world.reports).toHaveLength(1);
   await world.advance(1);
-  expect([world.reports.length, world.line, world.logged]).toEqual([2, "Cold", ["Hello"]]);
+  expect([world.reports.length, world.warning, world.logged]).toEqual([2, "Cold", ["Hello"]]);
 });
 
 test("the end is reported with the last calls, and then nothing is", async ($, on) => {
   const world = new World($, on);
-  world.reply = (): object => ({ line: "Cold", wakeInMs: 5000 });
+  world.reply = (): object => ({ warning: "Cold", wakeInMs: 5000 });
   await world.start();
   await world.step();
   await world.end();
@@ -50,5 +50,5 @@ test("the end is reported with the last calls, and then nothing is", async ($, o
     [false, 0],
     [true, 1],
   ]);
-  expect(world.line).toBeUndefined();
+  expect(world.warning).toBeUndefined();
 });

@@ -19,7 +19,8 @@ async function sendOneToken(content: string): Promise<number | undefined> {
 }
 
 test("the client's second try of a refresh never leaves, and other requests do", async () => {
-  state.underWay = { order: { id: "order-1", action: "refresh", agent: "main" }, after: {} as Call };
+  const order = { id: "order-1", action: "refresh", agent: "main", wasAskedFor: false } as const;
+  state.underWay = { order, after: {} as Call };
   expect([await sendOneToken("."), await sendOneToken("."), await sendOneToken("Hi")]).toEqual([529, 400, 529]);
   expect(state.underWay.send?.status).toBe(529);
   expect(state.journal.calls.map((call) => call.kind)).toEqual(["side"]);

@@ -36,16 +36,16 @@ for (const [part, prove] of Object.entries(WRONG_PROOFS)) {
   });
 }
 
-test("after a refusal it stands aside: no line, no request, and no prompt held", async ($, on) => {
+test("after a refusal it stands aside: no warning, no request, and no prompt held", async ($, on) => {
   const world = new World($, on);
-  world.reply = (): object => ({ line: "Cold", mayHold: true, hold: "Wait" });
+  world.reply = (): object => ({ warning: "Cold", mayHold: true, hold: "Wait" });
   await world.start();
-  expect(world.line).toBe("Cold");
+  expect(world.warning).toBe("Cold");
   world.replyStatus = 409;
   await world.reportedStep();
   const asked = world.requests.length;
   world.replyStatus = 200;
   await world.reportedStep();
   expect((await world.submit()).text).toBe("Go on.");
-  expect([world.line, world.requests.length]).toEqual([undefined, asked]);
+  expect([world.warning, world.requests.length]).toEqual([undefined, asked]);
 });

@@ -22,7 +22,13 @@ const NOTHING_TO_DO: CompanionReply = {
   proposal: null,
   orderId: null,
   wakeInMs: null,
+  wasAskedFor: false,
+  listens: false,
   line: null,
+  warning: null,
+  menu: null,
+  question: null,
+  answer: null,
   say: [],
   mayHold: false,
   verdict: null,
@@ -39,7 +45,7 @@ export class World {
   readonly reports: Report[] = [];
   readonly completions: object[] = [];
   readonly logged: string[] = [];
-  line: string | undefined;
+  warning: string | undefined;
 
   reply: (report: Report) => Partial<CompanionReply> = () => ({});
   prove = (challenge: string): Promise<string> => expectedProof(TOKEN, challenge, PORT);
@@ -134,9 +140,10 @@ export class World {
     on("agent.list", () => ({ value: [] }));
     on("ui.status", (_, { text }) => {
       this.lastHeard = { isAChallenge: false };
-      this.line = text;
+      this.warning = text;
       return { value: undefined };
     });
+    on("ui.invalidate", () => ({ value: undefined }));
     on("ui.log", (_, { text }) => {
       this.logged.push(text);
       return { value: undefined };

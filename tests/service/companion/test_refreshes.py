@@ -160,7 +160,7 @@ def test_fast_mode_is_priced_at_its_own_rates(service):
     def dollars(fast):
         step = call(ago=10, model="claude-opus-5-5", sent={"fast": fast})
         line = tell(service, report(step, interactive=True))["line"]
-        return float(line.rpartition("$")[2].rstrip(")"))
+        return float(line.rpartition("$")[2])
 
     assert dollars(True) == pytest.approx(2 * dollars(False), abs=0.02)
 

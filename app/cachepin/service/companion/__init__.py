@@ -2,6 +2,6 @@
 
 Each `Report` holds all of a session's state, so a service that has just started can answer it. The
 `CompanionHandler` passes its calls to the ledger, and gives the `CompanionReply`: `Ordering` decides on actions,
-`BodyFixes` on bodies, and `session_line` words what the session shows. No order that costs money
-leaves without an id from the `SpendingGuard`.
+`BodyFixes` on bodies, and the `Screen` words what the session shows: its line, `/cachepin` and the dear
+`moments`. No order that costs money leaves without an id from the `SpendingGuard`.
 """

@@ -19,7 +19,7 @@ SPEED = float(os.environ.get("CACHEPIN_TEST_CLOCK_SPEED", 1))
 """Tests let caches age this many times as fast, beside a simulator that does the same."""
 _SPARE_TOKENS = 1000
 """For what the client puts around the last reply and an order's own prompt."""
-_NO_RATES = Rates(0, 0, 0, 0, 0)
+NO_RATES = Rates(0, 0, 0, 0, 0)
 
 
 @dataclass(frozen=True)
@@ -27,22 +27,24 @@ class Cache:
     """One conversation's cache at Claude, between two requests."""
 
     agent: str
+    step: str | None
+    """The id of the request that left it. None for one from before a resume."""
     server: str
-    model: str
+    tariff: Tariff
     state: State
     most_tokens: int
     """That an order may send."""
     rates_at_most_tokens: Rates | None
     """None for a model whose price is not known."""
-    is_guarded: bool
+    is_guarded: bool = False
     """Nothing could then stop the client from sending a failed order again."""
-    refresh_failed: bool
-    settled_tokens: int
+    refresh_failed: bool = False
+    settled_tokens: int = 0
     """The context that the user last declined to compact, or that a compaction left."""
 
     @property
-    def cost_of_a_lapse(self) -> float | None:
-        return self.state.cost_of_a_lapse if self.rates_at_most_tokens else None
+    def model(self) -> str:
+        return self.tariff.model
 
 
 def caches_in(
@@ -62,7 +64,7 @@ def caches_in(
         state = State(
             tokens=tokens,
             readable=_readable_tokens(last, usage),
-            rates=prices.rates(tariff) or _NO_RATES,
+            rates=prices.rates(tariff) or NO_RATES,
             lifetime=lifetime,
             situation=_situation(report, conversation, last, usage),
             waited=(now - last.started) * SPEED,
@@ -76,8 +78,9 @@ def caches_in(
         most_tokens = last.usage.prompt + last.usage.output_tokens + _SPARE_TOKENS
         yield Cache(
             agent=conversation.agent,
+            step=last.id,
             server=address_of(last),
-            model=last.model,
+            tariff=tariff,
             state=state,
             most_tokens=most_tokens,
             rates_at_most_tokens=prices.rates(tariff._replace(tier=tier_of(most_tokens))),

@@ -13,14 +13,16 @@ from cachepin.config.stores.price_list import CurrentPrices
 from cachepin.errors import BAD_JSON, CachepinError
 from cachepin.ledger.write.backlog import Seen
 from cachepin.messages.caller import MAIN
+from cachepin.messages.models import ONE_HOUR
 from cachepin.messages.versions import version_numbers
+from cachepin.savings.actions.compact import COMPACT
 from cachepin.servers.server import UNSEEN
-from cachepin.service.companion import session_line
 from cachepin.service.companion.body_fixes import BodyFixes
-from cachepin.service.companion.caches import SPEED, Cache, caches_in
-from cachepin.service.companion.observations import as_exchange, plan_use, seen_in
+from cachepin.service.companion.caches import Cache, caches_in
+from cachepin.service.companion.observations import as_exchange, seen_in
 from cachepin.service.companion.ordering import Ordering
 from cachepin.service.companion.protocol import PROTOCOL, CallKind, CompanionReply, Report, ReportedCall, read_report
+from cachepin.service.companion.screen import Screen
 from cachepin.service.companion.spending import SpendingGuard
 from cachepin.service.options import LiveOptions
 from cachepin.service.status_feed import StatusFeed
@@ -51,7 +53,9 @@ class CompanionHandler:
         self._fixes = BodyFixes(home, port, replies)
         self.guard = SpendingGuard(home, options, feed)
         self._ordering = Ordering(home, options, self.guard, self._prices)
+        self._screen = Screen(home, options, self._prices, self.guard, self._ordering)
         self._one_order_at_a_time = threading.Lock()
+        self._latest_reports: dict[str, tuple[float, Report]] = {}
         self._told_to_restart: set[str] = set()
 
     def fix(self, body: bytes, facts: Mapping[str, str]) -> bytes:
@@ -60,6 +64,20 @@ class CompanionHandler:
         if rewrite.fault:
             self._feed.fault("fix", rewrite.fault)
         return b"" if rewrite.body == body else rewrite.body
+
+    def compact(self, session: str) -> None:
+        """The session gets the order with its next report. Raises CachepinError with the reason why it would not."""
+        with self._one_order_at_a_time:
+            if session not in self._latest_reports:
+                raise CachepinError("No open session of that name has reported lately. Type /compact in it.")
+            _, report = self._latest_reports[session]
+            main = _main_of(self._caches_in(report))
+            if main is None:
+                raise CachepinError("That session is at work, or has no cache at Claude.")
+            refusal = self._ordering.refusal(COMPACT, report, main)
+            if refusal is not None:
+                raise CachepinError(refusal)
+            self.guard.consent_to_compact(session, main)
 
     def hear(self, protocol: str | None, body: bytes) -> CompanionReply | None:
         """None has a companion of another version stand aside."""
@@ -93,13 +111,25 @@ class CompanionHandler:
             reply.verdict = self._fixes.verdict(report.fix.origin, report.fix.model, report.project)
         try:
             with self._one_order_at_a_time:
+                self._remember(report)
                 self._ordering.review(report)
             if not report.fix and not report.ended:  # where a request is waiting, the next report will do
                 self._tend_caches(report, reply, may_order=may_order)
                 self._feed.fault("companion", None)
         except CachepinError as error:
             self._feed.fault("companion", f"{error} Meanwhile no cache is refreshed.")
+            if report.command:
+                reply.answer = str(error)
         return reply
+
+    def _remember(self, report: Report) -> None:
+        """For as long as a cache can be warm."""
+        now = time.time()
+        recent = {session: one for session, one in self._latest_reports.items() if now - one[0] < ONE_HOUR}
+        recent.pop(report.session, None)
+        if report.interactive and not report.ended:
+            recent[report.session] = (now, msgspec.structs.replace(report, calls=[]))
+        self._latest_reports = recent
 
     def _take_calls(self, report: Report) -> None:
         exchanges = []
@@ -123,25 +153,22 @@ class CompanionHandler:
 
     def _tend_caches(self, report: Report, reply: CompanionReply, *, may_order: bool) -> None:
         with self._one_order_at_a_time:
-            caches = list(caches_in(report, time.time(), self._fixes.server_of, self._prices))
-        main = next((cache for cache in caches if cache.agent == MAIN and cache.state.situation), None)
-        if main is not None and report.interactive:
-            self._show(report, main, reply)
-        with self._one_order_at_a_time:
+            caches = self._caches_in(report)
+            main = _main_of(caches)
+            if report.interactive or report.command:
+                self._screen.show(report, main, reply)
+            if report.hold or report.switch or report.command:
+                return  # the user is about to change what an order would rest on, and another report follows
             if report.interactive:
                 reply.say += [text for cache in caches for text in self._ordering.obstacles(report, cache)]
             if may_order:
+                if main is not None:
+                    self._ordering.order_what_was_asked_for(report, main, reply)
                 self._ordering.order(report, caches, reply)
 
-    def _show(self, report: Report, main: Cache, reply: CompanionReply) -> None:
-        subscriber = plan_use(report.rate_limits) is not None
-        if self._options.current.session_line:
-            reply.line = session_line.session_line(main, subscriber=subscriber)
-            wait = session_line.seconds_until_the_line_changes(main)
-            if wait is not None:
-                reply.wake_within(wait / SPEED)
-        if report.hold and reply.may_hold:
-            last_request = time.time() - main.state.waited / SPEED
-            was_held_already = (report.hold.held_at or 0) / 1000 > last_request
-            if not was_held_already:
-                reply.hold = session_line.reason_to_hold(main, subscriber=subscriber)
+    def _caches_in(self, report: Report) -> list[Cache]:
+        return list(caches_in(report, time.time(), self._fixes.server_of, self._prices))
+
+
+def _main_of(caches: list[Cache]) -> Cache | None:
+    return next((cache for cache in caches if cache.agent == MAIN), None)

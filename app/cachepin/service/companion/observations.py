@@ -7,12 +7,14 @@ from msgspec.structs import replace
 from cachepin.ledger.write.backlog import Seen
 from cachepin.messages.caller import AUXILIARY, COMPACTION, MAIN
 from cachepin.messages.exchange import CLIENT_LEFT, SUBSCRIPTION, AgentFacts, Exchange, SessionFacts, SubscriptionUse
+from cachepin.messages.failures import WindowName
 from cachepin.messages.listing import Listing, Use, used_by_calling
 from cachepin.messages.usage import Usage
 from cachepin.messages.waiting import waiting_after
 from cachepin.servers.server import UNSEEN, Server
 from cachepin.service.companion.lean import items_in
 from cachepin.service.companion.protocol import CallKind, RateLimit, Report, ReportedCall
+from cachepin.usage.limits import Limit
 
 _REQUEST_CLASSES = {CallKind.SIDE: AUXILIARY, CallKind.COMPACTION: COMPACTION, CallKind.REFRESH: AUXILIARY}
 
@@ -49,6 +51,7 @@ def as_exchange(report: Report, call: ReportedCall, server: Server, expected_gai
         answers=server.answers.value if is_seen else None,
         stated=server.stated,
         waiting=waiting_after(call.stop_reason, call.tools) if call.kind is CallKind.STEP else None,
+        unfinished=call.kind is CallKind.STEP and status < 300 and not call.stop_reason,
         tools=call.tools,
         refresh=call.kind is CallKind.REFRESH,
         expected_gain_usd=expected_gain_usd,
@@ -74,6 +77,18 @@ def seen_in(report: Report, calls: list[Exchange]) -> Seen:
     if report.ended:
         seen.session_ends.append((report.session, time.time()))
     return seen
+
+
+def plan_limits(reported: list[RateLimit]) -> list[Limit]:
+    """Those that have not been reset since the session's last reply."""
+    now = time.time()
+    limits = []
+    for limit in reported:
+        resets = limit.resets_at.timestamp() if limit.resets_at else None
+        if limit.kind in list(WindowName) and (resets is None or resets > now):
+            name = WindowName(limit.kind)
+            limits.append(Limit(name.label, limit.percent_used / 100, now, name.seconds, resets))
+    return limits
 
 
 def plan_use(limits: list[RateLimit]) -> SubscriptionUse | None:

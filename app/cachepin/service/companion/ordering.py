@@ -13,7 +13,7 @@ from cachepin.messages.versions import is_between
 from cachepin.pricing.rates import Prices
 from cachepin.savings.actions import ACTIONS, EARLY_SECONDS, LAST_SECONDS, Decision, decide, is_due, next_decision_in
 from cachepin.savings.actions.action import Action
-from cachepin.savings.actions.compact import BEFORE_A_LAPSE, COMPACT
+from cachepin.savings.actions.compact import BEFORE_A_LAPSE, COMPACT, tokens_saved
 from cachepin.savings.actions.refresh import REFRESH
 from cachepin.savings.history import DAYS, Group
 from cachepin.savings.learned import Gaps, Learned
@@ -73,6 +73,44 @@ class Ordering:
                     yield f"{action.title} cannot work with {cache.model} here: {obstacle}."
                 if action is COMPACT and report.readiness and report.readiness.switched_off_by:
                     yield f"cachepin only offers to compact here, since {report.readiness.switched_off_by}."
+
+    def refusal(self, action: Action, report: Report, cache: Cache, earlier_usd: float = 0) -> str | None:
+        """Why an action that the user asks for cannot be taken, as a sentence."""
+        state = cache.state
+        if state.situation is None or state.seconds_left < LAST_SECONDS:
+            return "This conversation's cache is no longer warm."
+        if cache.step is None:
+            return "This conversation has had no request since it was resumed."
+        obstacle = _obstacle(action, report, cache)
+        if obstacle is not None:
+            return f"{action.title} cannot work with {cache.model} here: {obstacle}."
+        if action is REFRESH and cache.refresh_failed:
+            return "The last refresh of this cache has failed."
+        if action is COMPACT:
+            if tokens_saved(state) <= 0:
+                return "This context is too small to gain from compacting."
+            if not state.is_between_turns or (report.readiness and report.readiness.background_tasks):
+                return "Compacting has to wait until a turn has ended, with nothing at work."
+            if report.readiness is None:
+                return "This session keeps no transcript, or has DISABLE_COMPACT set."
+        return self._guard.refusal(action, report, cache, earlier_usd)
+
+    def order_what_was_asked_for(self, report: Report, main: Cache, reply: CompanionReply) -> None:
+        """A compaction, from the tray or from `/cachepin`."""
+        if report.readiness is None or report.busy_with_an_order:
+            return
+        reply.listens = main.state.seconds_left > 0 and main.state.is_between_turns and tokens_saved(main.state) > 0
+        if not self._guard.take_consent_to_compact(report.session, main):
+            return
+        refusal = self.refusal(COMPACT, report, main)
+        if refusal is not None:
+            reply.say.append(refusal)
+            return
+        gain_usd = COMPACT.gain(main.state, self._learned(main)) or 0
+        reply.order_id = self._guard.reserve(report, main, Decision(COMPACT, gain_usd))
+        if reply.order_id is not None:
+            reply.compact = main.agent
+            reply.was_asked_for = True
 
     def order(self, report: Report, caches: Sequence[Cache], reply: CompanionReply) -> None:
         """One at a time. The companion reports again as soon as it is done."""

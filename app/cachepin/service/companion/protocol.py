@@ -209,6 +209,28 @@ class HoldQuestion(_Told, frozen=True, kw_only=True):
     held_at: Milliseconds | None = None
 
 
+class SwitchQuestion(_Told, frozen=True, kw_only=True):
+    model: Name | None = None
+    """None where only fast mode is being switched on."""
+    fast: bool = False
+
+
+class CommandQuestion(_Told, frozen=True, kw_only=True):
+    arguments: str = ""
+    cost_usd: float | None = None
+
+
+class Resumed(_Told, frozen=True, kw_only=True):
+    """What the client said of a conversation that it resumed, and that has had no request since."""
+
+    tokens: Count
+    answered_at: Milliseconds
+    has_expired: bool = False
+    estimated_usd: float | None = None
+    was_answered: bool = False
+    """The user has picked a way on."""
+
+
 class Report(_Told, frozen=True, kw_only=True):
     id: Name
     session: Name
@@ -234,7 +256,11 @@ class Report(_Told, frozen=True, kw_only=True):
     listing: ReportedListing | None = None
     loaded_tools: list[Name] = []
     fix: FixQuestion | None = None
+    has_our_status_line: bool = False
+    resumed: Resumed | None = None
     hold: HoldQuestion | None = None
+    switch: SwitchQuestion | None = None
+    command: CommandQuestion | None = None
 
     def subagent(self, agent: str) -> Subagent | None:
         return next((subagent for subagent in self.subagents if subagent.id == agent), None)
@@ -259,7 +285,7 @@ _LISTS: dict[str, type] = {
     "subagents": Subagent,
     "rateLimits": RateLimit,
 }
-_PARTS: dict[str, type] = {"promptCache": PromptCache, "listing": ReportedListing}
+_PARTS: dict[str, type] = {"promptCache": PromptCache, "listing": ReportedListing, "resumed": Resumed}
 
 
 def read_report(body: bytes) -> tuple[Report, list[str]]:
@@ -298,12 +324,44 @@ class Proposal(msgspec.Struct, frozen=True, rename="camel"):
     is_automatic: bool
 
 
+class Effect(StrEnum):
+    GO_ON = "goOn"
+    STOP = "stop"
+    COMPACT = "compact"
+    CLEAR = "clear"
+
+
+class Way(msgspec.Struct, frozen=True):
+    label: str
+    effect: Effect
+
+
+class Menu(msgspec.Struct, frozen=True):
+    """A dear moment, and the ways on with their prices."""
+
+    text: str
+    ways: list[Way]
+    brief: str = ""
+    """For the client's own question before a change of model, which has one line for it."""
+
+
 class CompanionReply(msgspec.Struct, kw_only=True, rename="camel"):
     refresh: str | None = None
     compact: str | None = None
     order_id: str | None = None
+    was_asked_for: bool = False
+    """The user has asked for this order, so it needs no proposal."""
     wake_in_ms: int | None = None
+    listens: bool = False
+    """The user may ask for a compaction from outside, of which only another report would learn."""
     line: str | None = None
+    warning: str | None = None
+    menu: Menu | None = None
+    """For the band. Nothing waits for its answer."""
+    question: Menu | None = None
+    """For the prompt or the switch that is waiting."""
+    answer: str | None = None
+    """To `/cachepin`."""
     proposal: Proposal | None = None
     say: list[str] = []
     """A session shows each text once, however often it is told."""

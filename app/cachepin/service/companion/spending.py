@@ -40,14 +40,27 @@ class SpendingGuard:
         self._options = options
         self._feed = feed
         self._consent_until: dict[str, float] = {}
+        self._compactions_asked_for: dict[str, tuple[str | None, float]] = {}
         self._unsaved_pauses: list[Pause] = []
 
-    def consent_for(self, session: str) -> None:
-        """The user has asked for this session's main conversation to be kept warm for an hour."""
-        self._consent_until[session] = time.time() + ONE_HOUR / SPEED
+    def consent_for(self, session: str, seconds: float = ONE_HOUR) -> None:
+        """The user has asked for this session's main conversation to be kept warm for so long."""
+        self._consent_until[session] = time.time() + seconds / SPEED
+
+    def asked_for_until(self, session: str) -> float | None:
+        until = self._consent_until.get(session, 0)
+        return until if time.time() < until else None
 
     def was_asked_for(self, session: str, agent: str) -> bool:
-        return agent == MAIN and time.time() < self._consent_until.get(session, 0)
+        return agent == MAIN and self.asked_for_until(session) is not None
+
+    def consent_to_compact(self, session: str, cache: Cache) -> None:
+        """It holds once, for a minute, and only for the context as it is now."""
+        self._compactions_asked_for[session] = (cache.step, time.time() + _CARRIED_OUT_WITHIN_SECONDS)
+
+    def take_consent_to_compact(self, session: str, cache: Cache) -> bool:
+        step, until = self._compactions_asked_for.pop(session, (None, 0))
+        return step == cache.step and time.time() < until
 
     def has_consent(self, action: Action, session: str, agent: str) -> bool:
         return self._options.current.consents_to(action) or (action is REFRESH and self.was_asked_for(session, agent))
@@ -90,21 +103,38 @@ class SpendingGuard:
         is_near_a_limit = any(limit.percent_used >= NEAR_A_LIMIT_PERCENT for limit in report.rate_limits)
         return not is_near_a_limit and not self.pauses_for(action, cache)
 
+    def refusal(self, action: Action, report: Report, cache: Cache, earlier_usd: float) -> str | None:
+        """Of an action that the user asks for, after orders that cost `earlier_usd`."""
+        if cache.rates_at_most_tokens is None:
+            return f"{cache.model} has no price, so the daily cap could not hold."
+        # Near a limit, a compaction that the user asks for is what makes the rest last.
+        most_percent = 100 if action is COMPACT else NEAR_A_LIMIT_PERCENT
+        if any(limit.percent_used >= most_percent for limit in report.rate_limits):
+            return f"{action.title} stops once a limit is {most_percent}% used."
+        if pauses := self.pauses_for(action, cache):
+            return pauses[0].sentence
+        if not self._has_room(action, earlier_usd + _cost_of_a_miss(action, cache, cache.rates_at_most_tokens)):
+            cap = formatting.dollars(self._options.current.daily_cap_usd(action))
+            return f"{action.title} could pass its daily cap of {cap}, the option {action.name}_daily_usd."
+        return None
+
     def is_within_the_cap(self, action: Action, cache: Cache) -> bool:
         """Tells the user where it is not."""
         if cache.rates_at_most_tokens is None:
             return False
-        spending = self._load()
-        days = _days_of_an_order()
-        worst_usd = _cost_of_a_miss(action, cache, cache.rates_at_most_tokens)
-        cap_usd = self._options.current.daily_cap_usd(action)
-        if all(spending.most_usd(day, action.name) + worst_usd <= cap_usd for day in days):
+        if self._has_room(action, _cost_of_a_miss(action, cache, cache.rates_at_most_tokens)):
             return True
+        cap = formatting.dollars(self._options.current.daily_cap_usd(action))
         self._feed.notice(
-            f"On {days[0]}, {action.title.lower()} has reached its cap of {formatting.dollars(cap_usd)} for at "
+            f"On {day_of(time.time())}, {action.title.lower()} has reached its cap of {cap} for at "
             "least one request. Each counts as a full rebuild until its cost is known."
         )
         return False
+
+    def _has_room(self, action: Action, usd: float) -> bool:
+        spending = self._load()
+        cap_usd = self._options.current.daily_cap_usd(action)
+        return all(spending.most_usd(day, action.name) + usd <= cap_usd for day in _days_of_an_order())
 
     def reserve(self, report: Report, cache: Cache, decision: Decision) -> str | None:
         """Gives the id of the order that may now answer this report, or None."""

@@ -11,10 +11,15 @@ import { rowFor, withRow } from "../words/keep.ts";
 
 type Compaction = ResultOf["session.compact"];
 
+export const WORDS_UNREAD = {
+  skip: "cachepin could not read your words from the transcript, so it leaves the conversation whole.",
+};
+
 /** Whether a request has left. */
 export async function compact($: EngineInterface, id: string, after: Call): Promise<boolean> {
-  const { journal, underWay, wasAccepted } = state;
-  const isWanted = mayCompact();
+  const { journal, underWay } = state;
+  const wasAccepted = state.wasAccepted || underWay?.order.wasAskedFor === true;
+  const isWanted = wasAccepted || mayCompact();
   propose($, null);
   const clientCompactsAbove = await clientsThreshold($);
   const draft = await $.prompt.read();
@@ -38,7 +43,7 @@ export async function compact($: EngineInterface, id: string, after: Call): Prom
 }
 
 /** After Esc the client puts the command back into the box, where the user's next words would become its argument. */
-async function clearOurCommand($: EngineInterface): Promise<void> {
+export async function clearOurCommand($: EngineInterface): Promise<void> {
   const draft = await $.prompt.read();
   if (draft.text.trim() === "/compact") {
     await $.prompt.fill({ text: "", mode: "replace" });
@@ -67,7 +72,7 @@ export async function compactWithTheWords(
   }
   const row = await rowFor($, event.messages);
   if (row === undefined) {
-    return { skip: "cachepin could not read your words from the transcript, so it leaves the conversation whole." };
+    return WORDS_UNREAD;
   }
   underWay.phase = "running";
   try {

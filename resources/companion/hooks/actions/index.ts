@@ -11,7 +11,7 @@ export function readOrder(reply: CompanionReply): Order | undefined {
   for (const action of ACTIONS) {
     const agent = reply[action];
     if (typeof agent === "string" && reply.orderId !== null) {
-      return { id: reply.orderId, action, agent };
+      return { id: reply.orderId, action, agent, wasAskedFor: reply.wasAskedFor };
     }
   }
   return undefined;
