@@ -22,6 +22,7 @@ TOOLS = tools_folder()
 LLAMA_CPP_SOURCE = TOOLS / "llama-source" / f"llama_cpp_python-{LLAMA_CPP_PYTHON}" / "vendor" / "llama.cpp"
 MODELS = TOOLS / "models-2"
 """The number changes with the models, so that a machine writes them again."""
+CALLING_MODEL = TOOLS / "calling-model-1"
 PROGRAMS = {
     "Xvfb": ("xvfb", "xorg-x11-server-Xvfb", "xorg-server-xvfb"),
     "openbox": ("openbox", "openbox", "openbox"),
@@ -95,6 +96,12 @@ def models(folder: Path) -> None:
     write_models(folder, (LLAMA_CPP_SOURCE / "models" / "templates" / "Qwen3.5-4B.jinja").read_text())
 
 
+def calling_model(folder: Path) -> None:
+    from scripts.calling_model import write_calling_model
+
+    write_calling_model(folder / "granite-q8.gguf")
+
+
 def install(name: str, step: Callable[[Path], None]) -> None:
     folder = TOOLS / name
     if (folder / ".complete").exists():
@@ -120,6 +127,7 @@ def main() -> None:
     install("llama-source", llama_source)
     install("llama-server", llama_server)
     install(MODELS.name, models)
+    install(CALLING_MODEL.name, calling_model)
     if not is_installed():
         engine()
 

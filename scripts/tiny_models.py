@@ -7,7 +7,7 @@ the layers, heads and state of real ones. smollm2-q8 is HuggingFaceTB/SmolLM2-13
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
@@ -53,6 +53,19 @@ class Shape:
     state_groups: int = 1
     experts: int = 0
 
+    @staticmethod
+    def of_source(config: Any) -> "Shape":
+        return Shape(
+            window=config["max_position_embeddings"],
+            width=config["hidden_size"],
+            layers=config["num_hidden_layers"],
+            feed_forward_width=config["intermediate_size"],
+            heads=config["num_attention_heads"],
+            kv_heads=config["num_key_value_heads"],
+            rope_base=config["rope_theta"],
+            head_width=config["hidden_size"] // config["num_attention_heads"],
+        )
+
 
 TINY = Shape(window=131072, width=WIDTH, layers=2, feed_forward_width=2 * WIDTH, heads=1, kv_heads=1)
 GEOMETRIES = {
@@ -82,12 +95,17 @@ GEOMETRIES = {
 }
 
 
-def source_file(name: str) -> bytes:
-    return Path(hf_hub_download(SOURCE, name)).read_bytes()
+def source_file(name: str, source: str = SOURCE) -> bytes:
+    return Path(hf_hub_download(source, name)).read_bytes()
 
 
-def source_json(name: str) -> Any:
-    return json.loads(source_file(name))
+def source_json(name: str, source: str = SOURCE) -> Any:
+    return json.loads(source_file(name, source))
+
+
+def source_merges(tokenizer: Any) -> list[str]:
+    """Depending on its version, the file gives a merge as "a b" or as ["a", "b"]."""
+    return [merge if isinstance(merge, str) else " ".join(merge) for merge in tokenizer["model"]["merges"]]
 
 
 def add_shape(writer: gguf.GGUFWriter, shape: Shape) -> None:
@@ -116,14 +134,11 @@ def add_vocabulary(writer: gguf.GGUFWriter, template: str) -> list[str]:
         if added["special"]:
             types[added["id"]] = gguf.TokenType.CONTROL
 
-    # Depending on its version, the file gives a merge as "a b" or as ["a", "b"].
-    merges = [merge if isinstance(merge, str) else " ".join(merge) for merge in tokenizer["model"]["merges"]]
-
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("smollm")
     writer.add_token_list(tokens)
     writer.add_token_types(types)
-    writer.add_token_merges(merges)
+    writer.add_token_merges(source_merges(tokenizer))
     writer.add_bos_token_id(1)
     writer.add_eos_token_id(2)
     writer.add_add_bos_token(False)
@@ -241,9 +256,9 @@ def write_random(path: Path, architecture: Architecture, template: str, shape: S
     finish(writer)
 
 
-def source_tensors() -> Iterator[tuple[str, np.ndarray]]:
+def source_tensors(source: str = SOURCE) -> Iterator[tuple[str, np.ndarray]]:
     """Reads the safetensors file itself, because numpy, and so the usual loader, has no bfloat16."""
-    raw = source_file("model.safetensors")
+    raw = source_file("model.safetensors", source)
     index_start = 8
     index_length = int.from_bytes(raw[:index_start], "little")
     data_start = index_start + index_length
@@ -265,25 +280,10 @@ def interleave_halves(tensor: np.ndarray, heads: int) -> np.ndarray:
     return by_half.swapaxes(1, 2).reshape(tensor.shape)
 
 
-def write_real(path: Path) -> None:
-    config = source_json("config.json")
-    shape = Shape(
-        window=config["max_position_embeddings"],
-        width=config["hidden_size"],
-        layers=config["num_hidden_layers"],
-        feed_forward_width=config["intermediate_size"],
-        heads=config["num_attention_heads"],
-        kv_heads=config["num_key_value_heads"],
-        rope_base=config["rope_theta"],
-        head_width=config["hidden_size"] // config["num_attention_heads"],
-    )
-    writer = gguf.GGUFWriter(path, Architecture.LLAMA.value)
-    add_shape(writer, shape)
-    add_vocabulary(writer, source_json("tokenizer_config.json")["chat_template"])
-
+def add_source_tensors(writer: gguf.GGUFWriter, tensors: Iterable[tuple[str, np.ndarray]], shape: Shape) -> None:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, shape.layers)
     q8 = gguf.GGMLQuantizationType.Q8_0
-    for source_name, tensor in source_tensors():
+    for source_name, tensor in tensors:
         if "q_proj" in source_name:
             tensor = interleave_halves(tensor, shape.heads)
         if "k_proj" in source_name:
@@ -293,6 +293,14 @@ def write_real(path: Path) -> None:
             writer.add_tensor(name, gguf.quantize(tensor, q8), raw_dtype=q8)
         else:
             writer.add_tensor(name, tensor)
+
+
+def write_real(path: Path) -> None:
+    shape = Shape.of_source(source_json("config.json"))
+    writer = gguf.GGUFWriter(path, Architecture.LLAMA.value)
+    add_shape(writer, shape)
+    add_vocabulary(writer, source_json("tokenizer_config.json")["chat_template"])
+    add_source_tensors(writer, source_tensors(), shape)
     finish(writer)
 
 
