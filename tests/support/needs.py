@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from cachepin.engine.setup.install import is_installed
-from scripts.install_test_tools import LLAMA_CPP_SOURCE, MODELS
+from scripts.install_test_tools import CALLING_MODEL, LLAMA_CPP_SOURCE, MODELS
 from scripts.isolated import REPOSITORY, tools_folder
 
 TOOLS = tools_folder()
@@ -34,7 +34,7 @@ def tool(relative, *, marker="tool") -> Path:
 
 def model_file(name) -> Path:
     need(is_installed(), "the engine", marker="engine")
-    return tool(MODELS / f"{name}.gguf", marker="engine")
+    return tool((CALLING_MODEL if name == "granite-q8" else MODELS) / f"{name}.gguf", marker="engine")
 
 
 def llama_file(relative) -> Path:

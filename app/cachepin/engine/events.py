@@ -5,9 +5,8 @@ import secrets
 from enum import StrEnum
 from typing import Any
 
-import msgspec
-
 from cachepin.engine.protocol import Event
+from cachepin.engine.tool_calls.notation import is_valid
 
 SIGNATURE = "local"
 """Clients expect thinking to be signed. Nothing checks ours."""
@@ -17,6 +16,13 @@ class BlockType(StrEnum):
     TEXT = "text"
     THINKING = "thinking"
     TOOL_USE = "tool_use"
+
+
+_DELTAS = {
+    BlockType.TEXT: ("text_delta", "text"),
+    BlockType.THINKING: ("thinking_delta", "thinking"),
+    BlockType.TOOL_USE: ("input_json_delta", "partial_json"),
+}
 
 
 class StopReason(StrEnum):
@@ -65,8 +71,8 @@ class EventWriter:
         self.pending.append({"type": "message_start", "message": message})
 
     def write(self, block_type: BlockType, text: str) -> None:
-        """Adds text or thinking."""
-        field = block_type.value
+        """Adds text, thinking, or more arguments to the call that has been started."""
+        kind, field = _DELTAS[block_type]
         if self.open_block is not block_type:
             block = {field: ""}
             if block_type is BlockType.THINKING:
@@ -76,15 +82,13 @@ class EventWriter:
         if self.pending and self.pending[-1]["type"] == "content_block_delta":
             self.pending[-1]["delta"][field] += text  # one longer event costs the client less than many
         else:
-            self._add_delta({"type": f"{field}_delta", field: text})
+            self._add_delta({"type": kind, field: text})
 
-    def write_call(self, name: str, arguments: dict[str, Any], end_of_id: str) -> None:
+    def start_call(self, name: str, end_of_id: str) -> None:
         self._start_block(BlockType.TOOL_USE, {"id": _new_id("toolu") + end_of_id, "name": name, "input": {}})
-        self._add_delta({"type": "input_json_delta", "partial_json": json.dumps(arguments)})
-        self._close_block()
 
     def end_message(self, reason: StopReason, stop_sequence: str | None, output_tokens: int) -> None:
-        self._close_block()
+        self.close_block()
         delta = {"stop_reason": reason.value, "stop_sequence": stop_sequence}
         self.pending.append({"type": "message_delta", "delta": delta, "usage": self._usage(output_tokens)})
         self.pending.append({"type": "message_stop"})
@@ -98,7 +102,7 @@ class EventWriter:
         }
 
     def _start_block(self, block_type: BlockType, fields: dict[str, Any]) -> None:
-        self._close_block()
+        self.close_block()
         self.open_block = block_type
         block = {"type": block_type.value, **fields}
         self.pending.append({"type": "content_block_start", "index": self._block_index, "content_block": block})
@@ -106,7 +110,7 @@ class EventWriter:
     def _add_delta(self, delta: dict[str, str]) -> None:
         self.pending.append({"type": "content_block_delta", "index": self._block_index, "delta": delta})
 
-    def _close_block(self) -> None:
+    def close_block(self) -> None:
         if self.open_block is None:
             return
         if self.open_block is BlockType.THINKING:
@@ -117,7 +121,7 @@ class EventWriter:
 
 
 def assemble(events: list[Event]) -> dict[str, Any]:
-    """The whole message, from all that an EventWriter has written."""
+    """The whole message, from all that an EventWriter has written. A call that was cut off is left out."""
     message: dict[str, Any] = {}
     blocks: list[dict[str, Any]] = []
     for event in events:
@@ -127,13 +131,18 @@ def assemble(events: list[Event]) -> dict[str, Any]:
             case {"type": "content_block_start"}:
                 blocks.append(dict(event["content_block"]))
             case {"type": "content_block_delta", "delta": {"partial_json": arguments}}:
-                blocks[-1]["input"] = msgspec.json.decode(arguments)
+                blocks[-1]["input"] = (blocks[-1]["input"] or "") + arguments
             case {"type": "content_block_delta", "delta": delta}:
                 field = delta["type"].removesuffix("_delta")
                 blocks[-1][field] += delta[field]
             case {"type": "message_delta"}:
                 message.update(event["delta"])
                 message["usage"] = event["usage"]
+    for call in [block for block in blocks if block["type"] == BlockType.TOOL_USE]:
+        if is_valid(call["input"]):
+            call["input"] = json.loads(call["input"])
+        else:
+            blocks.remove(call)
     return message
 
 

@@ -92,7 +92,7 @@ class Request(msgspec.Struct, kw_only=True):
         schemas = {}
         for tool in self.tools or ():
             if tool.input_schema is not None and not self.forbids_calls and only in (None, tool.name):
-                schemas[tool.name] = tool.input_schema
+                schemas[tool.name] = _closed(tool.input_schema) if self.forces_call else tool.input_schema
         if self.forces_call and not schemas:
             raise ApiError(400, "tool_choice asks for a tool that is not in tools.")
         return schemas
@@ -117,6 +117,12 @@ class Request(msgspec.Struct, kw_only=True):
     def thinks(self) -> bool:
         asks_for_thinking = self.thinking is not None and self.thinking.type != "disabled"
         return self.is_free_form and asks_for_thinking
+
+
+def _closed(schema: Json) -> Json:
+    """A model that was made to call may know no better than to invent keys for ever."""
+    names_all_keys = "properties" in schema and schema.keys().isdisjoint({"allOf", "anyOf", "oneOf"})
+    return {"additionalProperties": False, **schema} if names_all_keys else schema
 
 
 def read_request(body: bytes) -> Request:

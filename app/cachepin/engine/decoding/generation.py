@@ -8,7 +8,7 @@ from cachepin.engine.decoding.sampling import choose_sampling
 from cachepin.engine.llama.sampler import Sampler
 from cachepin.engine.prompt.builder import Prompt
 from cachepin.engine.request import Request
-from cachepin.engine.tool_calls.form import OpenCall
+from cachepin.engine.tool_calls.open_call import OpenCall
 from cachepin.engine.worker.loading import LoadedModel
 
 _LARGEST_THINKING_SHARE = 0.75

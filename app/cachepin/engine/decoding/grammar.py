@@ -18,6 +18,7 @@ _OPTIONS = {
     "whitespace_flexible": False,
     "item_separator": ", ",
     "key_separator": ": ",
+    "json_allow_general_unicode_escapes": True,
     # Enforce as much of a schema as can be enforced, rather than refuse it.
     "lenient": True,
     "coerce_one_of": True,
@@ -115,7 +116,7 @@ class _Vocabulary(SimpleNamespace):
 def _source(form: Form, schemas: Schemas) -> str:
     try:
         return form.grammar(schemas)
-    except (TypeError, AttributeError):  # a keyword of a schema has a value of the wrong type
+    except (TypeError, AttributeError, ValueError, ArithmeticError, RecursionError):  # a keyword has an odd value
         return "no grammar"
 
 

@@ -7,7 +7,7 @@ from cachepin.engine.events import BlockType, EventWriter, StopReason
 from cachepin.engine.families.family import Parser, Piece, Syntax, Text, Thought
 from cachepin.engine.families.verbatim import TextParser
 from cachepin.engine.request import Request
-from cachepin.engine.tool_calls.form import OpenCall, ToolCall
+from cachepin.engine.tool_calls.open_call import CallPart, OpenCall
 
 
 class Reply:
@@ -61,11 +61,13 @@ class Reply:
             if self.stop_reason:
                 return
             match piece:
+                case Text() | Thought() if self._has_called and self._request.forces_call:
+                    self.stop_reason = StopReason.TOOL_USE  # only more calls may follow
                 case Text():
                     self._add_text(piece.text)
                 case Thought():
                     self._add_thought(piece.text)
-                case ToolCall():
+                case CallPart():
                     self._add_call(piece)
 
     def _add_text(self, new_text: str) -> None:
@@ -88,12 +90,16 @@ class Reply:
             self._write_held_text()
             self.events.write(BlockType.THINKING, text)
 
-    def _add_call(self, call: ToolCall) -> None:
-        self._write_held_text()
-        self.events.write_call(call.name, call.arguments, call.id)
-        self._has_called = True
-        if self._request.choice.disable_parallel_tool_use or self._request.forces_call:
-            self.stop_reason = StopReason.TOOL_USE
+    def _add_call(self, part: CallPart) -> None:
+        if part.is_first:
+            self._write_held_text()
+            self.events.start_call(part.name, part.id)
+            self._has_called = True
+        self.events.write(BlockType.TOOL_USE, part.json)
+        if part.is_last:
+            self.events.close_block()
+            if self._request.choice.disable_parallel_tool_use:
+                self.stop_reason = StopReason.TOOL_USE
 
     def _write_held_text(self) -> None:
         if self._held:

@@ -6,7 +6,8 @@ from enum import Enum, auto
 
 from cachepin.engine.decoding.scanning import find_first, safe_length
 from cachepin.engine.families.family import Piece, Text, Thought
-from cachepin.engine.tool_calls.form import Form, OpenCall, Schemas
+from cachepin.engine.tool_calls.form import Form, Schemas
+from cachepin.engine.tool_calls.open_call import OpenCall
 
 END_OF_HEADER = "<|message|>"
 
@@ -56,7 +57,7 @@ class ChannelParser:
         return pieces
 
     def give_up_the_call(self) -> list[Piece]:
-        written = self.call.text if self.call else ""
+        written = self.call.text if self.call and not self.call.name else ""
         self.call = None
         return [Text(written)] if written else []
 
@@ -90,13 +91,12 @@ class ChannelParser:
         return True
 
     def _read_call(self, call: OpenCall) -> bool:
-        section = call.feed(self._held)
-        self._held = section.rest if section else ""
-        if section:
-            self._pieces += section.calls
+        self._pieces += call.feed(self._held)
+        self._held = call.rest or ""
+        if call.rest is not None:
             self.call = None
             self._in_body = False  # whatever comes before the next header is dropped with it
-        return section is not None
+        return call.rest is not None
 
     def _read_body(self) -> bool:
         found = find_first(self._held, self._channels.end_tags)

@@ -6,19 +6,18 @@ from cachepin.engine.families.plain import list_tools
 from cachepin.engine.families.tagged import Tags
 from cachepin.engine.prompt.conversation import Chat
 from cachepin.engine.tool_calls.form import Form
-from cachepin.engine.tool_calls.json_arguments import JsonArguments
+from cachepin.engine.tool_calls.literal_arguments import LiteralArguments
 from cachepin.engine.tool_calls.patterns import loosely
 
 _DSML = "｜DSML｜"
 _AFTER_KEY = '" string="(true|false)">'
 _JSON_FORM = Form(
     opening="<｜tool▁calls▁begin｜>",
-    head="<｜tool▁call▁begin｜>",
     before_name=loosely("<｜tool▁call▁begin｜>"),
     after_name="<｜tool▁sep｜>",
-    arguments=JsonArguments(ending=loosely("<｜tool▁call▁end｜>")),
-    closing="<｜tool▁calls▁end｜>",
-    holds_several=True,
+    arguments=LiteralArguments(),
+    between=loosely("<｜tool▁call▁end｜>", "<｜tool▁call▁begin｜>"),
+    closing=(loosely("<｜tool▁call▁end｜>"), loosely("<｜tool▁calls▁end｜>")),
 )
 _HOW_TO_CALL = (
     "To use one, write <｜tool▁calls▁begin｜><｜tool▁call▁begin｜>its name<｜tool▁sep｜>"

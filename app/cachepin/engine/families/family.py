@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from cachepin.engine.prompt.conversation import Chat
-from cachepin.engine.tool_calls.form import Form, OpenCall, Schemas, ToolCall
+from cachepin.engine.tool_calls.form import Form, Schemas
+from cachepin.engine.tool_calls.open_call import CallPart, OpenCall
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Thought:
     text: str
 
 
-Piece = Text | Thought | ToolCall
+Piece = Text | Thought | CallPart
 
 
 class Parser(Protocol):
@@ -30,7 +31,7 @@ class Parser(Protocol):
         """Takes more of the reply, and returns the pieces that have become certain."""
 
     def give_up_the_call(self) -> list[Piece]:
-        """What has been written of it is text after all."""
+        """What has been written of it is text after all, unless a part of it has been passed on."""
 
     def finish(self) -> list[Piece]:
         """Returns what was still held back when the reply ended."""

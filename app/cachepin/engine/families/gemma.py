@@ -7,7 +7,8 @@ from cachepin.engine.families.family import Family
 from cachepin.engine.families.tagged import TagPair, Tags
 from cachepin.engine.prompt.conversation import Chat, join_paragraphs
 from cachepin.engine.tool_calls.form import Form
-from cachepin.engine.tool_calls.gemma_arguments import GemmaArguments
+from cachepin.engine.tool_calls.literal_arguments import LiteralArguments
+from cachepin.engine.tool_calls.notation import GEMMA
 from cachepin.engine.tool_calls.patterns import loosely
 
 
@@ -25,10 +26,9 @@ def _arrange(chat: Chat) -> Chat:
 
 _FORM = Form(
     opening="<|tool_call>",
-    head="call:",
     before_name=loosely("call:"),
     after_name="",
-    arguments=GemmaArguments(),
-    closing="<tool_call|>",
+    arguments=LiteralArguments(GEMMA),
+    closing=(loosely("<tool_call|>"),),
 )
 FAMILY = Family("Gemma 4", Tags((_FORM,), TagPair("<|channel>thought", "<channel|>"), "\n<channel|>"), _arrange)

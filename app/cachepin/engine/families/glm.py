@@ -11,7 +11,6 @@ from cachepin.engine.tool_calls.tagged_arguments import TaggedArguments
 
 _FORM = Form(
     opening="<tool_call>",
-    head=None,
     before_name=GAP,
     after_name="",
     arguments=TaggedArguments(

@@ -9,15 +9,14 @@ from cachepin.engine.families.family import Family
 from cachepin.engine.prompt.conversation import Chat, join_paragraphs
 from cachepin.engine.request import Json
 from cachepin.engine.tool_calls.form import Form
-from cachepin.engine.tool_calls.json_arguments import JsonArguments
+from cachepin.engine.tool_calls.literal_arguments import LiteralArguments
 from cachepin.engine.tool_calls.patterns import literal
 
 _FORM = Form(
     opening="to=",
-    head=None,
     before_name=r"(functions\.)?",
     after_name=r"( ?<\|channel\|>(commentary|analysis))? ?(<\|constrain\|> ?json| json)?" + literal(END_OF_HEADER),
-    arguments=JsonArguments(),
+    arguments=LiteralArguments(),
 )
 
 

@@ -10,7 +10,6 @@ def invocations(section: str, prefix: str, after_key: str = '">') -> Form:
     call_closing = f"</{prefix}invoke>"
     return Form(
         opening=f"<{section}>",
-        head=call_opening,
         before_name=loosely(call_opening),
         after_name='">',
         arguments=TaggedArguments(
@@ -21,6 +20,6 @@ def invocations(section: str, prefix: str, after_key: str = '">') -> Form:
             unclosed_ending=literal(call_closing),
             never=literal(call_opening),
         ),
-        closing=f"</{section}>",
-        holds_several=True,
+        between=loosely(call_opening),
+        closing=(loosely(f"</{section}>"),),
     )

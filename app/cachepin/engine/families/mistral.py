@@ -13,7 +13,7 @@ from cachepin.engine.families.tagged import TagPair, Tags
 from cachepin.engine.prompt.conversation import PARAGRAPH_BREAK, Chat
 from cachepin.engine.request import Json
 from cachepin.engine.tool_calls.form import Form
-from cachepin.engine.tool_calls.json_arguments import JsonArguments
+from cachepin.engine.tool_calls.literal_arguments import LiteralArguments
 from cachepin.engine.tool_calls.patterns import literal
 
 _ID = "[a-zA-Z0-9]{9}"
@@ -52,7 +52,7 @@ def _assistant_message(message: Json) -> Json:
     return {"role": "assistant", "content": content, "tool_calls": calls}
 
 
-_FORM = Form(opening="[TOOL_CALLS]", head=None, before_name="", after_name=literal("[ARGS]"), arguments=JsonArguments())
+_FORM = Form(opening="[TOOL_CALLS]", before_name="", after_name=literal("[ARGS]"), arguments=LiteralArguments())
 _FORM_WITH_IDS = replace(_FORM, after_name=f"{literal('[CALL_ID]')}(?P<id>{_ID}){_FORM.after_name}")
 FAMILY = Family("Mistral", Tags((_FORM,), _THINKING, _THINKING.closing), _arrange)
 WITH_IDS = Family("Mistral Small 3.2", Tags((_FORM_WITH_IDS,), _THINKING, _THINKING.closing), _arrange)

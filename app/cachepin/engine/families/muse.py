@@ -15,7 +15,7 @@ _FORM = replace(
     _INVOCATIONS,
     opening="",
     before_name=loosely(_INVOCATIONS.opening) + _INVOCATIONS.before_name,
-    holds_several=False,
+    between=None,
 )
 
 

@@ -6,15 +6,14 @@
 from cachepin.engine.families.family import Family
 from cachepin.engine.families.tagged import Tags
 from cachepin.engine.tool_calls.form import Form
-from cachepin.engine.tool_calls.json_arguments import JsonArguments
+from cachepin.engine.tool_calls.literal_arguments import LiteralArguments
 from cachepin.engine.tool_calls.patterns import loosely
 
 FORM = Form(
     opening="<tool_call>",
-    head="{",
     before_name=loosely("{", '"name"', ":", '"'),
     after_name='"' + loosely(",", '"arguments"', ":"),
-    arguments=JsonArguments(ending=loosely("}")),
-    closing="</tool_call>",
+    arguments=LiteralArguments(),
+    closing=(loosely("}"), loosely("</tool_call>")),
 )
 FAMILY = Family("Qwen (JSON)", Tags((FORM,)))

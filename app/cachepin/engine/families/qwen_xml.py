@@ -5,7 +5,6 @@
 
 from dataclasses import replace
 
-from cachepin.engine.families import qwen_json
 from cachepin.engine.families.family import Family
 from cachepin.engine.families.tagged import TagPair, Tags
 from cachepin.engine.tool_calls.form import Form
@@ -16,7 +15,6 @@ from cachepin.engine.tool_calls.tagged_arguments import TaggedArguments
 def _form(tag: str, *, has_own_lines: bool) -> Form:
     return Form(
         opening=f"<{tag}>",
-        head="<function=",
         before_name=loosely("<function="),
         after_name=">",
         arguments=TaggedArguments(
@@ -33,9 +31,9 @@ def _form(tag: str, *, has_own_lines: bool) -> Form:
 
 
 _FORM = _form("tool_call", has_own_lines=True)
-_WITHOUT_THE_OPENING = replace(_FORM, opening="<function=", head=None, before_name="")
+_WITHOUT_THE_OPENING = replace(_FORM, opening="<function=", is_ordinary_text=True, before_name="")
 """A habit of Qwen3-Coder's."""
-FAMILY = Family("Qwen (XML)", Tags((_FORM, _WITHOUT_THE_OPENING, qwen_json.FORM)))
+FAMILY = Family("Qwen (XML)", Tags((_FORM, _WITHOUT_THE_OPENING)))
 
 _SEED_THINKING = TagPair("<seed:think>", "</seed:think>")
 SEED = Family("Seed", Tags((_form("seed:tool_call", has_own_lines=False),), _SEED_THINKING, "</seed:think>\n"))

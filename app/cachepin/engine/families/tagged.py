@@ -6,10 +6,13 @@ from typing import NamedTuple
 
 from cachepin.engine.decoding.scanning import find_first, safe_length
 from cachepin.engine.families.family import Piece, Text, Thought
-from cachepin.engine.tool_calls.form import Form, OpenCall, Schemas, Section
+from cachepin.engine.tool_calls.form import Form, Schemas
+from cachepin.engine.tool_calls.open_call import OpenCall
 
 _FENCE = re.compile(r"^ *(?:```|~~~)", re.MULTILINE)
 _BEFORE_A_MENTION = (" ", '"', "'", "(", "“")
+_MORE_OF_A_SENTENCE = re.compile(r" [a-z]")
+_WHOLE_NAME = re.compile(r"[\w.-]*+(?=.)", re.DOTALL)
 
 
 class TagPair(NamedTuple):
@@ -57,15 +60,12 @@ class TaggedParser:
         return self._take_pieces()
 
     def give_up_the_call(self) -> list[Piece]:
-        if self.call:
+        if self.call and not self.call.name:
             self._add_prose(self.call.form.opening + self.call.text)
-            self.call = None
+        self.call = None
         return self._take_pieces()
 
     def finish(self) -> list[Piece]:
-        section = self.call.finish() if self.call else None
-        if section:
-            self._add_calls(section)
         self._add_prose(self._held.rstrip())
         return self.give_up_the_call()
 
@@ -124,33 +124,31 @@ class TaggedParser:
 
     def _open_a_call(self, start: int, opening: str) -> bool:
         end = start + len(opening)
-        following = self._held[end:].lstrip()
-        is_too_early = False
-        before = self._block + self._held[:start]
-        follows_a_mention = before.rstrip().endswith(tuple(self._tags_that_end_prose()))
-        if not follows_a_mention and not _is_a_mention(before):
-            for form in self._tags.forms:
-                heads = list(self._schemas) if form.head is None else [form.head]
-                if form.opening == opening and following.startswith(tuple(heads)):
-                    self._pass_on(start)
-                    self._begin_a_block(self._held.index(opening) + len(opening))
-                    self.call = OpenCall(form, self._schemas)
-                    return True
-                is_too_early |= form.opening == opening and any(head.startswith(following) for head in heads)
-        self._pass_on(start if is_too_early else end)
-        return not is_too_early
+        form = next(form for form in self._tags.forms if form.opening == opening)
+        opens = self._opens_a_call(form, self._block + self._held[:start], self._held[end:])
+        self._pass_on(end if opens is False else start)
+        if opens:
+            self._begin_a_block(self._held.index(opening) + len(opening))
+            self.call = OpenCall(form, self._schemas)
+        return opens is not None
+
+    def _opens_a_call(self, form: Form, before: str, following: str) -> bool | None:
+        """None if it is too early to tell. Once a call is open, the grammar leaves the model no other way."""
+        if _is_a_mention(before) or before.rstrip().endswith(tuple(one.opening for one in self._tags.forms)):
+            return False
+        if form.is_ordinary_text:
+            name = _WHOLE_NAME.match(following)
+            return name[0] in self._schemas if name else None
+        if before.strip() and before.endswith("\n"):  # there, the tag may be a sentence's first word
+            return None if following in ("", " ") else not _MORE_OF_A_SENTENCE.match(following)
+        return True
 
     def _read_call(self, call: OpenCall) -> bool:
-        section = call.feed(self._held)
-        self._held = ""
-        if section:
-            self._add_calls(section)
-        return section is not None
-
-    def _add_calls(self, section: Section) -> None:
-        self._pieces += section.calls
-        self._held = section.rest
-        self.call = None
+        self._pieces += call.feed(self._held)
+        self._held = call.rest or ""
+        if call.rest is not None:
+            self.call = None
+        return call.rest is not None
 
 
 def _is_a_mention(before: str) -> bool:

@@ -1,7 +1,7 @@
 """The parser for a reply that has no markup, because a schema shapes it or because the client has begun it."""
 
 from cachepin.engine.families.family import Piece, Text
-from cachepin.engine.tool_calls.form import OpenCall
+from cachepin.engine.tool_calls.open_call import OpenCall
 
 
 class TextParser:

@@ -1,5 +1,6 @@
 """Learns how to use a chat template by rendering made-up conversations with it."""
 
+import json
 import os
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,7 +10,7 @@ from cachepin.engine.families.family import Family
 from cachepin.engine.families.tagged import TagPair
 from cachepin.engine.prompt.conversation import Chat
 from cachepin.engine.request import Json
-from cachepin.engine.tool_calls.form import ToolCall
+from cachepin.engine.tool_calls.open_call import OpenCall
 
 Render = Callable[[Chat, str | None], str | None]
 """Takes a conversation and an effort. None where the template refuses them."""
@@ -25,15 +26,16 @@ _THOUGHT = "probe-thought"
 _ANSWER = "probe-answer"
 _RESULT = "probe-result"
 _DESCRIPTION = "probe-description"
-_CALL = ToolCall("Probe", {"count": 3, "path": "a.py"})
+_NAME = "Probe"
+_ARGUMENTS = {"count": 3, "path": "a.py"}
 _SCHEMA = {
     "type": "object",
     "properties": {"count": {"type": "integer", "description": "c"}, "path": {"type": "string", "description": "p"}},
     "required": ["path"],
 }
-_TOOLS = [{"type": "function", "function": {"name": _CALL.name, "description": _DESCRIPTION, "parameters": _SCHEMA}}]
+_TOOLS = [{"type": "function", "function": {"name": _NAME, "description": _DESCRIPTION, "parameters": _SCHEMA}}]
 _OPENING: list[Json] = [{"role": "system", "content": "probe-rules"}, {"role": "user", "content": _QUESTION}]
-_FUNCTION = {"name": _CALL.name, "arguments": _CALL.arguments}
+_FUNCTION = {"name": _NAME, "arguments": _ARGUMENTS}
 _TOOL_TURN: list[Json] = [
     {
         "role": "assistant",
@@ -41,7 +43,7 @@ _TOOL_TURN: list[Json] = [
         "reasoning_content": _THOUGHT,
         "tool_calls": [{"id": "probecall", "type": "function", "function": _FUNCTION}],
     },
-    {"role": "tool", "tool_call_id": "probecall", "name": _CALL.name, "content": _RESULT},
+    {"role": "tool", "tool_call_id": "probecall", "name": _NAME, "content": _RESULT},
 ]
 
 
@@ -61,10 +63,11 @@ def find_family(render: Render) -> Family | None:
 def _reads_the_call(family: Family, text: str) -> bool:
     form = family.syntax.forms[0]
     _, _, turn = text.rpartition(_QUESTION)
-    opening = form.opening or family.syntax.call_opening(_CALL.name)
+    opening = form.opening or family.syntax.call_opening(_NAME)
     _, _, written = turn.partition(opening)
-    section = form.read(written, {_CALL.name: _SCHEMA})
-    return section is not None and [replace(call, id="") for call in section.calls] == [_CALL]
+    call = OpenCall(form, {_NAME: _SCHEMA})
+    parts = call.feed(written)
+    return call.rest is not None and [(part.name, part.json) for part in parts] == [(_NAME, json.dumps(_ARGUMENTS))]
 
 
 def _with_its_thinking_tags(render: Render) -> Family:

@@ -1,12 +1,12 @@
 """How a family writes its calls. One section holds one call, or in some families several."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from cachepin.engine.request import Json
-from cachepin.engine.tool_calls.patterns import GAP, literal, loosely
+from cachepin.engine.tool_calls.notation import Read
+from cachepin.engine.tool_calls.patterns import GAP, literal
 from cachepin.engine.tool_calls.rules import Rules, regex
 
 Schemas = Mapping[str, Json]
@@ -15,70 +15,32 @@ _REST_OF_THE_LAST_TOKEN = GAP + r"[<\[|]{0,2}"
 """It may go on with a line break, or with the beginning of the next tag."""
 
 
-@dataclass(frozen=True)
-class ToolCall:
-    name: str
-    arguments: Json
-    id: str = ""
-    """Where the model has written one."""
-
-
-class Read(NamedTuple):
-    arguments: Json
-    end: int
-
-
 class Arguments(Protocol):
-    """They include whatever ends the call."""
-
     @property
     def value_closing(self) -> str:
         """The tag that ends a string, if there is one."""
 
-    def read(self, text: str, start: int, schema: Json) -> Read | None:
-        """None unless they are whole."""
+    def read(self, text: str, start: int, schema: Json) -> Read: ...
 
     def rule(self, rules: Rules, schema: Json) -> str: ...
 
-
-class Section(NamedTuple):
-    calls: list[ToolCall]
-    rest: str
+    def spell(self, text: str) -> str:
+        """As it stands inside a string."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Form:
     opening: str
-    head: str | None
-    """What follows the opening in a call, and not in a mention. None where that is a tool's name."""
+    is_ordinary_text: bool = False
+    """The opening then counts only before a tool's name."""
     before_name: str
-    """A pattern, as is `after_name`."""
+    """A pattern, as are `after_name`, `between` and each part of `closing`."""
     after_name: str
     arguments: Arguments
-    closing: str = ""
-    holds_several: bool = False
-
-    def read(self, text: str, schemas: Schemas, *, is_all: bool = False) -> Section | None:
-        """`text` follows the opening. If it `is_all` that will come, only the closing may be missing."""
-        heading = re.compile(rf"{self.before_name}(?P<name>[^\s<>\"{{\[]+){self.after_name}")
-        closing = re.compile(loosely(self.closing))
-        calls: list[ToolCall] = []
-        position = 0
-        while not calls or self.holds_several:
-            named = heading.match(text, position)
-            if named is None:
-                break
-            found = self.arguments.read(text, named.end(), schemas.get(named["name"], {}))
-            if found is None:
-                return None
-            calls.append(ToolCall(named["name"], found.arguments, named.groupdict().get("id") or ""))
-            position = found.end
-        if not calls:
-            return None
-        closed = closing.match(text, position)
-        if closed:
-            return Section(calls, text[closed.end() :])
-        return Section(calls, "") if is_all and not text[position:].strip() else None
+    between: str | None = None
+    """From one call's arguments to the next one's name, where a section holds several."""
+    closing: tuple[str, ...] = ()
+    """The reply may end before any of its parts."""
 
     def grammar(self, schemas: Schemas) -> str:
         """For the text that follows the opening."""
@@ -86,23 +48,9 @@ class Form:
         by_tool = []
         for name, schema in schemas.items():
             by_tool.append(f"{regex(literal(name) + self.after_name)} {self.arguments.rule(rules, schema)}")
-        call = rules.rule(f"{regex(self.before_name)} {rules.rule(*by_tool)}")
-        closing = loosely(self.closing) if self.closing else ""
-        return rules.source(f"{call}{'+' if self.holds_several else ''} {regex(closing + _REST_OF_THE_LAST_TOKEN)}")
-
-
-class OpenCall:
-    """A section that the model is writing."""
-
-    def __init__(self, form: Form, schemas: Schemas) -> None:
-        self.form = form
-        self.text = ""
-        self._schemas = schemas
-
-    def feed(self, text: str) -> Section | None:
-        self.text += text
-        may_be_the_end = ">" in text or "}" in text
-        return self.form.read(self.text, self._schemas) if may_be_the_end else None
-
-    def finish(self) -> Section | None:
-        return self.form.read(self.text, self._schemas, is_all=True)
+        call = rules.rule(*by_tool)
+        more_calls = "" if self.between is None else f"({regex(self.between)} {call})*"
+        closing = _REST_OF_THE_LAST_TOKEN
+        for part in reversed(self.closing):
+            closing = f"({part}{closing})?"
+        return rules.source(f"{regex(self.before_name)} {call} {more_calls} {regex(closing)}")

@@ -1,8 +1,9 @@
 """Regular expressions that Python and the grammar library read alike."""
 
 import re
+from collections.abc import Iterable
 
-GAP = r"[ \t\r\n]{0,8}"
+GAP = r"[ \t\r\n]{0,24}"
 """Bounded, or a weak model could write white space for ever."""
 ANYTHING = "(?s:.*)"
 _SPECIAL = re.compile(r"[\\.+*?()|\[\]{}^$]")
@@ -16,3 +17,7 @@ def literal(text: str) -> str:
 def loosely(*parts: str) -> str:
     """These texts in turn, each perhaps after some white space."""
     return "".join(GAP + literal(part) for part in parts)
+
+
+def any_of(patterns: Iterable[str]) -> str:
+    return f"({'|'.join(patterns)})"

@@ -1,19 +1,14 @@
 """Collects a grammar in llguidance's dialect of Lark."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from cachepin.engine.request import Json
-from cachepin.engine.tool_calls.patterns import ANYTHING
+from cachepin.engine.tool_calls.patterns import ANYTHING, any_of
 
 MOST_MEMBERS = 64
 """The grammar notes in one 64-bit number which members of an object have been written."""
-_JSON_OPTIONS = {
-    "whitespace_pattern": "[ \n]{0,8}",
-    # Enforce as much of a schema as can be enforced, rather than refuse it.
-    "lenient": True,
-    "coerce_one_of": True,
-}
+_JSON_OPTIONS = {"whitespace_flexible": False}
 
 
 class Rules:
@@ -41,15 +36,26 @@ class Rules:
             self.define(self._names[body] + attributes, alternatives)
         return self._names[body]
 
-    def text_up_to(self, ending: str, never: Sequence[str]) -> str:
-        """Any text, and the first match of `ending`."""
-        terminal = regex(f"{ANYTHING}({ending})")
-        if never:
-            terminal += " & ~" + regex(f"{ANYTHING}({'|'.join(never)}){ANYTHING}")
+    def once(self, key: str, alternatives: Callable[[], Sequence[str]]) -> str:
+        """The rule has its name before its alternatives, so they may refer to it."""
+        if key not in self._names:
+            self._names[key] = self.new_name()
+            self.define(self._names[key], alternatives())
+        return self._names[key]
+
+    def terminal(self, pattern: str, unless: Sequence[str]) -> str:
+        terminal = regex(pattern)
+        if unless:
+            terminal += " & ~" + regex(any_of(unless))
         if terminal not in self._names:
             self._names[terminal] = self.new_name().upper()
             self.define(self._names[terminal], [terminal])
-        return self.rule(self._names[terminal], attributes="[lazy]")
+        return self._names[terminal]
+
+    def text_up_to(self, ending: str, never: Sequence[str]) -> str:
+        """Any text, and the first match of `ending`."""
+        unless = [f"{ANYTHING}{any_of(never)}{ANYTHING}"] if never else []
+        return self.rule(self.terminal(f"{ANYTHING}({ending})", unless), attributes="[lazy]")
 
     def json(self, schema: Json) -> str:
         return self.rule("%json " + json.dumps({**schema, "x-guidance": _JSON_OPTIONS}))

@@ -9,12 +9,25 @@ import re
 from dataclasses import dataclass
 
 from cachepin.engine.request import Json
-from cachepin.engine.tool_calls.form import Read
-from cachepin.engine.tool_calls.patterns import GAP, literal, loosely
+from cachepin.engine.tool_calls.escapes import escaped
+from cachepin.engine.tool_calls.notation import PYTHON, Read, quoted
+from cachepin.engine.tool_calls.patterns import GAP, any_of, literal, loosely
 from cachepin.engine.tool_calls.rules import MOST_MEMBERS, Rules, once_the_first_are_written, regex, while_one_is_left
-from cachepin.engine.tool_calls.schemas import JSON, allowed_types, bare_value, listed_strings, members
+from cachepin.engine.tool_calls.schemas import allowed_types, alternatives, listed_values, members, other_members
+from cachepin.engine.tool_calls.value_rules import ValueRules
 
-_KEY = r'[^\s<>"]{1,200}'
+_KEY = r'[^\n<>"]{1,200}'
+_LIST_OR_OBJECT = re.compile(r"\s*[\[{]")
+_LONGEST_END = 120
+"""In characters, of what may end a value."""
+_SCHEMA_TYPES = {
+    type(None): {"null"},
+    bool: {"boolean"},
+    int: {"integer", "number"},
+    float: {"number"},
+    list: {"array"},
+    dict: {"object"},
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,61 +60,74 @@ class TaggedArguments:
             ends["at_end"] = self._after_unclosed_value(self.unclosed_ending)
         return ends
 
-    def read(self, text: str, start: int, schema: Json) -> Read | None:
+    def spell(self, text: str) -> str:
+        return text
+
+    def read(self, text: str, start: int, schema: Json) -> Read:
         schemas = {member.name: member.schema for member in members(schema)}
         key_pattern = re.compile(f"{loosely(self.key_opening)}(?P<key>{_KEY}){self.after_key}")
-        value_end = re.compile("|".join(f"(?P<{name}>{pattern})" for name, pattern in self._value_ends.items()))
-        arguments: Json = {}
+        ending = re.compile(self.ending)
+        written: list[str] = []
         position = start
-        while True:
-            ended = re.compile(self.ending).match(text, position)
-            if ended:
-                return Read(arguments, ended.end())
-            key = key_pattern.match(text, position)
-            if key is None or key["key"] in arguments:
-                return None
-            value_schema = schemas.get(key["key"], {})
-            end_of_json = _end_of_json(text, key.end(), value_schema)
-            end = value_end.search(text, end_of_json)
-            if end is None or (self.never and re.search(self.never, text[end_of_json : end.start()])):
-                return None
-            value = text[key.end() : end.start()]
-            if self.has_own_lines:
-                value = value.removeprefix("\n")
-            arguments[key["key"]] = bare_value(value, value_schema)
+        while key := key_pattern.match(text, position):
+            value_schema = schemas.get(key["key"], other_members(schema) or {})
+            end = self._end_of_value(text, key.end(), value_schema)
+            if end is None:
+                if allowed_types(value_schema) == {"string"}:
+                    written.append(f'{quoted(key["key"])}: "{escaped(self._certain_part(text[key.end() :]))}')
+                return Read("{" + ", ".join(written))
+            value = self._without_its_line_break(text[key.end() : end.start()])
+            written.append(f"{quoted(key['key'])}: {_as_json(value, value_schema)}")
             if end.lastgroup == "at_end":
-                return Read(arguments, end.end())
+                return Read("{" + ", ".join(written) + "}", end.end())
             position = end.end() - len(self.key_opening) if end.lastgroup == "at_key" else end.end()
+        ended = ending.match(text, position)
+        return Read("{" + ", ".join(written) + "}", ended.end()) if ended else Read("{" + ", ".join(written))
+
+    def _end_of_value(self, text: str, start: int, schema: Json) -> re.Match[str] | None:
+        types = allowed_types(schema)
+        if types and "string" not in types and _LIST_OR_OBJECT.match(text, start):
+            start = PYTHON.read(text, start).end or len(text)  # a string in there may hold any tag
+        ends = "|".join(f"(?P<{name}>{pattern})" for name, pattern in self._value_ends.items())
+        return re.compile(ends).search(text, start)
+
+    def _certain_part(self, value: str) -> str:
+        """Without an end that may turn out to be a tag."""
+        first_characters = literal(self.value_closing[0] + self.key_opening[0])
+        tag = re.compile(rf"\n?[{first_characters}]|\n\Z").search(value, max(len(value) - _LONGEST_END, 0))
+        return self._without_its_line_break(value[: tag.start()] if tag else value)
+
+    def _without_its_line_break(self, value: str) -> str:
+        return value.removeprefix("\n" * self.has_own_lines)
 
     def rule(self, rules: Rules, schema: Json) -> str:
         """Each key once, in any order, and the required ones before the end."""
         known = members(schema)
-        if "properties" not in schema or len(known) > MOST_MEMBERS:
-            return self._rule_for_any_keys(rules)
-        if not known:
+        others = other_members(schema)
+        if len(known) > MOST_MEMBERS:
+            known, others = [], {}
+        if not known and others is None:
             return regex(self.ending)
         start, keys, text = (rules.new_name() for _ in range(3))
-        may_go_on = while_one_is_left(len(known))
+        may_go_on = while_one_is_left(len(known)) if others is None else ""
         may_end = once_the_first_are_written(sum(member.required for member in known))
         rules.define(
             f"{start}::_", [f"{regex(loosely(self.key_opening))} {keys}::_{may_go_on}", regex(self.ending) + may_end]
         )
 
+        known_keys = [literal(member.name) + self.after_key for member in known]
         by_key = []
         for bit, member in enumerate(known):
             value = self._typed_value(rules, member.schema)
             rest = f"{value} {start}" if value else text
-            key = regex(literal(member.name) + self.after_key)
-            by_key.append(f"{key} {rest}::set_bit({bit}) %if bit_clear({bit})")
+            by_key.append(f"{regex(known_keys[bit])} {rest}::set_bit({bit}) %if bit_clear({bit})")
+        if others is not None:
+            by_key.append(f"{rules.terminal(_KEY + self.after_key, unless=known_keys)} {text}::_")
         rules.define(f"{keys}::_", by_key)
 
         sequels = {"closed": f" {start}::_", "at_key": f" {keys}::_{may_go_on}", "at_end": may_end}
         rules.define(f"{text}::_", [self._text(rules, end) + sequels[end] for end in self._value_ends])
         return f"{start}::0"
-
-    def _rule_for_any_keys(self, rules: Rules) -> str:
-        key = regex(loosely(self.key_opening) + _KEY + self.after_key)
-        return f"({key} {self._text(rules, 'closed')})* {regex(self.ending)}"
 
     def _text(self, rules: Rules, end: str) -> str:
         others = [pattern for name, pattern in self._value_ends.items() if name != end]
@@ -110,26 +136,25 @@ class TaggedArguments:
     def _typed_value(self, rules: Rules, schema: Json) -> str | None:
         """With its closing tag. None for free text."""
         line_break = literal("\n" * self.has_own_lines)
-        strings = listed_strings(schema)
+        listed = listed_values(schema)
         types = allowed_types(schema)
-        if strings:
-            return regex(f"{line_break}({'|'.join(map(literal, strings))}){self._closing}")
+        if listed and all(isinstance(value, str) for value in listed):
+            return regex(f"{line_break}{any_of(map(literal, listed))}{self._closing}")
         if not types or "string" in types:
             return None
-        if types == {"boolean"}:
-            return regex(f"{line_break}([Tt]rue|[Ff]alse){self._closing}")
-        return f"{regex(line_break)} {rules.json(schema)} {regex(self._closing)}"
+        return f"{regex(line_break)} {ValueRules(rules, PYTHON).of(schema)} {regex(self._closing)}"
 
 
-def _end_of_json(text: str, start: int, schema: Json) -> int:
-    """A string inside a list may hold any tag. `start` if the value is no JSON."""
+def _as_json(text: str, schema: Json) -> str:
+    """Without quotes, only the schema can tell 3 from "3". A string stays exactly as it was written."""
     types = allowed_types(schema)
-    if not types or "string" in types:
-        return start
-    try:
-        _, end = JSON.raw_decode(text, start + text.startswith("\n", start))
-    except json.JSONDecodeError as error:
-        return len(text) if error.msg.startswith("Unterminated") or error.pos == len(text) else start
-    except (ValueError, RecursionError):
-        return start
-    return end
+    if types == {"string"} or any(text in listed_values(one) for one in alternatives(schema)):
+        return quoted(text)
+    in_a_list = f"[{text}]"
+    read = PYTHON.read(in_a_list, 0)
+    values = json.loads(read.json) if read.end == len(in_a_list) else []
+    if len(values) != 1 or isinstance(values[0], str):  # any quotes are part of it
+        return quoted(text)
+    if "string" in types and types.isdisjoint(_SCHEMA_TYPES[type(values[0])]):
+        return quoted(text)
+    return read.json[1:-1]
