@@ -29,6 +29,27 @@ END_OF_CALLS = {
     "deepseek-ai-DeepSeek-V4": "<｜end▁of▁sentence｜>",
     "MiniMax-M2": "[e~[",
 }
+# One for each form that is learnt from the template.
+LEARNED = (
+    "Apertus-8B-Instruct",
+    "Cohere2MoE",
+    "CohereForAI-c4ai-command-r-plus-tool_use",
+    "GigaChat3-10B-A1.8B",
+    "IFM-K2-Horizon",
+    "Kimi-K2-Thinking",
+    "Kimi-K3",
+    "LFM2.5-8B-A1B",
+    "LFM2.5-VL",
+    "MiniMax-M1",
+    "NVIDIA-Nemotron-Nano-v2",
+    "deepseek-ai-DeepSeek-R1-Distill-Qwen-32B",
+    "meetkai-functionary-medium-v3.1",
+    "meta-llama-Llama-3.3-70B-Instruct",
+    "mistralai-Mistral-Nemo-Instruct-2407",
+    "tencent-Hy3",
+    "unsloth-Apriel-1.5",
+    "upstage-Solar-Open-100B",
+)
 EDIT_PARAMETERS = {
     "old": {"type": "string"},
     "new": {"type": "string"},

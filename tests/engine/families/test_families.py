@@ -93,9 +93,23 @@ def test_calls_round_trip_split_at_any_byte(name):
         (
             "Qwen3.5-4B",
             "hm\n</think>\n\nA <think> tag.\n\n<tool_call>\n<function=Edit>\n<param",
-            ["hm", "A <think> tag.<tool_call>\n<function=Edit>\n<param"],
+            ["hm", "A <think> tag."],
         ),
-        ("Qwen-Qwen3-0.6B", 'Now.\n<tool_call>\n{"name": "Edit", "arguments": "{}"}', ["Now.", ("Edit", {})]),
+        ("Qwen-Qwen3-0.6B", 'Now.\n<tool_call>\n{"name": "Edit", "arguments": {}}', ["Now.", ("Edit", {})]),
+        ("meta-llama-Llama-3.1-8B-Instruct", '<|python_tag|>{"name": "Edit", "parameters": {}}', [("Edit", {})]),
+        ("meta-llama-Llama-3.1-8B-Instruct", '{"name": "Edith", "age": 3}', ['{"name": "Edith", "age": 3}']),
+        ("mistralai-Mistral-Nemo-Instruct-2407", '[TOOL_CALLS][{"name": "Edit", "arguments": {}}]', [("Edit", {})]),
+        ("Cohere2MoE", "hm<|END_THINKING|><|START_TEXT|>It is <b><|END_TEXT|>", ["hm", "It is <b>"]),
+        (
+            "Kimi-K3",
+            "hm<|close|>think<|sep|><|open|>response<|sep|>Yes.<|close|>response<|sep|><|close|>message<|sep|>",
+            ["hm", "Yes."],
+        ),
+        (
+            "LFM2.5-8B-A1B",
+            r"<|tool_call_start|>[Edit(old='it\'s', all=True), Edit()]<|tool_call_end|>",
+            [("Edit", {"old": "it's", "all": True}), ("Edit", {})],
+        ),
         (
             "openai-gpt-oss-120b",
             "<|channel|>analysis<|message|>hm<|end|><|start|>assistant<|channel|>commentary "

@@ -7,6 +7,7 @@ from cachepin.engine.prompt.template import Template
 from cachepin.engine.prompt.template_probe import EFFORTS
 from cachepin.engine.request import read_request
 from cachepin.errors import CachepinError
+from cachepin.messages.api_error import ApiError
 from scripts.isolated import REPOSITORY
 from tests.support.bodies import STAMP, assistant, body, call, encode, result, system, text, tool, user
 from tests.support.needs import llama_file
@@ -64,7 +65,7 @@ def templates():
 
 
 def usable(templates):
-    return {name: one for name, one in templates.items() if isinstance(one, Template)}
+    return {name: one for name, one in templates.items() if isinstance(one, Template) and one.can_call}
 
 
 def test_each_one_renders_at_every_effort_or_is_refused_at_load(templates):
@@ -73,13 +74,38 @@ def test_each_one_renders_at_every_effort_or_is_refused_at_load(templates):
             *_, last = prompts(template, effort)
             for part in ("Rules.", "List the files.", "a.py", "b.py", "A reminder.", "pwd", "And now?", "mcp__a__b"):
                 assert part in last, (name, effort, part)
-    refused = templates.keys() - usable(templates).keys()
+    refused = {name for name, one in templates.items() if isinstance(one, str)}
     assert {name for name in refused if not name.endswith("-tts")} == {
         "google-translategemma-4b-it",
         "fireworks-ai-llama-3-firefunction-v2",
     }
     assert all("cannot be used: " in templates[name] for name in refused)
-    assert len(usable(templates)) >= 74
+    assert len(usable(templates)) >= 72
+
+
+def test_a_template_whose_calls_cannot_be_read_refuses_tools_and_says_what_to_do(templates):
+    unread = {name: one for name, one in templates.items() if isinstance(one, Template) and not one.can_call}
+    assert unread.keys() == {
+        "MiniMax-M3",
+        "openbmb-MiniCPM5-1B",
+        "thinkingmachines-Inkling",
+        "thinkingmachines-Inkling-2-Small",
+    }
+    for template in unread.values():
+        with pytest.raises(ApiError, match="chat_template"):
+            next(prompts(template, "high"))
+        assert "Hello." in template.render(as_chat(read_request(encode(body(user("Hello."))))), thinks=False)
+
+
+def test_a_form_that_no_model_has_is_learnt():
+    source = (
+        "{{ tools | tojson if tools }}{% for m in messages %}<{{ m.role }}>{{ m.content }}{% for c in m.tool_calls %}"
+        "<do>{{ loop.index }}. {{ c.function.name }} with {{ c.function.arguments | tojson }}</do>"
+        "{% endfor %}<over>{% endfor %}{{ '<assistant>' if add_generation_prompt }}"
+    )
+    parser = Template(source).family.syntax.parser("", {"Bash": BASH})
+    _, *parts = parser.feed('Now.<do>1. Bash with {"command": "ls"}</do><do>2. Bash with {"command": "pwd"}</do>')
+    assert [(part.name, part.json) for part in parts] == [("Bash", '{"command": "ls"}'), ("Bash", '{"command": "pwd"}')]
 
 
 def test_the_manual_names_each_template_that_is_plain_or_changes_its_prefix(templates):

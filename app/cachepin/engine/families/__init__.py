@@ -1,7 +1,8 @@
 """How each family of models writes its thinking and its tool calls.
 
 Each family has a file of its own, and `family` says what such a file provides. Their replies are read by
-one of two parsers: `tagged` or `channels`. `verbatim` is for replies that have no markup.
+one of two parsers: `tagged` or `channels`. `verbatim` is for replies that have no markup. A template that belongs
+to none of them gets a family from `learned`, or is `plain`.
 """
 
 from cachepin.engine.families import deepseek, gemma, glm, gpt_oss, minimax, mistral, muse, qwen_json, qwen_xml

@@ -57,7 +57,7 @@ class ChannelParser:
         return pieces
 
     def give_up_the_call(self) -> list[Piece]:
-        written = self.call.text if self.call and not self.call.name else ""
+        written = self.call.text if self.call else ""
         self.call = None
         return [Text(written)] if written else []
 
@@ -65,7 +65,8 @@ class ChannelParser:
         is_unfinished_header = not self._in_body and ("<|" in self._held or self._held.startswith(" to="))
         if not is_unfinished_header:
             self._add_prose(self._held)
-        return self._pieces + self.give_up_the_call()
+        self.call = None
+        return self._pieces
 
     def _read_on(self) -> bool:
         """Returns whether there may be more to read."""

@@ -1,10 +1,11 @@
 """DeepSeek. V3.1 writes JSON after the tool's name. V3.2 and V4 write invocations."""
 
+from functools import partial
+
+from cachepin.engine.families.arrangements import with_tools_in_the_system_text
 from cachepin.engine.families.family import Family
 from cachepin.engine.families.invocations import invocations
-from cachepin.engine.families.plain import list_tools
 from cachepin.engine.families.tagged import Tags
-from cachepin.engine.prompt.conversation import Chat
 from cachepin.engine.tool_calls.form import Form
 from cachepin.engine.tool_calls.literal_arguments import LiteralArguments
 from cachepin.engine.tool_calls.patterns import loosely
@@ -19,18 +20,10 @@ _JSON_FORM = Form(
     between=loosely("<｜tool▁call▁end｜>", "<｜tool▁call▁begin｜>"),
     closing=(loosely("<｜tool▁call▁end｜>"), loosely("<｜tool▁calls▁end｜>")),
 )
-_HOW_TO_CALL = (
-    "To use one, write <｜tool▁calls▁begin｜><｜tool▁call▁begin｜>its name<｜tool▁sep｜>"
-    "its arguments as JSON<｜tool▁call▁end｜><｜tool▁calls▁end｜> and wait for the result."
+_EXAMPLE = (
+    "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>its name<｜tool▁sep｜>"
+    "its arguments as JSON<｜tool▁call▁end｜><｜tool▁calls▁end｜>"
 )
-
-
-def _with_tools_in_the_system_text(chat: Chat) -> Chat:
-    """V3.1's template writes calls, but does not list the tools."""
-    if not chat.tools:
-        return chat
-    listing = {"role": "system", "content": f"{list_tools(chat.tools)}\n{_HOW_TO_CALL}"}
-    return Chat([listing, *chat.messages], [])
 
 
 def _tags(form: Form) -> Tags:
@@ -38,7 +31,7 @@ def _tags(form: Form) -> Tags:
 
 
 FAMILIES = (
-    Family("DeepSeek V3.1", _tags(_JSON_FORM), _with_tools_in_the_system_text),
+    Family("DeepSeek V3.1", _tags(_JSON_FORM), partial(with_tools_in_the_system_text, _EXAMPLE)),
     Family("DeepSeek V3.2", _tags(invocations(f"{_DSML}function_calls", _DSML, _AFTER_KEY))),
     Family("DeepSeek V4", _tags(invocations(f"{_DSML}tool_calls", _DSML, _AFTER_KEY))),
 )

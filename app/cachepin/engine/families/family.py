@@ -19,6 +19,7 @@ class Thought:
     text: str
 
 
+Arrange = Callable[[Chat], Chat]
 Piece = Text | Thought | CallPart
 
 
@@ -31,7 +32,7 @@ class Parser(Protocol):
         """Takes more of the reply, and returns the pieces that have become certain."""
 
     def give_up_the_call(self) -> list[Piece]:
-        """What has been written of it is text after all, unless a part of it has been passed on."""
+        """What has been written after its opening tag is text after all."""
 
     def finish(self) -> list[Piece]:
         """Returns what was still held back when the reply ended."""
@@ -56,7 +57,7 @@ class Syntax(Protocol):
         """The end of the prompt may have opened the thinking."""
 
 
-def _unchanged(chat: Chat) -> Chat:
+def unchanged(chat: Chat) -> Chat:
     return chat
 
 
@@ -64,5 +65,5 @@ def _unchanged(chat: Chat) -> Chat:
 class Family:
     name: str
     syntax: Syntax
-    arrange: Callable[[Chat], Chat] = _unchanged
+    arrange: Arrange = unchanged
     """Adapts a conversation to what this family's templates can render."""

@@ -4,10 +4,10 @@
 <|start|>assistant<|channel|>commentary to=functions.Read<|message|>{"path": "a.py"}<|call|>
 """
 
+from cachepin.engine.families.arrangements import with_one_call_a_turn
 from cachepin.engine.families.channels import END_OF_HEADER, Channel, Channels
 from cachepin.engine.families.family import Family
 from cachepin.engine.prompt.conversation import Chat, join_paragraphs
-from cachepin.engine.request import Json
 from cachepin.engine.tool_calls.form import Form
 from cachepin.engine.tool_calls.literal_arguments import LiteralArguments
 from cachepin.engine.tool_calls.patterns import literal
@@ -25,31 +25,16 @@ def _channel_of(header: str) -> Channel:
 
 
 def _arrange(chat: Chat) -> Chat:
-    """The template takes only one call in a turn, and expects its result right after it."""
-    results = {message["tool_call_id"]: message for message in chat.messages if message["role"] == "tool"}
     messages = []
-    for message in chat.messages:
-        if message["role"] == "tool":
-            continue
-        if message.get("tool_calls"):
-            messages += _one_turn_per_call(message, results)
+    for message in with_one_call_a_turn(chat).messages:
+        if message.get("tool_calls"):  # beside a call, the template takes either text or thinking, but not both
+            content = join_paragraphs([message.get("reasoning_content"), message["content"]])
+            messages.append({"role": "assistant", "content": content, "tool_calls": message["tool_calls"]})
         elif message.get("reasoning_content"):
             messages.append({**message, "thinking": message["reasoning_content"]})
         else:
             messages.append(message)
     return Chat(messages, chat.tools)
-
-
-def _one_turn_per_call(message: Json, results: dict[str, Json]) -> list[Json]:
-    # Beside a call, the template takes either text or thinking, but not both.
-    content = join_paragraphs([message.get("reasoning_content"), message["content"]])
-    turns = []
-    for call in message["tool_calls"]:
-        turns.append({"role": "assistant", "content": content, "tool_calls": [call]})
-        content = ""  # only the first call has any
-        if call["id"] in results:
-            turns.append(results[call["id"]])
-    return turns
 
 
 _CHANNELS = Channels(

@@ -1,8 +1,9 @@
-"""Any other template. Tools are described in the system text, and called as JSON between tags."""
+"""A template that writes no calls. Tools are described in the system text, and called as JSON between tags."""
 
 import json
 
 from cachepin.engine.families import qwen_json
+from cachepin.engine.families.arrangements import list_tools
 from cachepin.engine.families.family import Family
 from cachepin.engine.families.tagged import Tags
 from cachepin.engine.prompt.conversation import PARAGRAPH_BREAK, Chat
@@ -28,11 +29,6 @@ def _arrange(chat: Chat) -> Chat:
     return Chat(messages, tools=[])
 
 
-def list_tools(tools: list[Json]) -> str:
-    listing = "\n".join(json.dumps(tool["function"], ensure_ascii=False) for tool in tools)
-    return f"You have these tools:\n{listing}"
-
-
 def _as_plain_message(message: Json) -> dict[str, str]:
     if message["role"] == "tool":
         return {"role": "user", "content": f"<tool_response>\n{message['content']}\n</tool_response>"}
@@ -48,5 +44,4 @@ def _as_plain_message(message: Json) -> dict[str, str]:
     return plain
 
 
-TAGS = Tags((qwen_json.FORM,))
-FAMILY = Family("plain", TAGS, _arrange)
+FAMILY = Family("plain", Tags((qwen_json.FORM,)), _arrange)

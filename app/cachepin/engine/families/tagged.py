@@ -29,6 +29,8 @@ class Tags:
     thinking: TagPair = _USUAL_THINKING_TAGS
     end_of_thinking: str = "\n</think>\n\n"
     answer_opening: str = ""
+    answer_closing: str = ""
+    """With the end of the turn. The model's last token is somewhere in it."""
 
     def call_opening(self, tool: str) -> str:
         return self.forms[0].opening
@@ -60,14 +62,18 @@ class TaggedParser:
         return self._take_pieces()
 
     def give_up_the_call(self) -> list[Piece]:
-        if self.call and not self.call.name:
-            self._add_prose(self.call.form.opening + self.call.text)
+        if self.call:
+            form = self.call.form
+            self._add_prose((form.opening if form.is_ordinary_text else "") + self.call.text)
         self.call = None
         return self._take_pieces()
 
     def finish(self) -> list[Piece]:
-        self._add_prose(self._held.rstrip())
-        return self.give_up_the_call()
+        rest = self._held.strip()
+        if not (rest.endswith(">") and self._tags.answer_closing.startswith(rest)):
+            self._add_prose(self._held.rstrip())
+        self.call = None
+        return self._take_pieces()
 
     def _take_pieces(self) -> list[Piece]:
         pieces = self._pieces
@@ -108,8 +114,11 @@ class TaggedParser:
         tags = self._tags_that_end_prose()
         found = find_first(self._held, tags)
         if found is None:
-            self._pass_on(safe_length(self._held, tags))
+            self._pass_on(safe_length(self._held, [*tags, self._tags.answer_closing + "\0"]))
             return False
+        if found.tag == self._tags.answer_opening:
+            self._held = self._held[: found.start] + self._held[found.end :]
+            return True
         if not self.thinking:
             return self._open_a_call(found.start, found.tag)
         self._add_prose(self._held[: found.start].rstrip())
@@ -120,7 +129,8 @@ class TaggedParser:
     def _tags_that_end_prose(self) -> list[str]:
         if self.thinking:  # a call in there is only being rehearsed
             return [self._tags.thinking.closing]
-        return [form.opening for form in self._tags.forms] if self._schemas else []
+        openings = [form.opening for form in self._tags.forms] if self._schemas else []
+        return [*openings, *filter(None, [self._tags.answer_opening])]
 
     def _open_a_call(self, start: int, opening: str) -> bool:
         end = start + len(opening)

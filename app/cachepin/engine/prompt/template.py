@@ -11,12 +11,25 @@ from jinja2.nodes import Node
 from jinja2.parser import Parser
 from jinja2.sandbox import SandboxedEnvironment
 
+from cachepin.engine.families.learned import writes_calls
+from cachepin.engine.prompt import probe_chats as probe
 from cachepin.engine.prompt.conversation import Chat
 from cachepin.engine.prompt.keep_thinking import render_by_exchange
-from cachepin.engine.prompt.template_probe import find_efforts, find_family, only_appends
+from cachepin.engine.prompt.template_probe import (
+    after_the_opening,
+    find_calling_family,
+    find_efforts,
+    find_plain_family,
+    only_appends,
+)
+from cachepin.engine.request import Json
 from cachepin.errors import CachepinError
 from cachepin.messages.api_error import ApiError
 
+CANNOT_CALL = (
+    "This model's chat template writes tool calls in a form that cachepin cannot read, so the model cannot use tools. "
+    "Choose another model, or name another template with `cachepin config chat_template FILE`."
+)
 _KEEPING_THINKING = {
     "clear_thinking": False,
     "drop_thinking": False,
@@ -56,7 +69,10 @@ class Template:
             raise CachepinError(f"This model's chat template cannot be used: {error}.") from None
 
         self._refusal = "it leaves out the conversation's text"
-        family = find_family(self._try)
+        family = find_calling_family(self._try)
+        self.can_call = family is not None or not writes_calls(self._try)
+        """If not, its calls cannot be read, and a model should not be asked for a form that it has never seen."""
+        family = family or find_plain_family(self._try)
         if family is None:
             raise CachepinError(f"This model's chat template cannot be used: {self._refusal}.")
         self.family = family
@@ -67,6 +83,8 @@ class Template:
             self._by_exchange = self._only_appends()
 
     def render(self, chat: Chat, *, thinks: bool, effort: str | None = None, opens_the_reply: bool = True) -> str:
+        if chat.tools and not self.can_call:
+            raise ApiError(400, CANNOT_CALL)
         known_effort = self.efforts.get(effort or _DEFAULT_EFFORT, self.efforts[_DEFAULT_EFFORT])
 
         def render_part(part: Chat, is_the_end: bool) -> str:
@@ -78,19 +96,24 @@ class Template:
         except _FAULTS as error:
             raise ApiError(400, f"The model's chat template refuses this conversation: {error}") from None
 
+    def written_call(self, tool: str, arguments: Json) -> str:
+        """From its opening to the end of the turn."""
+        text = self._try(self.family.arrange(probe.chat(probe.reply(probe.call(tool, arguments)))))
+        return self.family.syntax.forms[0].opening + after_the_opening(self.family, text, tool)
+
     def _only_appends(self) -> bool:
         try:
             return only_appends(partial(self.render, thinks=True))
         except ApiError:
             return False
 
-    def _try(self, chat: Chat, effort: str | None) -> str | None:
+    def _try(self, chat: Chat, effort: str | None = None) -> str:
         opens_the_reply = chat.messages[-1]["role"] != "assistant"
         try:
             return self._render(chat, effort, {"enable_thinking": True, "add_generation_prompt": opens_the_reply})
         except _FAULTS as error:
             self._refusal = str(error).rstrip(".")
-            return None
+            return ""
 
     def _render(self, chat: Chat, effort: str | None, options: dict[str, Any]) -> str:
         if effort:

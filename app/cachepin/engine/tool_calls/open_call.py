@@ -28,7 +28,7 @@ class OpenCall:
         self.text = ""
         """What follows the opening."""
         self.name: str | None = None
-        """Of the latest call. From then on, the section cannot become text again."""
+        """Of the latest call."""
         self.rest: str | None = None
         """What follows the section, once that is closed."""
         self._schemas = schemas

@@ -84,7 +84,7 @@ class ValueRules:
             (quote,) = map(literal, self._notation.quotes)
             return f"{regex(quote)} {self._rules.text_up_to(quote, [literal('<tool_call|>')])}"
         if _has_a_plain_shape(schema) and not self._notation.is_python:
-            shape = {key: schema[key] for key in ("pattern", "format", "minLength", "maxLength") if key in schema}
+            shape: Json = {key: schema[key] for key in ("pattern", "format", "minLength", "maxLength") if key in schema}
             return self._rules.json({"type": "string", **shape})
         return regex(self._any_string(_counted(schema.get("minLength", 0), schema.get("maxLength"))))
 
