@@ -39,7 +39,6 @@ class EventWriter:
         self.pending: list[Event] = []
         self.open_block: BlockType | None = None
         self._model = model
-        self._started = False
         self._block_index = 0
         self._read = 0
         self._prefilled = 0
@@ -49,15 +48,9 @@ class EventWriter:
         self.pending = []
         return events
 
-    def count_prompt(self, read: int, prefilled: int) -> None:
+    def start_message(self, read: int, prefilled: int) -> None:
         self._read = read
         self._prefilled = prefilled
-
-    def start_message(self) -> None:
-        """Does nothing the second time."""
-        if self._started:
-            return
-        self._started = True
         message: dict[str, Any] = {
             "id": _new_id("msg"),
             "type": "message",

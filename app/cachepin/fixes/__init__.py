@@ -4,7 +4,7 @@ A `Fix` names the bytes that it changes as splices, or edits headers or errors. 
 list, and then the beta stabilizer, which has modes and a memory and so is no plain switch.
 """
 
-from cachepin.fixes import affinity, drop_1m, overflow, pin_stamp, system_in_place, tool_references
+from cachepin.fixes import affinity, drop_1m, keep_waiting, overflow, pin_stamp, system_in_place, tool_references
 
 FIXES = (
     pin_stamp.FIX,
@@ -12,5 +12,6 @@ FIXES = (
     tool_references.FIX,
     drop_1m.FIX,
     overflow.FIX,
+    keep_waiting.FIX,
     affinity.FIX,
 )

@@ -20,4 +20,5 @@ class Fix:
     add_headers: Callable[[Mapping[str, str], str], dict[str, str]] | None = None
     """From the request's headers and its session."""
     reword_error: Callable[[str], str | None] | None = None
+    keeps_alive: bool = False
     built_into_the_local_model: bool = False

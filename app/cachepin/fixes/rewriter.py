@@ -9,6 +9,7 @@ from cachepin.fixes.conversations import conversation_of
 from cachepin.messages.body import RequestBody, UnreadableBodyError, model_in
 from cachepin.messages.caller import identify
 from cachepin.messages.json_spans import spliced
+from cachepin.servers.addresses import is_local
 from cachepin.servers.server import Server
 
 
@@ -31,6 +32,7 @@ class Rewrite:
     fault: str | None = None
     added_headers: Mapping[str, str] = field(default_factory=dict)
     reword_error: Callable[[str], str | None] | None = None
+    keeps_alive: bool = False
 
 
 class Rewriter:
@@ -84,7 +86,7 @@ class Rewriter:
 def _with_the_fixes_around_the_body(
     rewrite: Rewrite, headers: Mapping[str, str], server: Server, switches: Switches
 ) -> Rewrite:
-    fixes = [fix for fix in FIXES if fix.name in switches.on and (fix.add_headers or fix.reword_error)]
+    fixes = [fix for fix in FIXES if fix.name in switches.on and not (fix.edit_body or fix.edit_betas)]
     if not fixes or server.only_claude_answers or server.is_local_model:
         return rewrite
     if not (rewrite.applied or server.may_rewrite(model_in(rewrite.body))):
@@ -92,6 +94,8 @@ def _with_the_fixes_around_the_body(
     for fix in fixes:
         if fix.reword_error:
             rewrite = replace(rewrite, reword_error=fix.reword_error)
+        if fix.keeps_alive:
+            rewrite = replace(rewrite, keeps_alive=is_local(server.host))
         if fix.add_headers:
             session = identify(headers, None).session or identify(headers, RequestBody(rewrite.body)).session
             added = fix.add_headers(headers, session) if session else {}

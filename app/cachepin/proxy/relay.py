@@ -16,6 +16,7 @@ from cachepin.proxy.connections import CONNECT_SECONDS, Connections
 from cachepin.proxy.delivery import Delivery
 from cachepin.proxy.guard import error_response
 from cachepin.proxy.headers import Headers, by_name, end_to_end, with_betas, with_only, without
+from cachepin.proxy.keep_alive import kept_alive
 from cachepin.proxy.loops import LoopGuard
 from cachepin.proxy.redirects import MOST_REDIRECTS, next_request
 from cachepin.proxy.rewording import reworded_chunks
@@ -73,7 +74,9 @@ class Relay:
         watcher = asyncio.create_task(_cancel_on_disconnect(receive, work))
         response = None
         try:
-            response = await self._ask(scope, delivery, capture)
+            asking = self._ask(scope, delivery, capture)
+            may_be_slow = is_call and (rewrite.keeps_alive or delivery.server.is_local_model)
+            response = await (kept_alive(asking, body) if may_be_slow else asking)
             await self._stream(response, capture, send, copy=is_call)
         except ApiError as error:
             capture.status = error.status

@@ -24,14 +24,7 @@ class Reply:
         self._stop_sequence: str | None = None
 
     def count_prompt(self, read: int, prefilled: int) -> None:
-        self.events.count_prompt(read, prefilled)
-        self.events.start_message()
-
-    def keep_alive(self) -> None:
-        """Pings keep Claude Code waiting only for some minutes. An empty delta counts as progress."""
-        first_block = BlockType.THINKING if self._request.thinks else BlockType.TEXT
-        self.events.start_message()
-        self.events.write(self.events.open_block or first_block, "")
+        self.events.start_message(read, prefilled)
 
     def add(self, generated: bytes) -> None:
         text = self._decoder.decode(generated)

@@ -1,6 +1,5 @@
 """The local model's Messages API, as an httpx transport, so that the proxy can use it like any other server."""
 
-import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
 
@@ -11,9 +10,6 @@ from cachepin.engine.events import assemble
 from cachepin.engine.host.worker_process import EngineHost
 from cachepin.engine.protocol import Event, OrderKind, WorkerAnswer
 from cachepin.messages.api_error import ApiError
-
-PING_SECONDS = 10.0
-"""A long prefill is silent, and a client would take that for a dead connection."""
 
 
 class EngineTransport(httpx.AsyncBaseTransport):
@@ -76,34 +72,17 @@ class EngineTransport(httpx.AsyncBaseTransport):
 
 
 class _EventStream(httpx.AsyncByteStream):
-    """The worker's answers as server-sent events, with pings while there are none."""
+    """The worker's answers as server-sent events."""
 
     def __init__(self, answers: AsyncGenerator[WorkerAnswer]) -> None:
         self._answers = answers
-        self._next_answer: asyncio.Future[WorkerAnswer] | None = None
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        while True:
-            # A task of its own, because a timeout on `anext` itself would cancel the order.
-            self._next_answer = asyncio.ensure_future(anext(self._answers))
-            while not await _is_done_within(self._next_answer, PING_SECONDS):
-                yield _encode_event({"type": "ping"})
-            answer = self._next_answer.result()
+        async for answer in self._answers:
             yield _encode_answer(answer)
-            if answer.done:
-                return
 
     async def aclose(self) -> None:
-        # A generator cannot be closed while a task is waiting on it.
-        if self._next_answer and not self._next_answer.done():
-            self._next_answer.cancel()
-            await asyncio.wait([self._next_answer])
         await self._answers.aclose()
-
-
-async def _is_done_within(future: asyncio.Future[WorkerAnswer], seconds: float) -> bool:
-    await asyncio.wait([future], timeout=seconds)
-    return future.done()
 
 
 def _raise_if_failed(answer: WorkerAnswer) -> None:
