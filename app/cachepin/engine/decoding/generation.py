@@ -2,9 +2,11 @@
 
 import numpy as np
 
+from cachepin.engine.decoding.call_hints import CallHints
 from cachepin.engine.decoding.grammar import Grammar
 from cachepin.engine.decoding.reply import Reply
 from cachepin.engine.decoding.sampling import choose_sampling
+from cachepin.engine.decoding.speculation import NO_HINTS, Hints
 from cachepin.engine.llama.sampler import Sampler
 from cachepin.engine.prompt.builder import Prompt
 from cachepin.engine.request import Request
@@ -41,6 +43,7 @@ class Generation:
         if request.reply_schema is not None:
             self._grammar = model.grammars.for_a_reply(request.reply_schema)
         self._guard_the_call()
+        self._call_hints = CallHints(model.prompter, request, model.vocabulary.pieces)
 
         self._banned_token: int | None = None
         if request.forbids_calls:
@@ -71,6 +74,11 @@ class Generation:
         if self.reply.stop_reason or len(tokens) == room:
             return self._finish(cut_short=True)
         return tokens
+
+    def hints(self) -> Hints:
+        if self._guarded_call is None or self._grammar is None:
+            return NO_HINTS
+        return self._call_hints.of(self._guarded_call, self._grammar, self._written[-1])
 
     def _must_stop_thinking(self, token: int, room: int) -> bool:
         """A model that would end its reply in there has yet to answer, or has only rehearsed its call."""

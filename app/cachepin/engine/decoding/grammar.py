@@ -40,11 +40,17 @@ class Grammar:
             return self._matcher.is_accepting()
         return self._matcher.validate_tokens([token]) == 1 and not self._is_stray_markup(token)
 
+    def allowed_start(self, tokens: list[int]) -> list[int]:
+        return tokens[: self._matcher.validate_tokens(tokens)]
+
+    def is_in_a_value(self) -> bool:
+        return self._is_in_a_value_after([])
+
     def _is_stray_markup(self, token: int) -> bool:
         """The model reads a tag in a file as plain text. So inside a value, the special token is a mistake."""
         if token not in self._grammars.markup or self._grammars.pieces[token] in self._value_closing:
             return False
-        return self._is_in_a_value_after([]) and self._is_in_a_value_after([token])
+        return self.is_in_a_value() and self._is_in_a_value_after([token])
 
     def _is_in_a_value_after(self, tokens: list[int]) -> bool:
         with_text = [*tokens, *self._grammars.spell(_NO_PART_OF_A_FORM)]

@@ -4,10 +4,13 @@ The model then checks them all in one batch. Each token is still chosen by the s
 model's own logits, so a guess changes the speed alone.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
 
 from cachepin.engine.decoding.ngram_draft import LONGEST_MATCH, Guess, Lookup
-from cachepin.engine.tokens import Tokens
+from cachepin.engine.tokens import NO_TOKENS, Tokens
 
 LONGEST_DRAFT = 31
 _MEMORY = 0.97
@@ -17,18 +20,30 @@ _LEAST_GAIN = 1.05
 """The odds are rough, so a draft has to promise this much."""
 
 
+class _Kind(NamedTuple):
+    """Of a guessed token."""
+
+    matched: int
+    resumes: bool
+    is_of_the_form: bool = False
+
+
+_LONG_MATCH = _Kind(LONGEST_MATCH, resumes=True)
+_OF_THE_FORM = _LONG_MATCH._replace(is_of_the_form=True)
+
+
 class _Odds:
     """How often each kind of guess has lately been right."""
 
     def __init__(self) -> None:
-        self._right: dict[Hashable, float] = {}
-        self._tried: dict[Hashable, float] = {}
+        self._right: dict[_Kind, float] = {}
+        self._tried: dict[_Kind, float] = {}
 
-    def of(self, kind: Hashable, prior: float) -> float:
+    def of(self, kind: _Kind, prior: float) -> float:
         right = self._right.get(kind, 0) + prior * _WEIGHT_OF_A_PRIOR
         return right / (self._tried.get(kind, 0) + _WEIGHT_OF_A_PRIOR)
 
-    def learn(self, kinds: Sequence[Hashable], guessed: Tokens, written: Tokens) -> None:
+    def learn(self, kinds: Sequence[_Kind], guessed: Tokens, written: Tokens) -> None:
         for kind, guess, token in zip(kinds, guessed.tolist(), written.tolist(), strict=False):
             self._right[kind] = self._right.get(kind, 0) * _MEMORY + (guess == token)
             self._tried[kind] = self._tried.get(kind, 0) * _MEMORY + 1
@@ -55,12 +70,42 @@ def _smoothed(old: float, new: float) -> float:
     return old + (new - old) / 8
 
 
+class Hints(NamedTuple):
+    """What a reply's writer knows, beyond its tokens."""
+
+    form: Tokens = NO_TOKENS
+    """What comes next if the reply keeps to its form."""
+    texts: Tokens = NO_TOKENS
+    """Earlier texts, spelled as the reply would have to spell them now."""
+
+
+NO_HINTS = Hints()
+
+
 class Drafts:
     """One reply's guesses."""
 
-    def __init__(self) -> None:
-        self.lookup = Lookup(LONGEST_DRAFT)
-        self.guess = Guess()
+    def __init__(self, hints: Callable[[], Hints] = Hints) -> None:
+        self.tokens = NO_TOKENS
+        self.kinds: list[_Kind] = []
+        self._hints = hints
+        self._lookup = Lookup(LONGEST_DRAFT)
+        self._texts = NO_TOKENS
+        self._place_of_the_texts = 0
+
+    def guess(self, tokens: Tokens) -> None:
+        form, texts = self._hints()
+        if len(form):
+            self.tokens = form[:LONGEST_DRAFT]
+            self.kinds = [_OF_THE_FORM] * len(self.tokens)
+            return
+        if texts is not self._texts:
+            self._texts = texts
+            self._place_of_the_texts = len(tokens) - 1  # among equal matches the latest wins, and these should
+            self._lookup = Lookup(LONGEST_DRAFT)
+        guess = self._lookup.guess(np.insert(tokens, self._place_of_the_texts, texts) if len(texts) else tokens)
+        self.tokens = guess.tokens
+        self.kinds = _kinds(guess)
 
 
 class Speculation:
@@ -72,10 +117,10 @@ class Speculation:
 
     def draft(self, drafts: Drafts, tokens: Tokens, checked: int, streams: int) -> Tokens:
         """The last `checked` of `tokens` have just been chosen from one batch."""
-        self._odds.learn(_kinds(drafts.guess), drafts.guess.tokens, tokens[len(tokens) - checked :])
-        drafts.guess = drafts.lookup.guess(tokens)
-        odds = [self._odds.of(kind, _prior(*kind)) for kind in _kinds(drafts.guess)]
-        return drafts.guess.tokens[: self._best_length(odds, streams)]
+        self._odds.learn(drafts.kinds, drafts.tokens, tokens[len(tokens) - checked :])
+        drafts.guess(tokens)
+        odds = [self._odds.of(kind, _prior(kind)) for kind in drafts.kinds]
+        return drafts.tokens[: self._best_length(odds, streams)]
 
     def _best_length(self, odds: Sequence[float], streams: int) -> int:
         """If every stream drafts as well."""
@@ -95,11 +140,11 @@ class Speculation:
         return best_length
 
 
-def _kinds(guess: Guess) -> list[tuple[int, bool]]:
+def _kinds(guess: Guess) -> list[_Kind]:
     """Each token that proves right makes the match longer."""
     lengths = range(guess.matched, guess.matched + len(guess.tokens))
-    return [(length, guess.resumes) if length < LONGEST_MATCH else (LONGEST_MATCH, True) for length in lengths]
+    return [_Kind(length, guess.resumes) if length < LONGEST_MATCH else _LONG_MATCH for length in lengths]
 
 
-def _prior(matched: int, resumes: bool) -> float:
-    return min(1 - 1 / (matched + 1) if resumes else matched / (matched + 2.5), 0.95)
+def _prior(kind: _Kind) -> float:
+    return min(1 - 1 / (kind.matched + 1) if kind.resumes else kind.matched / (kind.matched + 2.5), 0.95)

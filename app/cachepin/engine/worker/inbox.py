@@ -9,6 +9,7 @@ from typing import BinaryIO
 import msgspec
 
 from cachepin.engine.decoding.generation import Generation
+from cachepin.engine.decoding.speculation import Drafts
 from cachepin.engine.protocol import Failure, Order, OrderKind, WorkerAnswer
 from cachepin.engine.request import read_request
 from cachepin.engine.worker.loading import LoadedModel
@@ -80,9 +81,10 @@ class OrderReader:
             # Exactly these words make Claude Code compact the conversation.
             raise ApiError(400, f"prompt is too long: {size} tokens > {largest} maximum")
         generation = Generation(self._model, request, prompt)
+        job = Job(prompt, generation, drafts=Drafts(generation.hints))
         streamed = bool(request.stream)
         self._pipe.send(WorkerAnswer(order.id, streamed=streamed))
-        self._inbox.put(Accepted(order.id, Job(prompt, generation), generation, streamed))
+        self._inbox.put(Accepted(order.id, job, generation, streamed))
 
     def _count(self, order: Order, body: bytes) -> None:
         prompt = self._model.prompter.prompt(read_request(body))
