@@ -112,4 +112,5 @@ FIX = Fix(
     help="Adds each system message in mid-conversation to the user message before it, where servers leave it be.",
     default=True,
     edit_body=keep_in_place,
+    built_into_the_local_model=True,
 )

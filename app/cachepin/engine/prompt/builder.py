@@ -6,12 +6,11 @@ from functools import lru_cache, partial
 
 from cachepin.engine.prompt.conversation import PARAGRAPH_BREAK, Chat, as_chat
 from cachepin.engine.prompt.images import Eyes, MarkedImages, Tile
+from cachepin.engine.prompt.opening import Opening, arrange_the_opening
 from cachepin.engine.prompt.template import Template
 from cachepin.engine.prompt.tokenizer import Tokenizer, Vocabulary
 from cachepin.engine.request import Request
 from cachepin.engine.tokens import Tokens, common_length
-from cachepin.messages.content import as_blocks
-from cachepin.messages.reminders import OPENING
 
 _OTHER_TEXT = "\u2400"
 """Stands for whatever another conversation would say. No real one begins with it."""
@@ -53,7 +52,8 @@ class Prompter:
 
     def prompt(self, request: Request) -> Prompt:
         images = MarkedImages(self._eyes)
-        unescaped = as_chat(images.with_marks(request))
+        opening = arrange_the_opening(request)
+        unescaped = as_chat(images.with_marks(opening.request))
         chat = Chat(self.tokenizer.escape(unescaped.messages), self.tokenizer.escape(unescaped.tools))
 
         # A last message from the assistant is the beginning of the reply, and no finished turn.
@@ -69,7 +69,7 @@ class Prompter:
             tokens=tokens,
             reply_opening=self._reply_opening(request.thinks) + len(self.tokenizer.tokenize(reply_start)),
             end=text[-_END_LENGTH:],
-            branch_points=partial(self._branch_points, request, chat, tokens),
+            branch_points=partial(self._branch_points, opening, chat, tokens),
             tiles=images.tiles,
         )
 
@@ -88,7 +88,7 @@ class Prompter:
             return start + syntax.call_opening(next(iter(request.callable_schemas)))
         return start + syntax.answer_opening + begun_by_client
 
-    def _branch_points(self, request: Request, chat: Chat, tokens: Tokens) -> list[int]:
+    def _branch_points(self, opening: Opening, chat: Chat, tokens: Tokens) -> list[int]:
         """Renders made-up conversations that begin like this one, and sees how far their tokens agree with it."""
         system = [message for message in chat.messages[:1] if message["role"] == "system"]
         other_turn = {"role": "user", "content": _OTHER_TEXT}
@@ -96,13 +96,12 @@ class Prompter:
         with_other_first_turn = [*system, other_turn]
         conversations = [with_other_first_turn, with_other_system_text]
 
-        reminders = self.tokenizer.escape(_opening_reminders(request))
-        if reminders:
-            conversations.append([*system, {"role": "user", "content": reminders + _OTHER_TEXT}])
+        for notes in self.tokenizer.escape(opening.shared):
+            conversations.append([*system, {"role": "user", "content": PARAGRAPH_BREAK.join([*notes, _OTHER_TEXT])}])
 
         points = []
         for messages in conversations:
-            text = self._render(request, Chat(messages, chat.tools))
+            text = self._render(opening.request, Chat(messages, chat.tools))
             points.append(common_length(tokens, self.tokenizer.tokenize_prompt(text)))
         return points
 
@@ -112,15 +111,3 @@ class Prompter:
         without_opening = self.template.render(chat, thinks=thinks, opens_the_reply=False)
         tokens = self.tokenizer.tokenize(with_opening)
         return len(tokens) - common_length(tokens, self.tokenizer.tokenize(without_opening))
-
-
-def _opening_reminders(request: Request) -> str:
-    """Claude Code begins the first message with reminders, which its other conversations have too."""
-    blocks = as_blocks(request.messages[0].content)
-    reminders = ""
-    for block in blocks[:-1]:  # the last block is the user's own, whatever it looks like
-        text = str(block.get("text", ""))
-        if not text.startswith(OPENING):
-            break
-        reminders += text + PARAGRAPH_BREAK
-    return reminders

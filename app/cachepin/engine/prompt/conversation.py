@@ -131,6 +131,8 @@ def _text_of_block(block: Json, tools: _ToolsByName) -> str:
         case {"type": "tool_reference", "tool_name": name} if name in tools:
             description = json.dumps(_as_function(tools[name]), ensure_ascii=False)
             return f"This tool can now be called: {description}"
+        case {"type": "tool_addition" | "tool_removal" as change, "tool": {"name": name}}:
+            return f"Tool {'added' if change == 'tool_addition' else 'removed'}: {name}"
         case {"type": "image"}:
             return "[An image was attached here. This model cannot see images.]"
         case _:
