@@ -65,7 +65,7 @@ def run_if_helper() -> None:
         from cachepin.engine.setup import install
 
         install.prefer_engine_in(Path(*arguments))
-        from cachepin.engine.llama.check import print_gpus
+        from cachepin.engine.llama.check import check_and_print_gpus
 
-        print_gpus()
+        check_and_print_gpus()
         sys.exit()

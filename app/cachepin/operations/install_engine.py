@@ -87,7 +87,7 @@ def _gpus_found_by(folder: Path) -> list[str]:
         raise CachepinError("it hangs") from None
     if check.returncode:
         _, _, cause = check.stderr.decode(errors="replace").strip().rpartition("\n")
-        raise CachepinError(f"it does not load ({cause or f'exit code {check.returncode}'})")
+        raise CachepinError(f"it does not run ({cause or f'exit code {check.returncode}'})")
     gpus: list[str] = json.loads(check.stdout.splitlines()[-1])
     return gpus
 

@@ -1,7 +1,9 @@
 """From nothing to a model: the engine, and the models that are on the machine already."""
 
+import io
 import json
 import os
+import zipfile
 from pathlib import Path
 
 import psutil
@@ -50,11 +52,29 @@ def test_each_build_that_does_not_work_is_passed_over_with_its_reason(index, mon
     monkeypatch.setenv("PATH", str(program.parent), prepend=os.pathsep)
     index.wheels = {"cu125": NO_TOOLKIT, "vulkan": engine_wheel(), "cpu": engine_wheel()}
     said = cachepin("model", "install").stdout
-    assert "cu125, but it does not load (OSError: libcudart" in said
+    assert "cu125, but it does not run (OSError: libcudart" in said
     assert "cu118, but 127.0.0.1 answered 404" in said and "cu13" not in said
     assert "vulkan, but it finds no GPU" in said
     assert "source for CUDA, but it needs a C++ compiler" in said
     assert "Installed the prebuilt engine for cpu" in said
+
+
+@pytest.mark.engine
+def test_a_build_that_starts_but_cannot_decode_is_not_installed(index):
+    with zipfile.ZipFile(io.BytesIO(engine_wheel())) as wheel:
+        files = {name: wheel.read(name) for name in wheel.namelist()}
+    files["llama_cpp/__init__.py"] += b"\nimport os\nllama_decode = lambda *_: os._exit(132)\n"
+    index.wheels["cpu"] = zipped(files)
+    assert "it does not run (exit code 132)" in failure("model", "install")
+
+
+def test_a_wheel_that_cannot_be_unpacked_is_passed_over(index):
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as wheel:
+        wheel.writestr("a", b"text" * 100)
+    start_of_the_data = 31
+    index.wheels["cpu"] = content.getvalue()[:start_of_the_data] + b"\xff" + content.getvalue()[start_of_the_data + 1 :]
+    assert "could not be unpacked" in failure("model", "install")
 
 
 @pytest.mark.engine

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import zipfile
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -75,8 +76,10 @@ def fetch_wheel(build: str, folder: Path, tell: Callable[[str], object]) -> None
                 archive.extractall(folder)
     except httpx.HTTPStatusError as error:
         raise CachepinError(f"{error.request.url.host} answered {error.response.status_code}") from None
-    except (httpx.HTTPError, httpx.InvalidURL, zipfile.BadZipFile) as error:
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
         raise CachepinError(f"the download failed ({error})") from None
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, OSError) as error:
+        raise CachepinError(f"it could not be unpacked ({error})") from None
 
 
 def _link_for_this_machine(page: httpx.Response) -> httpx.URL:
