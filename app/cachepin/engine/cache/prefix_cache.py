@@ -185,6 +185,11 @@ class PrefixCache:
         self._tree.add_checkpoint(key, use)
         self._note_use(slot.tokens)
         self.store.put(key, use.value, self._memory.save_checkpoint(slot.sequence) if self.needs_checkpoints else b"")
+        if use.is_shared:  # it took longest to read, so no crash may lose it
+            self._save_blocks(slot)
+            for block in self._tree.longest(slot.tokens).blocks:
+                self.store.copy_to_disk(block.key)
+            self.store.copy_to_disk(key)
 
     def _note_use(self, tokens: Tokens) -> int:
         """Returns how many of them are shared."""
@@ -202,6 +207,12 @@ class PrefixCache:
     def evict(self, slot: Slot) -> None:
         """Saves the slot's state, and empties the slot."""
         self.checkpoint(slot)
+        self._save_blocks(slot)
+        self._memory.clear(slot.sequence)
+        slot.tokens = NO_TOKENS
+        slot.busy = False
+
+    def _save_blocks(self, slot: Slot) -> None:
         shared = self._note_use(slot.tokens)
         blocks = blocks_of(slot.tokens)
         # Last block first. The early ones, which more prompts share, then stay in the store the longest.
@@ -210,15 +221,16 @@ class PrefixCache:
             if not self._tree.covers(block):
                 start = index * BLOCK
                 state = self._memory.save_range(slot.sequence, start, start + len(block.tokens))
-                for shorter in self._tree.add_block(block):
+                replaced = self._tree.add_block(block)
+                was_on_disk = any(self.store.is_on_disk(shorter) for shorter in replaced)
+                for shorter in replaced:
                     self.store.drop(shorter)
                 if start < shared:
                     self.store.worth.share_block(block.key)
                 self.store.put(block.key, block.label, state)
+                if was_on_disk:
+                    self.store.copy_to_disk(block.key)
             self.store.mark_used(block.key)
-        self._memory.clear(slot.sequence)
-        slot.tokens = NO_TOKENS
-        slot.busy = False
 
     def make_room(self, evict_last: Slot | None = None) -> bool:
         """Evicts the slot that has been idle longest. False if none is idle."""

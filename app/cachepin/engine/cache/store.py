@@ -44,6 +44,13 @@ class Store:
         while self.ram_bytes > self._ram_budget:
             self._make_room()
 
+    def is_on_disk(self, key: str) -> bool:
+        return key in self._disk
+
+    def copy_to_disk(self, key: str) -> None:
+        if key in self._ram:
+            self._disk.write(key, *self._ram[key])
+
     def get(self, key: str, label: bytes) -> State | None:
         if key in self._ram:
             return self._ram[key].state
