@@ -169,6 +169,49 @@ def test_a_crash_gives_an_api_error_and_the_worker_comes_back(engine):
     assert service.post("/v1/messages", json=body()).is_success
 
 
+@pytest.mark.parametrize("name", TINY_MODELS)
+def test_a_crash_after_the_first_prefill_keeps_the_system_prompt(engine, name):
+    service = engine(name)
+
+    def read_tokens(question):
+        answer = service.post("/v1/messages", json=body(user(question), system=filler("rule", 1500), max_tokens=1))
+        return answer.json()["usage"]["cache_read_input_tokens"]
+
+    assert read_tokens("Hello.") == 0
+    pid = state(service).pid
+    psutil.Process(pid).kill()
+    wait_until(lambda: state(service).pid not in (None, pid))
+    assert read_tokens("Again.") > 1000
+
+
+def test_the_users_own_chat_template_is_used(engine):
+    source = "{% for message in messages %}{{ 'word ' * 500 }}{{ message.content }}\r\n{% endfor %}"
+    Path("own.jinja").write_text(source, "utf-8-sig")
+    assert "no file" in failure("config", "chat_template", "missing.jinja")
+    cachepin("config", "chat_template", "own.jinja")
+    assert 500 < engine("tiny-llama").post("/v1/messages/count_tokens", json=body()).json()["input_tokens"] < 520
+
+
+def test_a_model_that_is_trained_for_tools_gets_its_calls_through(engine):
+    client = sdk(engine("granite-q8"))
+    settings = GREEDY | {"max_tokens": 150}
+
+    def inputs(wish, tool_name, properties, **fields):
+        tools = [{"name": tool_name, "input_schema": {"type": "object", "properties": properties}}]
+        answer = streamed(client, messages=[user(wish)], tools=tools, **settings, **fields)
+        return [block.input for block in answer.content if block.type == "tool_use"]
+
+    string, integer = {"type": "string"}, {"type": "integer"}
+    written = inputs("Write the text 'done ✅' to the file /tmp/café.txt", "Write", {"path": string, "text": string})
+    assert written == [{"path": "/tmp/café.txt", "text": "done ✅"}]
+    read = inputs("Call Read with limit=20 and offset=100", "Read", {"offset": integer, "limit": integer})
+    assert read == [{"limit": 20, "offset": 100}]
+    asked = inputs(
+        "What is the weather in Paris and in Rome?", "weather", {"city": string}, tool_choice={"type": "any"}
+    )
+    assert asked == [{"city": "Paris"}, {"city": "Rome"}]
+
+
 def test_an_idle_model_is_unloaded_and_loads_again_on_demand(engine):
     cachepin("config", "unload_after_minutes", "0.02")
     service = engine("tiny-llama")

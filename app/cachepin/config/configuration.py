@@ -54,6 +54,9 @@ class Configuration(msgspec.Struct, frozen=True, kw_only=True):
     kv_type: Literal["auto", "f16", "q8_0", "q4_0"] = "auto"
     gpu_layers: Annotated[int, msgspec.Meta(ge=-1, le=999)] = -1
     parallel: Annotated[int, msgspec.Meta(ge=1, le=32)] = 4
+    threads: Annotated[int, msgspec.Meta(ge=0, le=512)] = 0
+    """0 is one for each performance core."""
+    chat_template: str = ""
     speculation: Literal["auto", "off"] = "auto"
     projector: str = "auto"
     keep_thinking: bool = True
@@ -95,10 +98,19 @@ class Configuration(msgspec.Struct, frozen=True, kw_only=True):
         merged = msgspec.structs.asdict(self) | dict(changes) | {"fixes": self.fixes | fixes}
         if changes.get("claude_folders"):
             merged["claude_folders"] = _whole_paths(str(changes["claude_folders"]))
+        if changes.get("chat_template"):
+            merged["chat_template"] = _whole_path_of_a_file(str(changes["chat_template"]))
         try:
             return msgspec.convert(merged, Configuration, strict=False)
         except msgspec.ValidationError as error:
             raise CachepinError(f"That value does not suit {', '.join(changes)}: {error}.") from None
+
+
+def _whole_path_of_a_file(name: str) -> str:
+    path = Path(name).expanduser().absolute()
+    if not path.is_file():
+        raise CachepinError(f"There is no file {path}.")
+    return str(path)
 
 
 def _whole_paths(folders: str) -> str:

@@ -57,6 +57,8 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "kv_type": ("Precision of the cache", "Automatic is the most precise that leaves a window of 64K."),
         "gpu_layers": ("Layers on the GPU", "Automatic is as many as fit."),
         "parallel": ("Requests at once", ""),
+        "threads": ("Most threads", "Automatic is one for each performance core. Busy cores are left alone."),
+        "chat_template": ("Chat template", "The path of a Jinja file, to use in place of the model's own."),
         "speculation": ("Speculation", "Checks several guessed tokens at once, where that is faster."),
         "projector": ("Vision projector", "auto takes the one beside the model. Or off, or the path of a file."),
         "keep_thinking": ("Keep earlier thinking", "The prompt then only grows. Some models were trained without it."),
@@ -88,7 +90,7 @@ VALUE_WORDS = {
 """For the values of options that offer a choice. Any other is shown as it is."""
 
 LOWEST_VALUE_WORDS = {
-    **dict.fromkeys(("compact_above", "context", "gpu_layers"), "Automatic"),
+    **dict.fromkeys(("compact_above", "context", "gpu_layers", "threads"), "Automatic"),
     **dict.fromkeys(("temperature", "top_k", "top_p", "min_p", "repeat_penalty"), "Automatic"),
     **dict.fromkeys(("daily_budget_usd", "monthly_budget_usd", "cache_disk_mb"), "None"),
     "unload_after_minutes": "Never",

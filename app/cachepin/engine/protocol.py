@@ -27,6 +27,10 @@ class EngineSettings(msgspec.Struct, frozen=True, kw_only=True):
     gpu_layers: int = -1
     """-1 for as many as fit."""
     parallel: int = 4
+    threads: int = 0
+    """The most. 0 is one for each performance core."""
+    chat_template: str = ""
+    """The path of a Jinja file, to use in place of the model's own."""
     ram_bytes: int = 2**31
     disk_bytes: int = 2**34
     speculates: bool = True

@@ -66,6 +66,8 @@ class Service:
             kv_type=options.kv_type,
             gpu_layers=options.gpu_layers,
             parallel=options.parallel,
+            threads=options.threads,
+            chat_template=options.chat_template,
             speculates=options.speculation == "auto",
             projector=options.projector,
             keep_thinking=options.keep_thinking,

@@ -12,7 +12,7 @@ from cachepin.engine.llama.measuring import Scales
 from cachepin.engine.llama.model import close_model, open_model
 from cachepin.engine.protocol import EngineSettings
 from cachepin.engine.setup import install
-from cachepin.engine.worker.fitting import GB, Geometry, Layout, Machine, Needs, explain, fit
+from cachepin.engine.worker.fitting import GB, Geometry, Layout, Machine, Needs, explain, fit, room_for_the_cache
 from cachepin.engine.worker.setup_warnings import setup_warnings
 from cachepin.errors import CachepinError
 from tests.support.needs import model_file
@@ -39,13 +39,22 @@ def measure(layout):
         (DENSE, Machine(64 * GB, 12 * GB), Layout(65_536, "q8_0", 26)),
         (EXPERTS, Machine(64 * GB, 12 * GB), Layout(65_536, "q8_0", 49, cpu_expert_layers=30)),
         (EXPERTS, Machine(64 * GB, 4 * GB), Layout(65_536, "q8_0", 32, cpu_expert_layers=48)),
-        (DENSE, Machine(25 * GB), Layout(65_536, "q4_0")),
-        (DENSE, Machine(24 * GB), Layout(32_768, "q4_0")),
+        (DENSE, Machine(26 * GB), Layout(65_536, "q4_0")),
+        (DENSE, Machine(25 * GB), Layout(32_768, "q4_0")),
         (DENSE, Machine(28 * GB, 28 * GB, is_one_pool=True), Layout(65_536, "q8_0", 49)),
     ],
 )
 def test_what_is_given_up_first(geometry, machine, expected):
     assert fit(geometry, SETTINGS, machine, measure) == expected
+
+
+@pytest.mark.parametrize("ram", [28 * GB, 30 * GB, 32 * GB, 64 * GB])
+def test_on_a_mac_the_model_and_the_cache_in_ram_fit_together(ram):
+    settings = EngineSettings(model="", cache_folder="", ram_bytes=4 * GB)
+    machine = Machine(ram, ram, is_one_pool=True)
+    needs = measure(fit(DENSE, settings, machine, measure))
+    cache = room_for_the_cache(settings, machine, needs)
+    assert GB <= cache <= 4 * GB and needs.gpu + needs.host + cache <= 0.8 * ram
 
 
 def test_the_users_choices_stand_and_a_model_that_cannot_fit_is_refused():

@@ -45,6 +45,8 @@ class Context:
         self.window = layout.window
         self.batch = layout.batch
         self.sequences = shape.sequences
+        self.threads = shape.threads
+        """The most that it may use."""
         self.is_recurrent = bool(api.llama_model_is_hybrid(model) or api.llama_model_is_recurrent(model))
         self.rolls_back = not self.is_recurrent and api.llama_model_n_swa(model) == 0
         self._scratch = shape.sequences
@@ -57,6 +59,9 @@ class Context:
         """The first batch reads the weights from disk, and on a GPU compiles kernels."""
         self.decode([Feed(self._scratch, 0, as_tokens([0, 0]), logit_rows=1)])
         self.clear(self._scratch)
+
+    def use_threads(self, count: int) -> None:
+        api.llama_set_n_threads(self.handle, count, count)
 
     def decode(self, feeds: Sequence[Feed]) -> list[int] | None:
         rows = self._batch.fill(feeds)

@@ -18,6 +18,8 @@ _GPU_RESERVE = GB // 2
 """For the driver's own needs, and for the desktop."""
 _USABLE_SHARE_OF_RAM = 0.8
 """The rest is left to the system and to other programs."""
+_SMALLEST_GOOD_CACHE = GB
+"""In RAM. Down to this size, the cache gives way to the model."""
 _BATCH = 512
 _BATCH_WITH_EXPERTS_ON_THE_CPU = 2048
 """They are copied to the GPU for each batch of a prefill."""
@@ -58,10 +60,11 @@ class Machine(NamedTuple):
     is_one_pool: bool = False
     """The GPU's memory is part of the RAM."""
 
-    def holds(self, needs: Needs | None, share_of_ram: float = _USABLE_SHARE_OF_RAM) -> bool:
-        if needs is None:
-            return False
-        return self.holds_on_the_gpu(needs) and needs.host + needs.gpu * self.is_one_pool <= self.ram * share_of_ram
+    def ram_left(self, needs: Needs, share_of_ram: float = _USABLE_SHARE_OF_RAM) -> int:
+        return int(self.ram * share_of_ram) - needs.host - needs.gpu * self.is_one_pool
+
+    def holds(self, needs: Needs | None, beside: int = 0, share_of_ram: float = _USABLE_SHARE_OF_RAM) -> bool:
+        return needs is not None and self.holds_on_the_gpu(needs) and self.ram_left(needs, share_of_ram) >= beside
 
     def holds_on_the_gpu(self, needs: Needs | None) -> bool:
         return needs is not None and needs.gpu <= max(0, self.gpu_free - _GPU_RESERVE)
@@ -77,10 +80,11 @@ def fit(geometry: Geometry, settings: EngineSettings, machine: Machine, measure:
     good_windows = _windows(_GOOD_WINDOWS, geometry, settings)
     is_placed_by_the_user = machine.gpu_free > 0 and settings.gpu_layers >= 0
     gpu_layers = settings.gpu_layers if is_placed_by_the_user else (geometry.layers + 1) * (machine.gpu_free > 0)
+    cache = min(settings.ram_bytes, _SMALLEST_GOOD_CACHE)
     for kv_type in kv_types[:2]:
         for window in good_windows:
             layout = Layout(window, kv_type, gpu_layers)
-            if machine.holds(measure(layout)):
+            if machine.holds(measure(layout), beside=cache):
                 return layout
 
     smallest: tuple[Layout, Needs] | None = None
@@ -89,7 +93,7 @@ def fit(geometry: Geometry, settings: EngineSettings, machine: Machine, measure:
             continue
         placed = layout if is_placed_by_the_user else _placed(layout, geometry, machine, measure)
         needs = measure(placed)
-        if machine.holds(needs):
+        if machine.holds(needs, beside=cache):
             return placed
         if needs and (smallest is None or sum(needs[:2]) < sum(smallest[1][:2])):
             smallest = (placed, needs)
@@ -103,6 +107,11 @@ def fit(geometry: Geometry, settings: EngineSettings, machine: Machine, measure:
         f"With a window of {layout.window:,} tokens this model needs {(needs.gpu + needs.host) / GB:.1f} GB, "
         f"and this machine has {memory / GB:.1f} GB. Choose a smaller model or context."
     )
+
+
+def room_for_the_cache(settings: EngineSettings, machine: Machine, needs: Needs) -> int:
+    """In RAM. What does not fit there goes to disk."""
+    return max(0, min(settings.ram_bytes, machine.ram_left(needs)))
 
 
 def _windows(sizes: tuple[int, ...], geometry: Geometry, settings: EngineSettings) -> list[int]:

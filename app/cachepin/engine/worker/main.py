@@ -22,10 +22,9 @@ from cachepin.engine.worker.inbox import Accepted, Cancelled, EndOfOrders, Inbox
 from cachepin.engine.worker.loading import LoadedModel, load
 from cachepin.engine.worker.pipe import Pipe
 from cachepin.engine.worker.scheduler import Scheduler
+from cachepin.engine.worker.threads import Threads
 from cachepin.errors import CachepinError
 
-KEEP_ALIVE_SECONDS = 60.0
-"""A stream that has been silent for so long gets an empty delta."""
 _SEND_SECONDS = 0.1
 """Events are collected for so long. Each sending wakes the service and the client, which take a core from the model."""
 _STATE_SECONDS = 1.0
@@ -34,8 +33,8 @@ _STATE_SECONDS = 1.0
 
 class Worker:
     def __init__(self, model: LoadedModel, settings: EngineSettings, pipe: Pipe) -> None:
-        store = Store(Path(settings.cache_folder), model.identity, settings.ram_bytes, settings.disk_bytes)
-        ram_tokens = settings.ram_bytes * model.context.window // max(model.needs.growing, 1)
+        store = Store(Path(settings.cache_folder), model.identity, model.ram_bytes, settings.disk_bytes)
+        ram_tokens = model.ram_bytes * model.context.window // max(model.needs.growing, 1)
         self._model = model
         self._pipe = pipe
         self._cache = PrefixCache(model.memory, store, model.vocabulary.spellings, ram_tokens)
@@ -43,6 +42,7 @@ class Worker:
         self._scheduler = Scheduler(
             model.context, self._cache, settings.parallel, speculation if settings.speculates else None, model.projector
         )
+        self._threads = Threads(model.context.threads)
         self._inbox = Inbox()
         self._orders: dict[int, Accepted] = {}
         """Those that are waiting or running, by their id."""
@@ -55,6 +55,7 @@ class Worker:
         self._send_state()
         self._cache.restore_the_latest_system_prompt()
         while self._take_orders():
+            self._model.context.use_threads(self._threads.count())
             self._scheduler.step()
             self._send_news()
         self._cache.persist(SAVING_SECONDS)
@@ -94,10 +95,7 @@ class Worker:
 
     def _stream_events(self, order: Accepted, now: float) -> None:
         reply = order.generation.reply
-        silence = now - order.last_sent
-        if silence > KEEP_ALIVE_SECONDS:
-            reply.keep_alive()
-        is_collecting = order.job.writing and silence <= _SEND_SECONDS
+        is_collecting = order.job.writing and now - order.last_sent <= _SEND_SECONDS
         if is_collecting or not reply.events.pending:
             return
         self._pipe.send(WorkerAnswer(order.id, reply.events.take()))
