@@ -76,7 +76,7 @@ def end_service(home):
 
 def has_ended(process):
     with suppress(psutil.NoSuchProcess):
-        return process.status() == psutil.STATUS_ZOMBIE
+        return process.status() == psutil.STATUS_ZOMBIE and process.num_threads() == 1  # the last holds its port
     return True
 
 
