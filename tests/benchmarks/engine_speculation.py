@@ -42,21 +42,20 @@ WRITE = tool_with("Write", "Writes a whole file.", "file_path", "content")
 EDIT = tool_with("Edit", "Replaces old_string with new_string in a file.", "file_path", "old_string", "new_string")
 
 
-def after_reading(name, wish, editor):
-    """The file comes with line numbers, as from Claude Code."""
-    lines = (LLAMA_CPP_SOURCE / name).read_text("utf-8").splitlines()[:LINES]
-    numbered = "\n".join(f"{number}\t{line}" for number, line in enumerate(lines, start=1))
+def after_reading(name, shown, wish, editor):
     path = f"/project/{Path(name).name}"
-    turns = [user(f"Read {path}."), assistant(call("Read", file_path=path)), user(result(numbered))]
+    turns = [user(f"Read {path}."), assistant(call("Read", file_path=path)), user(result(shown))]
     return body(*turns, assistant("I have read it."), user(wish), tools=[READ, editor])
 
 
 def tasks():
+    """Edit sees line numbers, as in Claude Code. Write does not: so small a model would copy nothing but them."""
     for name, (old, new) in FILES.items():
+        lines = (LLAMA_CPP_SOURCE / name).read_text("utf-8").splitlines()[:LINES]
+        numbered = "\n".join(f"{number}\t{line}" for number, line in enumerate(lines, start=1))
         whole = f"Use the Write tool to write the whole file again, with {old} renamed to {new}."
-        part = f"Use the Edit tool to rename {old} to {new}. Put all the lines that hold it in old_string."
-        yield "Write", name, after_reading(name, whole, WRITE)
-        yield "Edit", name, after_reading(name, part, EDIT)
+        yield "Write", name, after_reading(name, "\n".join(lines), whole, WRITE)
+        yield "Edit", name, after_reading(name, numbered, f"Use the Edit tool to rename {old} to {new}.", EDIT)
     for topic in TOPICS:
         yield "prose", topic, body(user(f"Write a long essay about {topic}."))
 

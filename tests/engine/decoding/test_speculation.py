@@ -2,8 +2,8 @@
 
 import pytest
 
+from cachepin.engine.decoding.batch_costs import BatchCosts
 from cachepin.engine.decoding.ngram_draft import Guess, Lookup
-from cachepin.engine.decoding.speculation import Costs
 from cachepin.engine.prompt.builder import Prompt
 from cachepin.engine.tokens import as_tokens
 from cachepin.engine.worker.scheduler import Job
@@ -31,7 +31,7 @@ class Greedy:
 
 @pytest.fixture
 def start(tmp_path, stack, monkeypatch):
-    monkeypatch.setattr(Costs, "learn", lambda *_: None)  # so that the machine's speed decides nothing
+    monkeypatch.setattr(BatchCosts, "learn", lambda *_: None)  # so that the machine's speed decides nothing
 
     def start_engine(name, speculates):
         engine = Engine(name, tmp_path / str(speculates), speculates=speculates)
@@ -97,3 +97,11 @@ def test_copying_goes_on_behind_an_edit():
     for reply in (range(100, 128), range(100, 129)):
         lookup.guess(as_tokens([*text, *reply]))
     assert lookup.guess(as_tokens([*text, *range(100, 129), 77, 1])).tokens.tolist() == [2, 3, 130]
+
+
+def test_dear_short_batches_do_not_make_long_ones_look_dear():
+    costs = BatchCosts()
+    for _ in range(50):
+        costs.learn(1, 0.03)
+        costs.learn(2, 0.06)
+    assert costs.of(2) == pytest.approx(2, abs=0.1) and costs.of(32) < 10

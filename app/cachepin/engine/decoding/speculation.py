@@ -5,10 +5,12 @@ model's own logits, so a guess changes the speed alone.
 """
 
 from collections.abc import Callable, Sequence
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
 
+from cachepin.engine.decoding.batch_costs import BatchCosts
 from cachepin.engine.decoding.ngram_draft import LONGEST_MATCH, Guess, Lookup
 from cachepin.engine.tokens import NO_TOKENS, Tokens
 
@@ -20,16 +22,23 @@ _LEAST_GAIN = 1.05
 """The odds are rough, so a draft has to promise this much."""
 
 
+class _Place(Enum):
+    PROSE = auto()
+    CALL = auto()
+    FORM = auto()
+
+
 class _Kind(NamedTuple):
     """Of a guessed token."""
 
+    place: _Place
     matched: int
     resumes: bool
-    is_of_the_form: bool = False
 
 
-_LONG_MATCH = _Kind(LONGEST_MATCH, resumes=True)
-_OF_THE_FORM = _LONG_MATCH._replace(is_of_the_form=True)
+_OF_THE_FORM = _Kind(_Place.FORM, LONGEST_MATCH, resumes=True)
+_OF_A_NEW_VALUE = _Kind(_Place.FORM, 1, resumes=False)
+"""That the form before it matches says little of the value."""
 
 
 class _Odds:
@@ -49,25 +58,6 @@ class _Odds:
             self._tried[kind] = self._tried.get(kind, 0) * _MEMORY + 1
             if guess != token:
                 return
-
-
-class Costs:
-    """What one more token in a batch costs, as a share of a batch with a single one."""
-
-    def __init__(self) -> None:
-        self.per_token = 0.2
-        self._single_seconds: float | None = None
-
-    def learn(self, tokens: int, seconds: float) -> None:
-        if tokens == 1:
-            self._single_seconds = _smoothed(self._single_seconds or seconds, seconds)
-        elif self._single_seconds:
-            share = (seconds / self._single_seconds - 1) / (tokens - 1)
-            self.per_token = _smoothed(self.per_token, min(max(share, 0.01), 1))
-
-
-def _smoothed(old: float, new: float) -> float:
-    return old + (new - old) / 8
 
 
 class Hints(NamedTuple):
@@ -95,23 +85,22 @@ class Drafts:
 
     def guess(self, tokens: Tokens) -> None:
         form, texts = self._hints()
-        if len(form):
-            self.tokens = form[:LONGEST_DRAFT]
-            self.kinds = [_OF_THE_FORM] * len(self.tokens)
-            return
         if texts is not self._texts:
             self._texts = texts
             self._place_of_the_texts = len(tokens) - 1  # among equal matches the latest wins, and these should
             self._lookup = Lookup(LONGEST_DRAFT)
-        guess = self._lookup.guess(np.insert(tokens, self._place_of_the_texts, texts) if len(texts) else tokens)
-        self.tokens = guess.tokens
-        self.kinds = _kinds(guess)
+        is_in_a_call = texts is not NO_TOKENS
+        if is_in_a_call:
+            tokens = np.concatenate([np.insert(tokens, self._place_of_the_texts, texts), form])
+        guess = (Lookup(LONGEST_DRAFT) if len(form) else self._lookup).guess(tokens)
+        self.tokens = np.concatenate([form, guess.tokens])[:LONGEST_DRAFT]
+        self.kinds = ([_OF_THE_FORM] * len(form) + _kinds(guess, is_in_a_call, bool(len(form))))[:LONGEST_DRAFT]
 
 
 class Speculation:
     def __init__(self, *, repeats_after_a_miss: bool = False) -> None:
         """With `repeats_after_a_miss`, the tokens before a wrong one have to be decoded again."""
-        self.costs = Costs()
+        self.costs = BatchCosts()
         self._odds = _Odds()
         self._repeats_after_a_miss = repeats_after_a_miss
 
@@ -124,7 +113,6 @@ class Speculation:
 
     def _best_length(self, odds: Sequence[float], streams: int) -> int:
         """If every stream drafts as well."""
-        step = 1 + self.costs.per_token * (streams - 1)
         best_length = 0
         best_speed = _LEAST_GAIN
         all_right = 1.0
@@ -133,17 +121,19 @@ class Speculation:
             all_right *= chance
             expected += all_right
             repeated = expected - all_right * (length + 1) if self._repeats_after_a_miss else 0
-            speed = expected * step / (step + self.costs.per_token * (length + repeated) * streams)
+            speed = expected * self.costs.of(streams) / self.costs.of((1 + length + repeated) * streams)
             if speed > best_speed:
                 best_length = length
                 best_speed = speed
         return best_length
 
 
-def _kinds(guess: Guess) -> list[_Kind]:
+def _kinds(guess: Guess, is_in_a_call: bool, begins_a_value: bool) -> list[_Kind]:
     """Each token that proves right makes the match longer."""
+    place = _Place.CALL if is_in_a_call else _Place.PROSE
     lengths = range(guess.matched, guess.matched + len(guess.tokens))
-    return [_Kind(length, guess.resumes) if length < LONGEST_MATCH else _LONG_MATCH for length in lengths]
+    kinds = [_Kind(place, min(length, LONGEST_MATCH), guess.resumes or length >= LONGEST_MATCH) for length in lengths]
+    return [_OF_A_NEW_VALUE, *kinds[1:]] if begins_a_value and kinds else kinds
 
 
 def _prior(kind: _Kind) -> float:
