@@ -258,7 +258,10 @@ INSERT INTO uses (session, kind, name, time)
     SELECT session, 'mcp_server', substr(name, 6, instr(substr(name, 6) || '__', '__') - 1) AS server, max(time)
     FROM uses WHERE name GLOB 'mcp__?*' GROUP BY session, server;
 
-DELETE FROM files;  -- so that the transcripts that still exist give their running totals
+ALTER TABLE calls ADD COLUMN branch TEXT NOT NULL DEFAULT '';
+ALTER TABLE sums ADD COLUMN branch TEXT NOT NULL DEFAULT '';
+
+DELETE FROM files;  -- so that the transcripts that still exist give their running totals and branches
 """
 
 STEPS = (_VERSION_1, _VERSION_2, _VERSION_3, _VERSION_4)

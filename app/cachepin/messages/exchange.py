@@ -132,3 +132,5 @@ class Exchange(msgspec.Struct, frozen=True, kw_only=True, gc=False):
     """The server's own reason for a miss."""
     added: int = 0
     """Flags of `Added`: what the client put into the conversation just before it."""
+    branch: str = ""
+    """That of git, where a transcript names it."""

@@ -18,6 +18,7 @@ class Reply(msgspec.Struct, gc=False):
     request_id: str | None
     compacted: bool
     added: int
+    branch: str = ""
     prompt: int | None = None
     tools: list[str] = []
     handovers: list[Refusal] = []

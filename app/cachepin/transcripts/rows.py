@@ -79,6 +79,7 @@ class Row(msgspec.Struct, gc=False, rename="camel"):
     """Across a compaction."""
     forked_from: Any = None
     cwd: str | None = None
+    git_branch: Any = None
     version: str | None = None
     permission_mode: str | None = None
     message: Message | None = None

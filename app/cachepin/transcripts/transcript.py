@@ -28,7 +28,7 @@ from cachepin.transcripts.rows import AgentResult, Attachment, ContentBlock, Mes
 from cachepin.transcripts.running_totals import RunLog
 from cachepin.transcripts.thread import Thread
 
-_BOOKMARK_VERSION = 5
+_BOOKMARK_VERSION = 6
 _LONGEST_NAME = 200
 _CALLS_PER_READING = 200
 """It bounds the memory that a long file takes."""
@@ -308,6 +308,7 @@ class Transcript:
             request = self._state.requests.find(row.request_ref)
             sent = request.started if request else None
             reply = conversation.begin_reply(Link(message_id, written), follows, row.request_id, sent)
+            reply.branch = row.git_branch[:_LONGEST_NAME] if isinstance(row.git_branch, str) else ""
             if request and agent == MAIN:
                 shape = self._state.requests.shapes.get(request.shape_hash or "")
                 self._add_listing(row, self._state.listed.take_shape(request.shape_hash, shape))
@@ -366,6 +367,7 @@ class Transcript:
             prefix=self._state.requests.fingerprint(request) if request else None,
             compacted=reply.compacted,
             added=reply.added,
+            branch=reply.branch,
             unfinished=not reply.has_ended,
             copied=row.forked_from is not None or is_older_than_the_file or lacks_its_request,
         )

@@ -13,7 +13,7 @@ from cachepin.usage.totals import Totals
 
 
 class Slice(msgspec.Struct, gc=False):
-    """One conversation's calls on one day, to one model at one server."""
+    """One conversation's calls on one day and branch, to one model at one server."""
 
     session: str
     agent: str
@@ -22,6 +22,7 @@ class Slice(msgspec.Struct, gc=False):
     server: str | None
     source: str
     project: str | None
+    branch: str | None
     agent_type: str | None
     first: float
     last: float
@@ -33,6 +34,7 @@ class Grouping(StrEnum):
     """The values are offered to scripts."""
 
     PROJECT = "project"
+    BRANCH = "branch"
     MODEL = "model"
     AGENT = "agent"
     SERVER = "server"
@@ -53,6 +55,8 @@ class Grouping(StrEnum):
         match self:
             case Grouping.PROJECT:
                 return one.project
+            case Grouping.BRANCH:
+                return one.branch
             case Grouping.MODEL:
                 return one.model
             case Grouping.AGENT:

@@ -38,6 +38,7 @@ class Rebuild(msgspec.Struct, frozen=True, gc=False):
     model: str = ""
     server: str | None = None
     source: str | None = None
+    branch: str = ""
     paid: Paid = Paid()
 
     @property

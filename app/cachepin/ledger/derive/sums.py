@@ -2,6 +2,7 @@
 
 import sqlite3
 
+from cachepin.ledger.branches import branch_of_a_call
 from cachepin.ledger.columns import select
 from cachepin.ledger.days import day_of
 from cachepin.ledger.tariffs import TARIFF_BUT_THE_DAY, PricedRow
@@ -13,6 +14,7 @@ from cachepin.usage.totals import Totals
 CONVERSATION = "session = :session AND agent = :agent"
 IS_A_FINISHED_COMPACTION = f"request_class IS '{COMPACTION}' AND status < 300 AND NOT unfinished AND output IS NOT NULL"
 _IS_NO_STEP = f"(refresh OR request_class IS '{AUXILIARY}' OR request_class IS '{COMPACTION}')"
+_BRANCH = branch_of_a_call(f"EXISTS (SELECT 1 FROM calls WHERE {CONVERSATION} AND branch != '')")
 _DAY_IN_THIS_TIME_ZONE = "date(CAST(started AS INTEGER), 'unixepoch', 'localtime')"
 
 
@@ -29,6 +31,7 @@ class Sum(PricedRow, gc=False):
     output: int | None
     web_searches: int
     measured: int
+    branch: str = ""
     requests: int = 0
     failed: int = 0
     unreported: int = 0
@@ -101,6 +104,7 @@ class Sum(PricedRow, gc=False):
 
 def _summing(condition: str, day: str = "day") -> str:
     return f"""SELECT session, agent, source, {day} AS day, {TARIFF_BUT_THE_DAY}, refresh,
+        {_BRANCH} AS branch,
         request_class IS '{COMPACTION}' AS compacting,
         sum({IS_A_FINISHED_COMPACTION}) AS compactions,
         sum(status < 300 AND NOT extra AND (input NOT NULL OR in_total) AND {_IS_NO_STEP}) AS side_requests,
@@ -127,7 +131,7 @@ def _summing(condition: str, day: str = "day") -> str:
         ifnull(sum(read + ifnull(creation, 0) + ifnull(input, 0)), 0) AS measured
     FROM calls WHERE {CONVERSATION} AND {condition}
     GROUP BY model, {day}, half_hour, tier, fast, us_only, server, kind, stated, refresh, source, unbilled,
-        named_server, request_class IS '{COMPACTION}'"""
+        named_server, request_class IS '{COMPACTION}', {_BRANCH}"""
 
 
 _COLUMNS = ", ".join(Sum.__struct_fields__)

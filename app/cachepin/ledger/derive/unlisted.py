@@ -11,6 +11,7 @@ from functools import reduce
 
 from msgspec.structs import replace
 
+from cachepin.ledger.branches import branch_of_a_call
 from cachepin.ledger.columns import insert_into, select, values_of
 from cachepin.ledger.days import day_of
 from cachepin.ledger.derive.runs import Counts, Run, runs_of
@@ -27,6 +28,7 @@ _MARK_STALE = f"""INSERT INTO stale (session, agent, since)
     SELECT session, '{MAIN}', max(written) FROM running_totals WHERE session = :session OR began = nullif(:began, 0)
     GROUP BY session ON CONFLICT DO UPDATE SET since = min(since, excluded.since)"""
 _CALLS = f"""SELECT id, agent, started, source, requested_model, meaning, in_total, on_wire, {TARIFF},
+    {branch_of_a_call()} AS branch,
     NOT on_wire AND NOT by_companion AND NOT extra AS transcript_only,
     unfinished OR input IS NULL AS is_incomplete,
     ifnull(said_input, 0) AS input, ifnull(said_read, 0) AS read, ifnull(said_creation, 0) AS creation, creation_1h,
@@ -42,6 +44,7 @@ class _Call(PricedRow, gc=False):
     started: float
     source: str | None
     requested_model: str | None
+    branch: str
     meaning: int
     in_total: int
     on_wire: int
@@ -144,10 +147,10 @@ def _by_model(listed: Sequence[_Call], used: dict[object, Counts]) -> dict[objec
 
 
 def _spread(session: str, left: Counts, calls: Sequence[_Call]) -> Iterator[Sum]:
-    """Over the days and rates of the run's calls, as their prompts are. The client does not say when it was."""
+    """Over the days, rates and branches of the run's calls, as their prompts are. The client does not say when it was."""
     groups = defaultdict(list)
     for call in calls:
-        groups[call.tariff].append(call)
+        groups[call.tariff, call.branch].append(call)
     weights = [1 + sum(call.input + call.read + call.creation for call in group) for group in groups.values()]
     weight_left = sum(weights)
     for group, weight in zip(groups.values(), weights, strict=True):
@@ -169,6 +172,7 @@ def _as_sum(session: str, counts: Counts, like: _Call, reconciled: int) -> Sum:
         session=session,
         agent=MAIN,
         source=like.source,
+        branch=like.branch,
         first=like.started,
         last=like.started,
         input=uncached or None,

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import msgspec
 
+from cachepin.ledger.branches import branch_of_a_call
 from cachepin.ledger.columns import select
 from cachepin.ledger.days import day_of
 from cachepin.ledger.derive.sums import IS_A_FINISHED_COMPACTION, Sum
@@ -30,14 +31,14 @@ _MARKS = f"""WITH marks AS MATERIALIZED (
         ) AS place FROM marks
     )
     SELECT ranked.session, ranked.agent, time, ifnull(model, '') AS model, server, kind, ifnull(stated, 0) AS stated,
-        named_server, source
+        named_server, source, ifnull({branch_of_a_call()}, '') AS branch
     FROM ranked LEFT JOIN calls ON id = ifnull(call_before, call_after)
     WHERE NOT was_seen AND (call_before NOT NULL OR place = 1) AND ifnull(ranked.session = :session, TRUE)
     AND EXISTS (SELECT 1 FROM compactions WHERE session = ranked.session)"""
 
 
 class _Mark(msgspec.Struct, gc=False):
-    """With the model, server and source of the call next to it."""
+    """With the model, server, source and branch of the call next to it."""
 
     session: str
     agent: str
@@ -48,6 +49,7 @@ class _Mark(msgspec.Struct, gc=False):
     stated: bool
     named_server: str | None
     source: str | None
+    branch: str
 
 
 def read_unseen_compactions(db: sqlite3.Connection, since: float, until: float, session: str | None) -> Iterator[Sum]:
@@ -62,6 +64,7 @@ def read_unseen_compactions(db: sqlite3.Connection, since: float, until: float, 
             stated=mark.stated,
             named_server=mark.named_server,
             source=mark.source,
+            branch=mark.branch,
             day=day_of(mark.time),
             first=mark.time,
             last=mark.time,

@@ -14,6 +14,7 @@ from cachepin.config.stores.price_list import NoPrices, PriceList
 from cachepin.diagnosis.causes import Cause, Detail, Evidence
 from cachepin.errors import CachepinError
 from cachepin.ledger import schema
+from cachepin.ledger.branches import branch_of_a_call
 from cachepin.ledger.columns import select
 from cachepin.ledger.days import day_of, the_present
 from cachepin.ledger.derive.sums import read_sums
@@ -79,6 +80,7 @@ class _RebuildRow(PricedRow, gc=False):
     detail: str | None
     client: str | None
     source: str | None
+    branch: str
     certain: int
     estimated: int
     lost_tokens: int
@@ -156,7 +158,7 @@ class LedgerReader:
     ) -> list[Rebuild]:
         of_session = "" if session is None else "AND rebuilds.session = :session"
         query = f"""SELECT id, rebuilds.session, rebuilds.agent, rebuilds.started, name AS agent_name,
-                cause, location, what, evidence, detail, client, source,
+                cause, location, what, evidence, detail, client, source, {branch_of_a_call()} AS branch,
                 certain, estimated, lost_tokens, creation, creation_1h, {TARIFF},
                 first_token * lost_tokens / (prompt - ifnull(read, 0)) AS lost_seconds
             FROM rebuilds CROSS JOIN calls USING (id)
@@ -190,6 +192,7 @@ class LedgerReader:
             model=row.model,
             server=row.server,
             source=row.source,
+            branch=row.branch,
             lost_seconds=row.lost_seconds if self.prices.billing(tariff) is Billing.FREE else None,
         )
 

@@ -32,10 +32,11 @@ def slice_up(
 ) -> list[Slice]:
     sums_by_key = defaultdict(list)
     for one in sums:
-        sums_by_key[one.session, one.agent, one.day, one.model, one.server, one.source].append(one)
+        sums_by_key[one.session, one.agent, one.day, one.model, one.server, one.source, one.branch].append(one)
     slices = {key: _slice(parts, names, sources, prices) for key, parts in sums_by_key.items()}
     for rebuild in rebuilds:
-        key = (rebuild.session, rebuild.agent, day_of(rebuild.started), rebuild.model, rebuild.server, rebuild.source)
+        day = day_of(rebuild.started)
+        key = (rebuild.session, rebuild.agent, day, rebuild.model, rebuild.server, rebuild.source, rebuild.branch)
         if key in slices:  # otherwise its call has moved, and is about to be derived again
             slices[key].rebuilds.append(rebuild)
             slices[key].totals.add_rebuild(rebuild.lost_tokens, rebuild.lost_usd, rebuild.lost_seconds, rebuild.paid)
@@ -55,6 +56,7 @@ def _slice(sums: list[Sum], names: Names, sources: Mapping[str | None, str], pri
         server=first.server,
         source=sources[first.source],
         project=session.repository or (session.project and outside_its_worktree(session.project)),
+        branch=first.branch or None,
         agent_type=MAIN if first.agent == MAIN else agent_type,
         first=min(one.first for one in sums),
         last=max(one.last for one in sums),

@@ -1,4 +1,4 @@
-"""Leaves out the names of machines, projects, agents, and of tools, models and servers that are not public."""
+"""Leaves out the names of machines, projects, branches, agents, and of tools, models and servers that are not public."""
 
 import re
 from collections.abc import Callable
@@ -54,6 +54,7 @@ class Anonymiser:
                 return replace(
                     record,
                     agent=self._agent(record.agent),
+                    branch="",
                     tools=", ".join(map(self._tool, record.tools.split(", "))),
                     server=record.server and self._server(record.server),
                     named_server=record.named_server and self._server(record.named_server),

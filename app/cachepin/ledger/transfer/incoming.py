@@ -52,6 +52,7 @@ class _Known(msgspec.Struct, gc=False):
     on_wire: int
     by_companion: int
     in_transcript: int
+    branch: str
 
 
 _KNOWN = f"SELECT {', '.join(_Known.__struct_fields__)} FROM calls"
@@ -176,7 +177,11 @@ class Merger:
         if self._outranks(call, source, known):
             call.message_id = known.message_id or free_id
             call.companion_id = call.companion_id or known.companion_id
+            call.branch = call.branch or known.branch
             self._db.execute(_REPLACE, (*values_of(call), day_of(call.started), source, known.id))
+            self._mark_stale(call)
+        elif call.branch and not known.branch and source is not None:
+            self._db.execute("UPDATE calls SET branch = ? WHERE id = ?", (call.branch, known.id))
             self._mark_stale(call)
 
     def _begun_with(self, call: Call) -> list[int]:

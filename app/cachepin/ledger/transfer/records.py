@@ -143,6 +143,7 @@ class Call(Record):
     companion_id: Text | None = None
     expected_gain_usd: Dollars | None = None
     client_compacts_above: Count | None = None
+    branch: Text = ""
 
 
 class End(Record):

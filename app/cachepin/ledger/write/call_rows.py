@@ -85,6 +85,7 @@ class TranscriptRow(CallRow, gc=False):
     follows: str = ""
     follows_written: float = 0
     named_server: str = ""
+    branch: str = ""
     in_transcript: int = 1
 
 
@@ -158,6 +159,7 @@ def transcript_row(call: Exchange, parts: NewParts, *, extra: bool = False) -> T
     row.copied = int(call.copied)
     row.effort = call.effort or ""
     row.added = call.added
+    row.branch = call.branch
     row.named_server = call.named_server
     row.written = (call.link or _NO_LINK).written
     row.follows = follows.message_id or follows.row or ""

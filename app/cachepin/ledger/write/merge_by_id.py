@@ -86,6 +86,7 @@ _STORE_TRANSCRIPT_CALL = f"""{insert_into("calls", TranscriptRow)} ON CONFLICT D
     unfinished = unfinished AND (on_wire OR excluded.unfinished),
     {_take(["waiting", "tools", "tool_calls"], where="excluded.tool_calls >= tool_calls")},
     {_take(["follows", "follows_written"], where=_KNOWS_ITS_LINK_BETTER)},
+    {_take(["branch"], where=f"branch = '' OR {_IS_ORIGINAL}")},
     {_take(["day", "started", "copied"], where=_IS_ORIGINAL)},
     {_take(["duration", "model", *USAGE_COLUMNS], where=_HAS_MORE_OF_THE_REPLY)},
     {_take(["session"], where=f"{_IS_ORIGINAL} OR session = '{NO_SESSION}'")},
