@@ -33,6 +33,13 @@ def test_the_model_leaves_busy_cores_alone_and_takes_them_back(machine):
     assert counts == [6, 3, 1, 6]
 
 
+def test_what_others_did_before_a_request_does_not_count(machine):
+    chosen = threads.Threads(most=6)
+    machine(own=0, others=8)
+    chosen.start_anew()
+    assert chosen.count() == 6
+
+
 @linux_only
 @pytest.mark.parametrize(
     ("physical", "logical", "listed", "expected"),

@@ -70,6 +70,8 @@ class Worker:
 
             match self._inbox.get():
                 case Accepted() as order:
+                    if not self._orders:
+                        self._threads.start_anew()
                     self._orders[order.id] = order
                     self._scheduler.waiting.append(order.job)
                 case Cancelled(id=order_id):

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import psutil
 
 _CORES_IF_UNKNOWN = 4
-_SECONDS_BETWEEN_LOOKS = 0.5
+_SECONDS_BETWEEN_LOOKS = 0.25
 """The system counts processor time in hundredths of a second."""
 _INTEL_PERFORMANCE_CPUS = Path("/sys/devices/cpu_core/cpus")
 
@@ -65,6 +65,11 @@ class Threads:
         self._most = most
         self._count = most
         self._last = _Times.now()
+
+    def start_anew(self) -> None:
+        """What other programs did while the model had no work says nothing of what they do now."""
+        self._last = _Times.now()
+        self._count = self._most
 
     def count(self) -> int:
         """One for each core that other programs have lately left free."""
