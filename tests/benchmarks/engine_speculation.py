@@ -21,6 +21,7 @@ MODEL = "granite-q8"
 ROUNDS = 3
 MOST_TOKENS = 500
 LINES = 30
+LINES_OF_A_BLOCK = 6
 # From the pinned llama.cpp, so that the input stays the same. Each has a word to rename.
 FILES = {
     "gguf-py/gguf/utility.py": ("filename", "name"),
@@ -55,7 +56,11 @@ def tasks():
         numbered = "\n".join(f"{number}\t{line}" for number, line in enumerate(lines, start=1))
         whole = f"Use the Write tool to write the whole file again, with {old} renamed to {new}."
         yield "Write", name, after_reading(name, "\n".join(lines), whole, WRITE)
-        yield "Edit", name, after_reading(name, numbered, f"Use the Edit tool to rename {old} to {new}.", EDIT)
+        yield "Edit, a word", name, after_reading(name, numbered, f"Use the Edit tool to rename {old} to {new}.", EDIT)
+        first = next(number for number, line in enumerate(lines) if old in line)
+        block = "\n".join([line for line in lines[first:] if line][:LINES_OF_A_BLOCK])
+        wish = f"Use the Edit tool to replace these lines:\n{block}\n\nwith these:\n{block.replace(old, new)}"
+        yield "Edit, a block", name, after_reading(name, numbered, wish, EDIT)
     for topic in TOPICS:
         yield "prose", topic, body(user(f"Write a long essay about {topic}."))
 
@@ -106,7 +111,7 @@ def main(rounds):
     def gains(kinds, against="off"):
         return [speed["on"] / speed[against] for kind in kinds for speed in speeds[kind]]
 
-    edits = ("Write", "Edit")
+    edits = speeds.keys() - {"prose"}
     for kind in speeds:
         print(kind, f"{median(gains([kind])):.2f} of off, {median(gains([kind], 'llama-server')):.2f} of llama-server")
     verdict = Verdict()

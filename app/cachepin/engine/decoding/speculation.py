@@ -18,6 +18,8 @@ LONGEST_DRAFT = 31
 _MEMORY = 0.97
 """What is left of earlier outcomes after each new one."""
 _WEIGHT_OF_A_PRIOR = 3
+_TILE = 4
+"""Kernels take so many tokens at once, so filling the last tile costs nothing."""
 _LEAST_GAIN = 1.05
 """The odds are rough, so a draft has to promise this much."""
 
@@ -109,7 +111,8 @@ class Speculation:
         self._odds.learn(drafts.kinds, drafts.tokens, tokens[len(tokens) - checked :])
         drafts.guess(tokens)
         odds = [self._odds.of(kind, _prior(kind)) for kind in drafts.kinds]
-        return drafts.tokens[: self._best_length(odds, streams)]
+        length = self._best_length(odds, streams)
+        return drafts.tokens[: length + -(length + 1) % _TILE if length > 1 else length]
 
     def _best_length(self, odds: Sequence[float], streams: int) -> int:
         """If every stream drafts as well."""
