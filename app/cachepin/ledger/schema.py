@@ -260,6 +260,12 @@ INSERT INTO uses (session, kind, name, time)
 
 ALTER TABLE calls ADD COLUMN branch TEXT NOT NULL DEFAULT '';
 ALTER TABLE sums ADD COLUMN branch TEXT NOT NULL DEFAULT '';
+ALTER TABLE sessions ADD COLUMN origin TEXT;  -- see config/origins.py
+ALTER TABLE sources ADD COLUMN is_named INTEGER NOT NULL DEFAULT 0;  -- by its user, and not after its host
+ALTER TABLE sources ADD COLUMN alias TEXT;  -- what our user calls it
+CREATE TABLE coverage (  -- the stretches of time that a source's exports were of
+    source TEXT, since REAL, until REAL, is_partial INTEGER, PRIMARY KEY (source, since, until, is_partial)
+) WITHOUT ROWID;
 
 DELETE FROM files;  -- so that the transcripts that still exist give their running totals and branches
 """

@@ -45,6 +45,8 @@ class SessionFacts(msgspec.Struct, gc=False):
     credential: str | None = None
     """The kind of login, and never the secret."""
     repository: str | None = None
+    origin: str | None = None
+    """What tells that repository on any machine."""
 
 
 class AgentFacts(msgspec.Struct, gc=False):

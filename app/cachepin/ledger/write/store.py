@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from cachepin.config.origins import origin_of
 from cachepin.config.repositories import repository_of
 from cachepin.ledger.columns import insert_into, values_of
 from cachepin.ledger.derive import dependencies, unlisted
@@ -23,6 +24,7 @@ from cachepin.transcripts.transcript import Reading
 _STORE_SESSION = f"""{insert_into("sessions", SessionFacts)} ON CONFLICT DO UPDATE SET
     project = ifnull(project, excluded.project),
     repository = iif(ifnull(project = excluded.project, TRUE), ifnull(repository, excluded.repository), repository),
+    origin = iif(ifnull(project = excluded.project, TRUE), ifnull(origin, excluded.origin), origin),
     transcript = ifnull(excluded.transcript, transcript),
     permission_mode = ifnull(excluded.permission_mode, permission_mode),
     provider = ifnull(excluded.provider, provider),
@@ -108,6 +110,7 @@ class Observations:
             self.add_from_a_transcript(call)
         for facts in reading.sessions.values():
             facts.repository = repository_of(facts.project) if facts.project else None
+            facts.origin = origin_of(facts.repository) if facts.repository else None
             self.sessions.append(facts)
         self.agents += reading.agents
         self._compactions += reading.compactions
