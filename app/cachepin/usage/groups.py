@@ -1,7 +1,7 @@
 """Usage in slices, and the ways in which those are grouped."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
 from datetime import date, timedelta
 from enum import StrEnum
 
@@ -21,6 +21,7 @@ class Slice(msgspec.Struct, gc=False):
     model: str
     server: str | None
     source: str
+    is_imported: bool
     project: str | None
     branch: str | None
     agent_type: str | None
@@ -28,6 +29,8 @@ class Slice(msgspec.Struct, gc=False):
     last: float
     totals: Totals
     rebuilds: list[Rebuild]
+    on_the_cheaper_model: float | None
+    """What the same tokens would have cost there."""
 
 
 class Grouping(StrEnum):
@@ -82,28 +85,53 @@ def folder_name(directory: str | None) -> str:
     return (directory or "").replace("\\", "/").rstrip("/").rpartition("/")[2]
 
 
+NOT_KNOWN = "Not known"
+Keys = tuple[str | None, ...]
+"""One for each grouping. None where it is not known."""
+
+
 class Group(msgspec.Struct, frozen=True):
-    key: str | None
-    """None where it is not known."""
-    name: str
+    keys: Keys
+    names: tuple[str, ...]
     totals: Totals
 
+    @property
+    def name(self) -> str:
+        return " · ".join(self.names)
 
-def group(slices: Iterable[Slice], by: Grouping, measure: Measure) -> list[Group]:
-    """In the order of time, or else the largest first."""
-    totals: dict[str | None, list[Totals]] = defaultdict(list)
+
+def keys_of(one: Slice, by: Sequence[Grouping]) -> Keys:
+    return tuple(grouping.key_of(one) for grouping in by)
+
+
+def group(slices: Iterable[Slice], by: Sequence[Grouping], measure: Measure) -> list[Group]:
+    """By each key in turn: in the order of time, or else the largest first."""
+    parts: dict[Keys, list[Totals]] = defaultdict(list)
     for one in slices:
-        totals[by.key_of(one)].append(one.totals)
-    names = _short_names(totals) if by is Grouping.PROJECT else {}
-    groups = [Group(key, names.get(key) or key or "Not known", Totals.sum(parts)) for key, parts in totals.items()]
-    if by.is_by_time:
-        return sorted(groups, key=lambda one: one.name)
-    return sorted(groups, key=lambda one: (-measure.amount(one.totals), one.name))
+        parts[keys_of(one, by)].append(one.totals)
+    totals = {keys: Totals.sum(its) for keys, its in parts.items()}
+    projects = project_names({keys[by.index(Grouping.PROJECT)] for keys in parts}) if Grouping.PROJECT in by else {}
+
+    amounts: dict[Keys, float] = defaultdict(float)
+    for keys, its in totals.items():
+        for level, grouping in enumerate(by):
+            amounts[keys[: level + 1]] += 0 if grouping.is_by_time else measure.amount(its)
+
+    def names_of(keys: Keys) -> tuple[str, ...]:
+        pairs = zip(by, keys, strict=True)
+        return tuple(projects[key] if grouping is Grouping.PROJECT else key or NOT_KNOWN for grouping, key in pairs)
+
+    def place(one: Group) -> list[tuple[float, str]]:
+        return [(-amounts[one.keys[: level + 1]], name) for level, name in enumerate(one.names)]
+
+    return sorted((Group(keys, names_of(keys), its) for keys, its in totals.items()), key=place)
 
 
-def _short_names(directories: Iterable[str | None]) -> dict[str | None, str]:
-    """For those that no other shares theirs with."""
-    sharing = defaultdict(list)
-    for directory in directories:
-        sharing[folder_name(directory)].append(directory)
-    return {found[0]: name for name, found in sharing.items() if len(found) == 1}
+def project_names(projects: Collection[str | None]) -> dict[str | None, str]:
+    """The folder's name, unless another project shares it."""
+    sharing = Counter(map(folder_name, projects))
+    names = {}
+    for project in projects:
+        name = folder_name(project)
+        names[project] = (name if sharing[name] == 1 else None) or project or NOT_KNOWN
+    return names

@@ -1,7 +1,7 @@
 """Usage by session, and within it by main conversation and subagent."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -10,7 +10,7 @@ from cachepin.messages.caller import MAIN
 from cachepin.messages.exchange import AgentFacts, SessionFacts
 from cachepin.servers.server import Billing, billing_of_login
 from cachepin.usage.cost_parts import Measure
-from cachepin.usage.groups import Group, Grouping, Slice, folder_name, group
+from cachepin.usage.groups import Group, Grouping, Keys, Slice, folder_name, group, keys_of
 from cachepin.usage.rebuilds import Rebuild
 from cachepin.usage.totals import Totals
 
@@ -74,11 +74,11 @@ class Report(msgspec.Struct):
     def measure(self) -> Measure:
         return Measure.suiting(self.totals)
 
-    def groups(self, by: Grouping) -> list[Group]:
+    def groups(self, *by: Grouping) -> list[Group]:
         return group(self.slices, by, self.measure)
 
-    def within(self, by: Grouping, key: str | None) -> "Report":
-        return build_report([one for one in self.slices if by.key_of(one) == key], self.names)
+    def within(self, by: Sequence[Grouping], keys: Keys) -> "Report":
+        return build_report([one for one in self.slices if keys_of(one, by) == keys], self.names)
 
     def as_json(self) -> dict[str, object]:
         return {

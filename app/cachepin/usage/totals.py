@@ -53,6 +53,9 @@ class Totals(msgspec.Struct, gc=False):
     cost_usd: float | None = None
     unlisted_usd: float = 0
     """The part of the cost that the client's own total shows beyond the requests that we know."""
+    billed_usd: float = 0
+    subscription_usd: float = 0
+    """Two parts of the cost. For the rest, the kind of login is not known."""
     saved_usd: float | None = None
     rebuilds: int = 0
     """Those that lost something."""

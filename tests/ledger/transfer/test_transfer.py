@@ -29,7 +29,7 @@ def figures(home):
     with read_ledger(home) as ledger:
         report = ledger.report()
         causes = sorted((one.session, one.started, one.cause, one.lost_tokens) for one in ledger.rebuilds())
-        by_source = {one.key[-8:]: one.totals.requests for one in report.groups(Grouping.SOURCE)}
+        by_source = {one.name[-8:]: one.totals.requests for one in report.groups(Grouping.SOURCE)}
     totals = {name: value and round(value, 8) for name, value in report.totals.as_json().items()}
     return totals, causes, by_source
 

@@ -147,7 +147,7 @@ def _by_model(listed: Sequence[_Call], used: dict[object, Counts]) -> dict[objec
 
 
 def _spread(session: str, left: Counts, calls: Sequence[_Call]) -> Iterator[Sum]:
-    """Over the days, rates and branches of the run's calls, as their prompts are. The client does not say when it was."""
+    """Over the days, rates and branches of the run's calls, as their prompts are. The client does not say when."""
     groups = defaultdict(list)
     for call in calls:
         groups[call.tariff, call.branch].append(call)

@@ -6,6 +6,7 @@ from typing import TextIO
 
 from cachepin.pricing.formatting import printable
 from cachepin.usage.groups import Group
+from cachepin.usage.model_choice import ModelChoice
 from cachepin.usage.rebuilds import Rebuild
 from cachepin.usage.report import Report
 from cachepin.usage.totals import Totals
@@ -27,8 +28,14 @@ def report_rows(report: Report) -> Table:
     return ["session", "project", "agent", "name", "parent", *Totals().as_json()], rows
 
 
-def group_rows(groups: Iterable[Group]) -> Table:
-    return ["key", *Totals().as_json()], [[one.key, *one.totals.as_json().values()] for one in groups]
+def group_rows(groups: Iterable[Group], keys: int) -> Table:
+    headers = [*("key", "second_key")[:keys], *Totals().as_json()]
+    return headers, [[*one.keys, *one.totals.as_json().values()] for one in groups]
+
+
+def choice_rows(choices: Iterable[ModelChoice]) -> Table:
+    headers = ("project", "agent_type", "model", "cheaper_model", "cost_usd", "cheaper_usd")
+    return headers, [[getattr(choice, name) for name in headers] for choice in choices]
 
 
 def rebuild_rows(rebuilds: Iterable[Rebuild]) -> Table:

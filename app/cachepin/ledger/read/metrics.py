@@ -11,9 +11,8 @@ from prometheus_client.registry import Collector
 from cachepin.diagnosis.causes import Cause
 from cachepin.ledger.read.counters import Counters
 from cachepin.ledger.read.reader import LedgerReader
-from cachepin.ledger.sources import source_labels
-from cachepin.usage.groups import Grouping
 from cachepin.usage.rebuilds import Rebuild
+from cachepin.usage.report import build_report
 from cachepin.usage.totals import Totals
 
 _FIRST_TOKEN_SECONDS = (0.25, 0.5, 1, 2, 4, 8, 16, 32, 64, 128)
@@ -42,7 +41,8 @@ class _Figures(Collector):
 
     def collect(self) -> Iterator[Metric]:
         # Imported calls are left out, or a team's sum would count them twice.
-        own = self._ledger.report().within(Grouping.SOURCE, source_labels(self._ledger.db)[None])
+        report = self._ledger.report()
+        own = build_report([one for one in report.slices if not one.is_imported], report.names)
         for figure in (*_usage(own.totals), *_rebuilds(own.rebuilds)):
             yield self._counter(figure)
             yield _gauge(figure)

@@ -3,12 +3,14 @@
 import sqlite3
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
 
+from cachepin.config.configuration import configuration_or_defaults
 from cachepin.config.paths import Home
 from cachepin.config.stores.price_list import NoPrices, PriceList
 from cachepin.diagnosis.causes import Cause, Detail, Evidence
@@ -19,10 +21,12 @@ from cachepin.ledger.columns import select
 from cachepin.ledger.days import day_of, the_present
 from cachepin.ledger.derive.sums import read_sums
 from cachepin.ledger.journal import connect_for_reading
+from cachepin.ledger.logins import Logins
 from cachepin.ledger.plan_use import read_account_uses
+from cachepin.ledger.projects import Projects
 from cachepin.ledger.read.compactions import read_unseen_compactions
-from cachepin.ledger.read.slices import read_names, slice_up
-from cachepin.ledger.sources import source_labels
+from cachepin.ledger.read.slices import Slicer, read_names
+from cachepin.ledger.sources import SourceRow, read_sources, sources_called
 from cachepin.ledger.tariffs import TARIFF, PricedRow
 from cachepin.messages.exchange import SubscriptionUse
 from cachepin.pricing.rates import HALF_HOUR, Paid, Prices, Rates
@@ -98,7 +102,7 @@ def read_ledger(home: Home, *, priced: bool = True, prices: Prices | None = None
             db.execute("BEGIN")
             if prices is None:
                 prices = stack.enter_context(PriceList(home)) if priced else NoPrices()
-            yield LedgerReader(db, prices)
+            yield LedgerReader(db, prices, configuration_or_defaults(home).source_name)
     except sqlite3.Error as error:
         if schema.is_damage(error):
             with suppress(OSError):
@@ -122,16 +126,29 @@ def _connect(path: Path) -> sqlite3.Connection:
 
 
 class LedgerReader:
-    def __init__(self, db: sqlite3.Connection, prices: Prices) -> None:
+    def __init__(self, db: sqlite3.Connection, prices: Prices, source_name: str = "") -> None:
         self.db = db
         self.prices = prices
+        self.logins = Logins(db)
+        self.kept: set[str] | None = None
+        """The sessions that it keeps to."""
+        self._source_name = source_name
+
+    @cached_property
+    def sources(self) -> dict[str | None, SourceRow]:
+        return read_sources(self.db, self._source_name)
+
+    @cached_property
+    def projects(self) -> Projects:
+        return Projects(self.db)
 
     def report(self, since: float = 0, until: float = FOREVER, *, session: str | None = None) -> Report:
         sums = read_sums(self.db, since, until, session)
         sums += read_unseen_compactions(self.db, since, until, session)
         rebuilds = self.rebuilds(since, until, session=session, losses_only=True)
         names = read_names(self.db, {one.session for one in sums})
-        return build_report(slice_up(sums, rebuilds, names, source_labels(self.db), self.prices), names)
+        slicer = Slicer(names, self.sources, self.projects, self.logins, self.prices)
+        return build_report(slicer.slice_up(sums, rebuilds), names)
 
     def cost(self, since: float, until: float) -> float:
         return sum(one.totals(self.prices).cost_usd or 0 for one in read_sums(self.db, since, until, None))
@@ -140,18 +157,23 @@ class LedgerReader:
         return self.report(since, the_present())
 
     def keep_to(self, sessions: Iterable[str]) -> None:
-        """From here on, all that is asked about a period covers these sessions only. It can be called once."""
-        self.db.execute("CREATE TEMP TABLE kept (session TEXT PRIMARY KEY)")
-        self.db.executemany("INSERT OR IGNORE INTO kept VALUES (?)", [(session,) for session in sessions])
-        for table in ("sums", "rebuilds", "compactions"):  # SQLite looks a name up among the temporary ones first
-            self.db.execute(f"CREATE TEMP VIEW {table} AS SELECT * FROM main.{table} WHERE +session IN kept")
+        """From here on, all that is asked about a period covers only these sessions, of those that it covered."""
+        if self.kept is None:
+            self.db.execute("CREATE TEMP TABLE kept (session TEXT PRIMARY KEY)")
+            for table in ("sums", "rebuilds", "compactions"):  # SQLite looks a name up among the temporary ones first
+                self.db.execute(f"CREATE TEMP VIEW {table} AS SELECT * FROM main.{table} WHERE +session IN kept")
+        self.kept = set(sessions) if self.kept is None else self.kept.intersection(sessions)
+        self.db.execute("DELETE FROM kept")
+        self.db.executemany("INSERT INTO kept VALUES (?)", [(session,) for session in self.kept])
 
-    def keep_to_source(self, label: str) -> None:
-        sources = [source for source, known in source_labels(self.db).items() if known == label]
-        if not sources:
-            raise CachepinError(f"There is no source {label}. `cachepin report --by source` lists them.")
-        rows = self.db.execute("SELECT DISTINCT session FROM sums WHERE source IS ?", sources[:1]).fetchall()
-        self.keep_to(session for (session,) in rows)
+    def narrow(self, source: str | None, projects: Sequence[str]) -> None:
+        """By the names that the user has given, if any. Raises CachepinError."""
+        if source:
+            query = "SELECT DISTINCT session FROM sums WHERE source IS ?"
+            sources = sources_called(source, self.sources)
+            self.keep_to({session for one in sources for (session,) in self.db.execute(query, (one,))})
+        if projects:
+            self.keep_to(self.projects.sessions_of(projects))
 
     def rebuilds(
         self, since: float = 0, until: float = FOREVER, *, session: str | None = None, losses_only: bool = False

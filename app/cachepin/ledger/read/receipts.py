@@ -18,6 +18,7 @@ from cachepin.usage.totals import Totals
 
 _IS_OURS = f"request_class = '{COMPACTION}' AND expected_gain_usd NOT NULL AND source IS NULL"
 _COMPACTED = f"""SELECT session, agent FROM calls WHERE {_IS_OURS} AND started >= ?
+    AND EXISTS (SELECT 1 FROM sums WHERE sums.session = calls.session)  -- which the reader may keep to some
     GROUP BY session, agent ORDER BY max(started) DESC LIMIT ?"""
 _CALLS = f"""SELECT started, request_class, refresh, waiting, compacted, expected_gain_usd, client_compacts_above,
     {_IS_OURS} AS is_ours, by_companion OR in_transcript AS is_known_to_the_client,
