@@ -15,11 +15,13 @@ from cachepin.errors import CachepinError
 from cachepin.fixes import FIXES
 from cachepin.fixes.betas import BetaMode
 from cachepin.fixes.rewriter import Switches
+from cachepin.pricing.formatting import printable
 from cachepin.savings.actions import ACTIONS
 from cachepin.savings.actions.action import Action
 
 VERSION = 1
 DEFAULT_PORT = 18787
+LONGEST_SOURCE_NAME = 80
 
 
 class Configuration(msgspec.Struct, frozen=True, kw_only=True):
@@ -47,6 +49,7 @@ class Configuration(msgspec.Struct, frozen=True, kw_only=True):
     monthly_budget_usd: Annotated[float, msgspec.Meta(ge=0, le=10**7)] = 0
     claude_folders: str = ""
     """Separated as in PATH."""
+    source_name: Annotated[str, msgspec.Meta(max_length=LONGEST_SOURCE_NAME)] = ""
     theme: Literal["system", "light", "dark"] = "system"
     model: str = ""
     context: Annotated[int, msgspec.Meta(ge=0, le=2**24)] = 0
@@ -98,6 +101,8 @@ class Configuration(msgspec.Struct, frozen=True, kw_only=True):
         merged = msgspec.structs.asdict(self) | dict(changes) | {"fixes": self.fixes | fixes}
         if changes.get("claude_folders"):
             merged["claude_folders"] = _whole_paths(str(changes["claude_folders"]))
+        if isinstance(changes.get("source_name"), str):
+            merged["source_name"] = printable(changes["source_name"].strip())
         if changes.get("chat_template"):
             merged["chat_template"] = _whole_path_of_a_file(str(changes["chat_template"]))
         try:

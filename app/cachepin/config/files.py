@@ -57,6 +57,14 @@ def _make_like(draft: Path, like: os.stat_result) -> None:
     draft.chmod(like.st_mode & 0o7777)
 
 
+def check_a_plain_place(path: Path) -> None:
+    """For a file that the user has named."""
+    if not path.parent.is_dir() or path.is_dir():
+        raise CachepinError(f"{path} cannot be written. Name a file in a folder that exists.")
+    if path.is_symlink() or (path.exists() and not path.is_file()):
+        raise CachepinError(f"{path} is a link, a pipe or a device, and is left alone. Name a plain file.")
+
+
 @contextmanager
 def drafting(path: Path) -> Iterator[BinaryIO]:
     """For content that is too large to hold. It has no name until it is whole, so a kill leaves nothing behind."""

@@ -47,6 +47,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
     },
     FOR_THE_APP: {
         "theme": ("Theme", ""),
+        "source_name": ("Your name in exports and reports", "Machines with the same name count as one person."),
         "claude_folders": ("More Claude folders", f"Separated by “{os.pathsep}”. Those named ~/.claude* are found."),
         "record_bodies": ("Record request bodies", "For the diff command. They hold your prompts; 256 MB are kept."),
         "port": ("Port", "From the service's next start."),

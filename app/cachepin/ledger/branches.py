@@ -11,4 +11,6 @@ _JUST_BEFORE = f"""SELECT branch FROM (
 
 def branch_of_a_call(may_have_one: str = "TRUE") -> str:
     """As SQL. The condition spares the search where a whole conversation names none."""
-    return f"iif(NOT in_transcript AND calls.branch = '' AND {may_have_one}, ifnull(({_JUST_BEFORE}), ''), calls.branch)"
+    return (
+        f"iif(NOT in_transcript AND calls.branch = '' AND {may_have_one}, ifnull(({_JUST_BEFORE}), ''), calls.branch)"
+    )

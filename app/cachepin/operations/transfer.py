@@ -1,8 +1,9 @@
-"""Exports this installation's history, and imports another's."""
+"""Exports this installation's history, and imports others'."""
 
+import sqlite3
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator
-from contextlib import closing, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from cachepin.config.paths import Home
@@ -12,16 +13,17 @@ from cachepin.errors import CachepinError
 from cachepin.ledger.derive.stale_conversations import derive_all
 from cachepin.ledger.read.reader import read_ledger
 from cachepin.ledger.transfer.anonymous import Anonymiser
-from cachepin.ledger.transfer.file import damaged, read_history, write_history
+from cachepin.ledger.transfer.extent import EVERYTHING, Extent
+from cachepin.ledger.transfer.file import damaged, history_files_in, read_history, write_history
 from cachepin.ledger.transfer.incoming import Imported, Merger
 from cachepin.ledger.transfer.keyed import KeyedHashes
-from cachepin.ledger.transfer.outgoing import all_records
+from cachepin.ledger.transfer.outgoing import Outgoing
 from cachepin.ledger.transfer.records import Call, Record
 from cachepin.ledger.write.writer import LedgerWriter
 
 
-def export_history(home: Home, path: Path, *, with_names: bool, sessions: Container[str] | None = None) -> int:
-    """Of all sessions, unless some are named. Returns the number of calls."""
+def export_history(home: Home, path: Path, *, with_names: bool, extent: Extent = EVERYTHING) -> int:
+    """Returns the number of calls."""
     hashes = KeyedHashes(export_key(home))
     counts = Counter[type]()
 
@@ -32,32 +34,42 @@ def export_history(home: Home, path: Path, *, with_names: bool, sessions: Contai
 
     with read_ledger(home, priced=False) as ledger:
         if with_names:
-            records = all_records(ledger.db, hashes.fingerprint, sessions)
+            records = Outgoing(ledger.db, extent, hashes.fingerprint).all_records(ledger.sources)
         else:
             anonymiser = Anonymiser(hashes.of_name)
-            records = all_records(ledger.db, lambda one: anonymiser.fingerprint(hashes.fingerprint(one)), sessions)
-            records = map(anonymiser.record, records)
+            outgoing = Outgoing(ledger.db, extent, lambda one: anonymiser.fingerprint(hashes.fingerprint(one)))
+            records = map(anonymiser.record, outgoing.all_records(ledger.sources))
         write_history(path, counted(records))
     return counts[Call]
 
 
-def import_history(home: Home, path: Path) -> Imported:
-    """All of the file, or nothing."""
-    with closing(LedgerWriter(home)) as writer:
-        with writer.transaction() as db:
-            merger = Merger(db)
+def import_history(home: Home, *paths: Path) -> Imported:
+    """All of the files, or nothing."""
+    imported = Imported()
+    files = history_files_in(paths)
+    with changing_the_history(home) as db:
+        for path in files:
+            merger = Merger(db, imported)
             try:
                 for record in read_history(path):
                     merger.take(record)
             except ValueError as error:
                 raise damaged(path, str(error)) from None
             merger.finish()
+    return imported
+
+
+@contextmanager
+def changing_the_history(home: Home) -> Iterator[sqlite3.Connection]:
+    """One transaction, after which every figure and every open window is brought up to date."""
+    with closing(LedgerWriter(home)) as writer:
+        with writer.transaction() as db:
+            yield db
         derive_all(writer.transaction)
     service = ServiceClient.find(home)
     if service:
         with suppress(CachepinError):
             service.announce()
-    return merger.imported
 
 
 def describe_import(imported: Imported) -> str:

@@ -1,4 +1,4 @@
-"""Leaves out the names of machines, projects, branches, agents, and of tools, models and servers that are not public."""
+"""Leaves out the names of machines, projects, branches and agents, and of private tools, models and servers."""
 
 import re
 from collections.abc import Callable
@@ -40,7 +40,7 @@ class Anonymiser:
     def record(self, record: Record) -> Record:
         match record:
             case Source():
-                return replace(record, name=None)
+                return replace(record, name=None, is_named=0)
             case Agent():
                 parent = record.parent and self._agent(record.parent)
                 return replace(record, agent=self._agent(record.agent), name=None, parent=parent)
@@ -49,7 +49,7 @@ class Anonymiser:
             case Total():
                 return replace(record, model=self._model(record.model))
             case Session():
-                return replace(record, project=None, repository=None)
+                return replace(record, project=None, repository=None, origin=None)
             case Call():
                 return replace(
                     record,

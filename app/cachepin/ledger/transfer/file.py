@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 import xxhash
 
-from cachepin.config.files import drafting
+from cachepin.config.files import check_a_plain_place, drafting
 from cachepin.errors import BAD_JSON, CachepinError, NewerFormatError
 from cachepin.ledger.transfer.records import AnyRecord, End, Record
 
@@ -51,10 +51,7 @@ def write_history(path: Path, records: Iterable[Record]) -> None:
 
 
 def _check_the_place(path: Path) -> None:
-    if not path.parent.is_dir() or path.is_dir():
-        raise CachepinError(f"{path} cannot be written. Name a file in a folder that exists.")
-    if path.is_symlink() or (path.exists() and not path.is_file()):
-        raise CachepinError(f"{path} is a link, a pipe or a device, and is left alone. Name a plain file.")
+    check_a_plain_place(path)
     if path.exists() and path.stat().st_size and not _is_a_history_file(path):
         raise CachepinError(f"{path} exists and is no earlier export, so it is left alone. Name another file.")
 
@@ -67,6 +64,23 @@ def _is_a_history_file(path: Path) -> bool:
 
 def _inflated(raw: BufferedReader) -> BufferedIOBase:
     return gzip.GzipFile(fileobj=raw) if raw.peek().startswith(_GZIP_SIGNATURE) else raw
+
+
+def history_files_in(paths: Iterable[Path]) -> list[Path]:
+    """A folder stands for those in it. One with a history file's ending counts even if it is damaged."""
+    found = []
+    for path in paths:
+        inside = sorted(one for one in path.iterdir() if _may_be_history(one)) if path.is_dir() else [path]
+        if not inside:
+            raise CachepinError(f"There is no history file in {path}.")
+        found += inside
+    return list(dict.fromkeys(found))
+
+
+def _may_be_history(path: Path) -> bool:
+    if path.name.startswith(".") or not path.is_file():
+        return False
+    return path.name.endswith((".jsonl", ".jsonl.gz")) or _is_a_history_file(path)
 
 
 def read_history(path: Path) -> Iterator[AnyRecord]:

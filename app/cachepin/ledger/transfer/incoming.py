@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 import msgspec
@@ -16,7 +16,7 @@ from cachepin.ledger.fingerprints import StoredParts, key_of
 from cachepin.ledger.repeated_ids import id_of_a_repeat
 from cachepin.ledger.sources import own_source
 from cachepin.ledger.transfer.outgoing import FACT_TABLES
-from cachepin.ledger.transfer.records import HIDDEN_AGENT, Agent, Call, Part, Record, Session, Source, Total
+from cachepin.ledger.transfer.records import HIDDEN_AGENT, Agent, Call, Covered, Part, Record, Session, Source, Total
 from cachepin.messages.caller import MAIN
 from cachepin.messages.exchange import NO_SESSION
 from cachepin.messages.running_total import RunningTotal
@@ -31,6 +31,8 @@ _REPLACE = f"UPDATE calls SET meaning = 0, ({', '.join(_COLUMNS)}) = ({_VALUES})
 _MARK_STALE = "INSERT OR REPLACE INTO stale (session, agent, since) VALUES (?, ?, 0)"
 _STORE_SOURCE = f"""{insert_into("sources", Source)} ON CONFLICT DO UPDATE SET
     name = iif(excluded.exported >= exported, ifnull(excluded.name, name), ifnull(name, excluded.name)),
+    is_named = iif(excluded.name NOT NULL AND (excluded.exported >= exported OR name IS NULL),
+        excluded.is_named, is_named),
     exported = max(exported, excluded.exported)"""
 
 
@@ -66,12 +68,14 @@ _CANDIDATES = f"""{_KNOWN} WHERE companion_id = ?
 class Imported:
     new_calls: int = 0
     known_calls: int = 0
-    sources: int = 0
+    sources: set[str] = field(default_factory=set)
+    """Their ids."""
 
 
 class Merger:
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self.imported = Imported()
+    def __init__(self, db: sqlite3.Connection, imported: Imported) -> None:
+        """For one file. It adds to `imported`."""
+        self.imported = imported
         self._db = db
         self._parts = StoredParts(db)
         self._own_source = own_source(db)
@@ -96,8 +100,14 @@ class Merger:
         match record:
             case Source():
                 self._begin(record)
-            case Part() if self._is_our_own:
+            case Part() | Covered() if self._is_our_own:
                 pass
+            case Covered() if self._source:
+                self._db.execute(
+                    "INSERT OR IGNORE INTO coverage VALUES (?, ?, ?, ?)", (self._source.id, *values_of(record))
+                )
+            case Covered():
+                raise ValueError("a stretch of time has no source")
             case Part():
                 query = "INSERT OR IGNORE INTO parts (id, content) VALUES (?, ?)"
                 self._db.execute(query, (key_of(record.content), record.content))
@@ -127,7 +137,7 @@ class Merger:
     def _begin(self, source: Source) -> None:
         self._source = source
         self._session = None
-        self.imported.sources += 1
+        self.imported.sources.add(source.id)
         self._is_later_word = False
         if source.id != self._own_source:
             query = "SELECT ifnull(max(exported), 0) FROM sources WHERE id = ?"

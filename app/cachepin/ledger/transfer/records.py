@@ -31,12 +31,23 @@ class Source(Record):
     name: Text | None
     exported: Time
     """When it last wrote a file itself. Its later word on a call replaces the earlier."""
+    is_named: Flag = 0
+    """By a user, and not after its host."""
+
+
+class Covered(Record):
+    """A stretch of time for which the file has its source's calls."""
+
+    since: Time
+    until: Time
+    is_partial: Flag = 0
 
 
 class Session(Record):
     session: Text
     project: Text | None = None
     repository: Text | None = None
+    origin: Text | None = None
     permission_mode: Text | None = None
     provider: Text | None = None
     credential: Text | None = None
@@ -150,4 +161,4 @@ class End(Record):
     checksum: Text
 
 
-AnyRecord = Source | Session | Agent | SessionEnd | Compaction | ResumePoint | Total | Part | Call | End
+AnyRecord = Source | Covered | Session | Agent | SessionEnd | Compaction | ResumePoint | Total | Part | Call | End
