@@ -15,6 +15,7 @@ from cachepin.servers.server import Answers
 from cachepin.usage.groups import Grouping
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_MONTH = re.compile(r"\d{4}-\d\d|last-month")
 _KINDS = (Answers.CLAUDE, Answers.ANOTHER_MODEL, Answers.BOTH)
 _KIND_HELP = "anthropic: Claude answers, and bodies stay as they are; compatible: another model; mixed: by model name"
 
@@ -29,26 +30,41 @@ def moment(text: str) -> float:
     if age:
         return time.time() - float(age[1]) * _UNITS[age[2]]
     try:
-        return datetime.fromisoformat(str(date.today()) if text == "today" else text.strip()).timestamp()
+        return datetime.fromisoformat(_first_day_of(text.strip())).timestamp()
     except (ValueError, OverflowError, OSError):
-        raise argparse.ArgumentTypeError(f"{text!r} is no age (90m, 12h, 7d, 2w) and no date (2026-12-01)") from None
+        kinds = "no age (90m, 12h, 7d, 2w), no date (2026-12-01) and no month (2026-11, last-month)"
+        raise argparse.ArgumentTypeError(f"{text!r} is {kinds}") from None
+
+
+def _first_day_of(text: str) -> str:
+    if text == "today":
+        return str(date.today())
+    if text == "last-month":
+        return f"{date.today().replace(day=1) - timedelta(days=1):%Y-%m}-01"
+    return f"{text}-01" if _MONTH.fullmatch(text) else text
 
 
 def last_moment(text: str) -> float:
-    """A day is included up to its end."""
+    """A day or a month is included up to its end."""
     start = moment(text)
-    if text != "today" and not re.fullmatch(r"[\d-]+", text.strip()):
+    text = text.strip()
+    if not re.fullmatch(r"today|last-month|[\d-]+", text):
         return start
     with suppress(OverflowError, ValueError, OSError):
-        next_day = date.fromtimestamp(start) + timedelta(days=1)  # where the clocks skip midnight, a day starts later
-        return datetime.combine(next_day, datetime.min.time()).timestamp()
+        first = date.fromtimestamp(start)  # where the clocks skip midnight, a day starts later
+        following = (first + timedelta(days=31)).replace(day=1) if _MONTH.fullmatch(text) else first + timedelta(days=1)
+        return datetime.combine(following, datetime.min.time()).timestamp()
     return math.inf
 
 
-def grouping(text: str) -> Grouping:
-    if text not in list(Grouping):
-        raise argparse.ArgumentTypeError(f"{text!r} is none of {', '.join(Grouping)}")
-    return Grouping(text)
+def groupings(text: str) -> tuple[Grouping, ...]:
+    names = [name.strip() for name in text.split(",")]
+    for name in names:
+        if name not in list(Grouping):
+            raise argparse.ArgumentTypeError(f"{name!r} is none of {', '.join(Grouping)}")
+    if len(names) > 2 or len(set(names)) < len(names):
+        raise argparse.ArgumentTypeError("give one key, or two different ones")
+    return tuple(map(Grouping, names))
 
 
 def kind(text: str) -> Answers:
@@ -67,6 +83,14 @@ def _add_step(parser: argparse.ArgumentParser, name: str, help: str) -> None:
     parser.add_argument(f"--{name.replace('_', '-')}", dest="steps", action="append_const", const=name, help=help)
 
 
+def _add_period_and_project(parser: argparse.ArgumentParser) -> None:
+    moments = "an age such as 12h or 7d, a date, a month such as 2026-11, today or last-month"
+    parser.add_argument("--since", type=moment, default=0.0, help=moments)
+    parser.add_argument("--until", type=last_moment, default=math.inf, help="the same, up to that day's or month's end")
+    only = "only that project, by its name or path; it may be repeated"
+    parser.add_argument("--project", dest="projects", action="append", default=[], metavar="NAME", help=only)
+
+
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="cachepin", description="Keeps Claude Code's prompt cache working. Alone, it starts the tray."
@@ -83,12 +107,13 @@ def build_parser() -> argparse.ArgumentParser:
             added.add_argument("--json", action="store_true", help="print JSON alone")
         return added
 
-    def history(handler: str, help: str) -> argparse.ArgumentParser:
+    def history(handler: str, help: str, *, html: bool = False) -> argparse.ArgumentParser:
         added = command(handler, help)
-        added.add_argument("--since", type=moment, default=0.0, help="an age such as 12h or 7d, a date, or today")
-        added.add_argument("--until", type=last_moment, default=math.inf, help="the same; a date includes that day")
-        added.add_argument("--source", metavar="NAME", help="only what one installation saw; see report --by source")
+        _add_period_and_project(added)
+        added.add_argument("--source", metavar="NAME", help="only what one installation saw; see `cachepin sources`")
         formats = added.add_mutually_exclusive_group()
+        if html:
+            formats.add_argument("--html", type=Path, metavar="FILE", help="write one page that needs no other file")
         formats.add_argument("--json", action="store_true", help="print JSON alone")
         formats.add_argument("--csv", action="store_true", help="print CSV alone")
         return added
@@ -113,17 +138,27 @@ def build_parser() -> argparse.ArgumentParser:
     command("fix.undo", "Take back every change to Claude Code's settings.", json=True)
     command("status.status", "Show what is running, routed and switched on.", json=True)
     command("limits.limits", "List the windows of your subscription's limits, and what used them.", json=True)
-    report = history("report.report", "Show what was used, and where it went.")
-    report.add_argument("--by", type=grouping, metavar="|".join(Grouping), help="one row for each of these")
+    report = history("report.report", "Show what was used, and where it went.", html=True)
+    report.add_argument(
+        "--by", type=groupings, default=(), metavar="A[,B]", help=f"one or two of {', '.join(Grouping)}"
+    )
+    report.add_argument("--cheaper", action="store_true", help="show the same tokens on the next cheaper model")
+    report.add_argument("--titles", action="store_true", help="with --html, list the sessions with their titles")
+    report.add_argument("--paths", action="store_true", help="with --html, give the projects' full paths")
     report.add_argument("--all", action="store_true", help="list every session and subagent")
     misses = history("misses.misses", "List the rebuilds, with cause and cost.")
     misses.add_argument("--show", type=int, metavar="ID", help="show one rebuild with the text that changed")
     misses.add_argument("--all", action="store_true", help="list every rebuild, and the cold starts")
     export = command("transfer.export", "Write your history to a file, for another machine. No prompt text.", json=True)
     export.add_argument("file", type=Path, metavar="FILE", help="compressed if it ends in .gz")
-    export.add_argument("--no-names", action="store_true", help="leave out hosts, projects, agent types and MCP tools")
-    import_ = command("transfer.import_", "Merge the history that another machine has exported.", json=True)
-    import_.add_argument("file", type=Path, metavar="FILE")
+    export.add_argument("--no-names", action="store_true", help="leave out your name, projects, branches and more")
+    _add_period_and_project(export)
+    import_ = command("transfer.import_", "Merge the history that other machines have exported.", json=True)
+    import_.add_argument("files", nargs="+", type=Path, metavar="FILE", help="or a folder of them")
+    sources = command("sources.sources", "List the installations whose history is here, or change one.", json=True)
+    sources.add_argument("action", nargs="?", choices=("rename", "merge", "remove"))
+    sources.add_argument("name", nargs="?", metavar="SOURCE")
+    sources.add_argument("other", nargs="?", metavar="NAME", help="the new name, or the source to merge it into")
     diff = command("misses.diff", "Find the first difference that matters between two request bodies.", json=True)
     diff.add_argument("earlier", type=Path, metavar="A.json")
     diff.add_argument("later", type=Path, metavar="B.json")

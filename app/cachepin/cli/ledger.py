@@ -2,7 +2,7 @@
 
 import gc
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from cachepin.cli.output import warn
@@ -21,7 +21,7 @@ def catch_up_visibly(home: Home) -> None:
 
 
 @contextmanager
-def current_ledger(home: Home, source: str | None = None) -> Iterator[LedgerReader]:
+def current_ledger(home: Home, source: str | None = None, projects: Sequence[str] = ()) -> Iterator[LedgerReader]:
     gc.disable()  # the command is short, and looking for cycles among its rows takes a tenth of it
     catch_up_visibly(home)
     with read_ledger(home) as ledger:
@@ -29,7 +29,7 @@ def current_ledger(home: Home, source: str | None = None) -> Iterator[LedgerRead
         if damaged:
             lines = counted(sum(damaged.values()), "damaged line")
             files = counted(len(damaged), "transcript")
-            warn(f"Skipped {lines} in {files}, such as {min(damaged)}. The rest was read.")
-        if source:
-            ledger.keep_to_source(source)
+            example = "" if projects else f", such as {min(damaged)}"  # whose path may name another project
+            warn(f"Skipped {lines} in {files}{example}. The rest was read.")
+        ledger.narrow(source, projects)
         yield ledger

@@ -41,8 +41,9 @@ def _lines(home: Home, status: Status | str) -> list[str]:
         return [printable(status)]
     try:
         with read_ledger(home) as ledger:
-            headers = table_headers(is_subscriber(ledger))
-            table = table_lines(headers, table_rows(ledger.report_up_to_now(time.time() - 3600), latest=4))
+            report = ledger.report_up_to_now(time.time() - 3600)
+            headers = table_headers(report.totals, is_subscriber(ledger))
+            table = table_lines(headers, table_rows(report, latest=4))
     except CachepinError as error:
         table = [str(error)]
     return [f"Serving on port {status.port}", *map(printable, status.faults), "", *table]

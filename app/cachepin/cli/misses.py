@@ -28,7 +28,7 @@ _MOST_ROWS = 20
 
 def misses(home: Home, arguments: Namespace) -> None:
     period = (arguments.since, arguments.until)
-    with current_ledger(home, arguments.source) as ledger:
+    with current_ledger(home, arguments.source, arguments.projects) as ledger:
         found = ledger.rebuilds(*period)
         is_for_people = arguments.show is None and not arguments.json and not arguments.csv
         has_expiries = any(rebuild.cause is Cause.EXPIRED for rebuild in found)
