@@ -7,45 +7,46 @@ from pathlib import Path
 from PySide6.QtWidgets import QFileDialog, QMenu
 
 from cachepin.desktop.controller import Controller
-from cachepin.desktop.widgets.dialogs import tell
+from cachepin.desktop.sources_dialog import SourcesPanel
+from cachepin.desktop.widgets.dialogs import show_widget, tell
+from cachepin.ledger.transfer.extent import Extent
+from cachepin.operations.transfer import describe_import, export_history, import_history
 from cachepin.pricing.formatting import counted
 
 _TITLE = "History of other machines"
-ChosenSessions = Callable[[], frozenset[str] | None]
-"""Gives those that an export is to be kept to, if any."""
+ChosenExtent = Callable[[], Extent]
+"""Gives what an export is to be kept to."""
 
 
 class HistoryMenu(QMenu):
-    def __init__(self, controller: Controller, chosen_sessions: ChosenSessions = lambda: None) -> None:
+    def __init__(self, controller: Controller, chosen_extent: ChosenExtent) -> None:
         super().__init__(_TITLE)
-        self._chosen_sessions = chosen_sessions
+        self._chosen_extent = chosen_extent
         self._controller = controller
         self.addAction("Import…", lambda: self._import())
         self.addAction("Export…", lambda: self._export(with_names=True))
         self.addAction("Export without names…", lambda: self._export(with_names=False))
+        self.addAction("Sources…", lambda: show_widget("Sources", SourcesPanel(controller)))
 
     def _export(self, *, with_names: bool) -> None:
-        from cachepin.operations.transfer import export_history  # the tray would otherwise hold it all day
-
-        sessions = self._chosen_sessions()
-        of_which = "" if sessions is None else " of the chosen sessions"
-
-        def work(path: Path) -> str:
-            calls = export_history(self._controller.home, path, with_names=with_names, sessions=sessions)
-            return f"Exported {counted(calls, 'call')}{of_which} to {path}. It holds no prompt text."
-
+        extent = self._chosen_extent()
+        of_which = "" if extent.sessions is None else " of the chosen sessions"
         chosen, _ = QFileDialog.getSaveFileName(None, "Export history", "cachepin-history.jsonl.gz")
-        self._run(work, chosen)
+
+        def work() -> str:
+            calls = export_history(self._controller.home, Path(chosen), with_names=with_names, extent=extent)
+            return f"Exported {counted(calls, 'call')}{of_which} to {chosen}. It holds no prompt text."
+
+        if chosen:
+            self._run(work)
 
     def _import(self) -> None:
-        from cachepin.operations.transfer import describe_import, import_history
-
-        chosen, _ = QFileDialog.getOpenFileName(None, "Import history")
-        self._run(lambda path: describe_import(import_history(self._controller.home, path)), chosen)
-
-    def _run(self, work: Callable[[Path], str], chosen: str) -> None:
+        chosen, _ = QFileDialog.getOpenFileNames(None, "Import history")
         if chosen:
-            self._controller.jobs.run(partial(work, Path(chosen)), self._ended, partial(tell, "That did not work"))
+            self._run(lambda: describe_import(import_history(self._controller.home, *map(Path, chosen))))
+
+    def _run(self, work: Callable[[], str]) -> None:
+        self._controller.jobs.run(work, self._ended, partial(tell, "That did not work"))
 
     def _ended(self, news: str) -> None:
         self._controller.ledger_changed.emit()

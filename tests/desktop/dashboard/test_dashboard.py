@@ -194,8 +194,8 @@ def test_exports(dashboard, until, monkeypatch, tmp_path):
     told = []
     monkeypatch.setattr(history_menu, "tell", lambda title, text: told.append(text))
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "history.gz"), ""))
-    monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (str(tmp_path / "history.gz"), ""))
-    import_, export, _ = history.menu().actions()
+    monkeypatch.setattr(QFileDialog, "getOpenFileNames", lambda *_: ([str(tmp_path / "history.gz")], ""))
+    import_, export, _, _ = history.menu().actions()
     export.trigger()
     until(lambda: told)
     import_.trigger()

@@ -98,7 +98,7 @@ def test_real_history_says_what_would_be_saved_and_one_click_takes_it(
     name, _, cost, *_ = click_the_first(page.usage.table)
     assert (name, cost) == ("oh-my-posh", "$372.99")
     chart = window.sessions.chart
-    until(lambda: window.summary.query.focus.key and chart.view.id == window.summary.listed[0].report.id)
+    until(lambda: window.summary.query.focus.keys and chart.view.id == window.summary.listed[0].report.id)
     window.bring_up(Page.OVERVIEW)
     page.usage.group_by(Breakdown.CAUSE)
     cause, *_ = click_the_first(page.usage.table)

@@ -6,6 +6,7 @@ from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
 from cachepin.desktop.widgets.labelled import Labelled
+from cachepin.usage.coverage import Days
 
 _DAY = 86400
 
@@ -15,19 +16,13 @@ class Period(Labelled):
     WEEK = "Last 7 days"
     MONTH = "Last 30 days"
     THIS_MONTH = "This month"
+    LAST_MONTH = "Last month"
     ALL_TIME = "All time"
     CHOSEN = "Choose dates…"
 
 
 _DAYS_BACK = {Period.WEEK: 7, Period.MONTH: 30}
 """Counted from this moment, as the commands count `--since 7d`."""
-
-
-class Days(NamedTuple):
-    """Both ends are included."""
-
-    first: date
-    last: date
 
 
 class Span(NamedTuple):
@@ -47,13 +42,16 @@ class Span(NamedTuple):
             return cls._of_days(Days(today, today))
         if period is Period.THIS_MONTH:
             return cls._of_days(Days(today.replace(day=1), today))
+        if period is Period.LAST_MONTH:
+            last = today.replace(day=1) - timedelta(days=1)
+            return cls._of_days(Days(last.replace(day=1), last))
         if period is Period.CHOSEN and chosen:
             return cls._of_days(chosen)
         return cls()
 
     @classmethod
     def _of_days(cls, days: Days) -> "Span":
-        count = (days.last - days.first).days + 1
+        count = days.size
         since = _midnight(days.first)
         earlier = _midnight(days.first - timedelta(days=count))
         before = (earlier, min(since, earlier + time.time() - since))

@@ -5,9 +5,10 @@ from datetime import date
 from PySide6.QtCore import QDate, Signal
 from PySide6.QtWidgets import QDateEdit, QWidget
 
-from cachepin.desktop.dashboard.period import Days, Period
+from cachepin.desktop.dashboard.period import Period
 from cachepin.desktop.widgets.layouts import holding, row
 from cachepin.desktop.widgets.makers import Choice, named
+from cachepin.usage.coverage import Days
 
 _FIRST_DAY = QDate(2020, 1, 1)
 

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from cachepin.desktop.dashboard import figures
-from cachepin.desktop.dashboard.period import Days, Period
+from cachepin.desktop.dashboard.period import Period
 from cachepin.desktop.widgets.labelled import Labelled
 from cachepin.ledger.read.limits import LimitUse
 from cachepin.operations.titles import session_title
 from cachepin.pricing import formatting
 from cachepin.usage.cost_parts import CostPart
-from cachepin.usage.groups import Group, Grouping
+from cachepin.usage.coverage import Days
+from cachepin.usage.groups import Group, Grouping, Keys
 from cachepin.usage.report import Report, SessionReport
 
 LIVE_SECONDS = 300
@@ -46,14 +47,14 @@ class Focus:
     """The figure on the overview whose sessions are wanted. With nothing but a label, it is the whole cost."""
 
     label: str
-    by: Grouping | None = None
-    key: str | None = None
+    by: tuple[Grouping, ...] = ()
+    keys: Keys = ()
     part: CostPart | None = None
     limit: str | None = None
 
     @classmethod
-    def on_a_group(cls, by: Grouping, group: Group) -> "Focus":
-        return cls(f"{by.label}: {group.name}", by, group.key)
+    def on_a_group(cls, group: Group, *by: Grouping) -> "Focus":
+        return cls(", ".join(f"{one.label}: {name}" for one, name in zip(by, group.names, strict=True)), by, group.keys)
 
     @classmethod
     def on_a_part(cls, part: CostPart) -> "Focus":
@@ -65,6 +66,8 @@ class Query:
     period: Period = Period.WEEK
     chosen_days: Days | None = None
     source: str | None = None
+    project: str | None = None
+    by: tuple[Grouping, ...] = (Grouping.PROJECT,)
     focus: Focus = Focus("")
     search: str = ""
     only: Filter = Filter.ALL
@@ -85,7 +88,7 @@ def focused(report: Report, limits: Sequence[LimitUse], focus: Focus) -> list[We
         takers = [taker for use in limits if use.limit.name == focus.limit for taker in use.takers]
         return [Weighed(taker.session, taker.share, formatting.share(taker.share)) for taker in takers]
     measure = report.measure
-    sessions = report.within(focus.by, focus.key).sessions if focus.by else report.sessions
+    sessions = report.within(focus.by, focus.keys).sessions if focus.by else report.sessions
     if focus.part is None:
         return [Weighed(one, measure.amount(one.totals), figures.used(one.totals, measure)) for one in sessions]
     amounts = [(session, measure.parts(session.totals).get(focus.part, 0)) for session in sessions]

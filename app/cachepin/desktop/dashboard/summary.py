@@ -1,32 +1,32 @@
 """All that the dashboard shows about a period, read in one go."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import date
 
 from cachepin.claude_code.settings.undo_record import load_record
 from cachepin.config.configuration import configuration_or_defaults
 from cachepin.config.paths import Home
-from cachepin.desktop.dashboard.period import Days, Span
+from cachepin.desktop.dashboard.period import Span
 from cachepin.desktop.dashboard.query import Filter, Query, focused, select_sessions
 from cachepin.ledger.plan_use import read_windows
 from cachepin.ledger.read.any_source import latest_session_of_any_source
 from cachepin.ledger.read.before_and_after import read_before_and_after
+from cachepin.ledger.read.coverage import days_of, gaps, read_coverage
 from cachepin.ledger.read.limits import LimitUse, read_limits, window_takers
 from cachepin.ledger.read.live import is_subscriber, live_caches
 from cachepin.ledger.read.reader import LedgerReader, read_ledger
-from cachepin.ledger.sources import source_labels
 from cachepin.operations.receipts import all_receipts
 from cachepin.operations.titles import session_title
 from cachepin.savings.receipts import Receipt
 from cachepin.servers.server import Billing
 from cachepin.usage.before_and_after import BeforeAndAfter
 from cachepin.usage.cost_parts import Measure
-from cachepin.usage.groups import Group, Grouping
+from cachepin.usage.coverage import Days
+from cachepin.usage.groups import Group, Grouping, project_names
 from cachepin.usage.health import LiveCache
 from cachepin.usage.limits import Taker
+from cachepin.usage.payments import is_all_list_price, mixed_payments
 from cachepin.usage.rebuilds import CauseTotals, totals_by_cause
 from cachepin.usage.report import Report, SessionReport, build_report
 from cachepin.usage.totals import Totals
@@ -35,7 +35,6 @@ from cachepin.usage.windows import Window
 MOST_SESSIONS = 200
 """A longer list would be slow to fill, since each title is read from a file."""
 _MOST_REACHED_LIMITS = 3
-_GROUPINGS = (Grouping.PROJECT, Grouping.MODEL, Grouping.AGENT, Grouping.SOURCE, Grouping.DAY)
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,11 @@ class Summary:
     """Of the period before."""
     days: Days
     """Those that the period covers, with or without requests."""
-    groups: dict[Grouping, list[Group]]
+    gaps: list[str]
+    """What sources do not cover of them."""
+    groups: list[Group]
+    """As the query groups them."""
+    by_day: list[Group]
     causes: list[CauseTotals]
     """The costliest comes first."""
     listed: list[ListedSession]
@@ -84,9 +87,11 @@ class Summary:
     """The latest of the period."""
     subscriber: bool
     sources: list[str]
+    projects: dict[str | None, str]
+    """The name of each in the ledger, by its key."""
     before_and_after: BeforeAndAfter | None
     receipts: list[Receipt]
-    """Of all this installation's history. None are shown for one source alone."""
+    """Of all this installation's history. None are shown for one source or project alone."""
     damaged_lines: int
     has_history: bool
 
@@ -94,14 +99,17 @@ class Summary:
     def chosen_report(self) -> Report:
         """Of the sessions that match, and of those only the part that is in focus."""
         focus = self.query.focus
-        report = self.report.within(focus.by, focus.key) if focus.by else self.report
+        report = self.report.within(focus.by, focus.keys) if focus.by else self.report
         return build_report([one for one in report.slices if one.session in self.chosen], report.names)
 
     @property
     def is_narrowed(self) -> bool:
         """By more than its period."""
         query = self.query
-        return bool(query.source or query.focus.label or query.search.strip()) or query.only is not Filter.ALL
+        return (
+            bool(query.source or query.project or query.focus.label or query.search.strip())
+            or query.only is not Filter.ALL
+        )
 
     @property
     def pays_per_token(self) -> bool:
@@ -113,23 +121,26 @@ class Summary:
     def measured(self) -> str:
         if self.report.measure is Measure.TOKENS:
             return "Tokens"
-        return "List price" if self.subscriber else "Cost"
+        return "Cost" if self.is_spending else "List price"
+
+    @property
+    def is_spending(self) -> bool:
+        """Whether the dollars can be read as a bill."""
+        totals = self.report.totals
+        is_covered = mixed_payments(totals) or is_all_list_price(totals, subscriber=self.subscriber)
+        return self.report.measure is Measure.DOLLARS and not is_covered
 
 
 @contextmanager
 def _ledger_for(home: Home, query: Query) -> Iterator[LedgerReader]:
     with read_ledger(home) as ledger:
-        if query.source:
-            ledger.keep_to_source(query.source)
+        source = query.source if query.source in _source_labels(ledger) else None  # it may have been renamed since
+        ledger.narrow(source, [key for key in ledger.projects.keys if key == query.project])
         yield ledger
 
 
-def _days_of(span: Span, report: Report) -> Days:
-    days = {date.fromisoformat(day) for day in {one.day for one in report.slices}}
-    if span.since:
-        last_moment = min(span.until - 1, time.time())
-        days |= {date.fromtimestamp(span.since), date.fromtimestamp(last_moment)}
-    return Days(min(days, default=date.today()), max(days, default=date.today()))
+def _source_labels(ledger: LedgerReader) -> list[str]:
+    return list(dict.fromkeys(row.label for row in ledger.sources.values()))
 
 
 def _largest_title(takers: list[Taker]) -> str:
@@ -150,6 +161,7 @@ def load_summary(home: Home, query: Query) -> Summary:
     span = Span.of(query.period, query.chosen_days)
     with _ledger_for(home, query) as ledger:
         report = ledger.report(span.since, span.until)
+        days = days_of(report, span.since, span.until)
         limits = read_limits(ledger, configuration_or_defaults(home))
         caches = live_caches(ledger)
         sessions = select_sessions(focused(report, limits, query.focus), query, {cache.session for cache in caches})
@@ -157,8 +169,10 @@ def load_summary(home: Home, query: Query) -> Summary:
             query=query,
             report=report,
             before=ledger.report(*span.before).totals if span.before else None,
-            days=_days_of(span, report),
-            groups={grouping: report.groups(grouping) for grouping in _GROUPINGS},
+            days=days,
+            gaps=gaps(read_coverage(ledger, report, days)) if len(ledger.sources) > 1 else [],
+            groups=report.groups(*query.by),
+            by_day=report.groups(Grouping.DAY),
             causes=totals_by_cause(report.rebuilds),
             listed=[
                 ListedSession(one.report, session_title(one.report), one.figure) for one in sessions[:MOST_SESSIONS]
@@ -169,9 +183,10 @@ def load_summary(home: Home, query: Query) -> Summary:
             limits=[ShownLimit(use, _largest_title(use.takers)) for use in limits],
             reached=_reached_limits(ledger, span),
             subscriber=is_subscriber(ledger),
-            sources=list(source_labels(ledger.db).values()),
+            sources=_source_labels(ledger),
+            projects=project_names(ledger.projects.keys),
             before_and_after=read_before_and_after(ledger, fixed_at) if fixed_at else None,
-            receipts=[] if query.source else all_receipts(home, ledger),
+            receipts=[] if query.source or query.project else all_receipts(home, ledger),
             damaged_lines=sum(ledger.damaged_files().values()),
             has_history=latest_session_of_any_source(ledger) is not None,
         )

@@ -10,7 +10,7 @@ from cachepin.desktop.controller import Controller
 from cachepin.desktop.dashboard.export import Export
 from cachepin.desktop.dashboard.headline import headline
 from cachepin.desktop.dashboard.summary import Summary
-from cachepin.desktop.history_menu import ChosenSessions, HistoryMenu
+from cachepin.desktop.history_menu import ChosenExtent, HistoryMenu
 from cachepin.desktop.tray.menu import QUICK_SWITCHES
 from cachepin.desktop.widgets.icons import app_icon
 from cachepin.desktop.widgets.layouts import Stretch, column, holding, row
@@ -22,8 +22,9 @@ _DEMO = "Simulated traffic to a simulated local server. Switch off the pin, and 
 
 class TopBar(QWidget):
     export_chosen = Signal(Export)
+    report_wanted = Signal()
 
-    def __init__(self, controller: Controller, actions: Actions, chosen_sessions: ChosenSessions) -> None:
+    def __init__(self, controller: Controller, actions: Actions, chosen_extent: ChosenExtent) -> None:
         super().__init__()
         self._controller = controller
         self._actions = actions
@@ -35,8 +36,9 @@ class TopBar(QWidget):
         self.exports = QMenu(self)
         for kind in Export:
             self.exports.addAction(kind.label, partial(self._choose_export, kind))
-        self._history_menu = HistoryMenu(controller, chosen_sessions)
+        self._history_menu = HistoryMenu(controller, chosen_extent)
         self.exports.addMenu(self._history_menu)
+        self.save_report = button("Save report…", self.report_wanted.emit)
         export = QPushButton("Export")
         export.setMenu(self.exports)
 
@@ -47,7 +49,7 @@ class TopBar(QWidget):
                 self.switches[option].toggled.connect(partial(self._switched, option))
 
         text = column(self.headline, self.subtitle, spacing=0)
-        controls = [self.start, *self.switches.values(), export]
+        controls = [self.start, *self.switches.values(), self.save_report, export]
         holding(self, row(icon, Stretch(text), *controls, spacing=10))
 
     def _choose_export(self, kind: Export) -> None:

@@ -1,10 +1,10 @@
-"""The window: one sentence on top, and below it the pages, which share a period and a source."""
+"""The window: one sentence on top, and below it the pages, which share a period, a source and a project."""
 
 from functools import partial
 
 from PySide6.QtCore import QEvent, QMargins, QSize
 from PySide6.QtGui import QKeySequence, QShortcut, QShowEvent
-from PySide6.QtWidgets import QComboBox, QTabWidget, QWidget
+from PySide6.QtWidgets import QTabWidget, QWidget
 
 from cachepin.desktop.commands import Actions
 from cachepin.desktop.controller import Controller
@@ -15,6 +15,7 @@ from cachepin.desktop.dashboard.overview.page import OverviewPage
 from cachepin.desktop.dashboard.period import Period
 from cachepin.desktop.dashboard.period_choice import PeriodChoice
 from cachepin.desktop.dashboard.query import Focus, Query
+from cachepin.desktop.dashboard.save_report import save_report
 from cachepin.desktop.dashboard.sessions.page import SessionsPage
 from cachepin.desktop.dashboard.settings_page import SettingsPage
 from cachepin.desktop.dashboard.summary import Summary, load_summary
@@ -22,8 +23,9 @@ from cachepin.desktop.dashboard.top_bar import TopBar
 from cachepin.desktop.pages import Page
 from cachepin.desktop.refresher import Refresher
 from cachepin.desktop.widgets.layouts import Stretch, column, holding, row
-from cachepin.desktop.widgets.makers import Prose, named, show_text, without_backticks
+from cachepin.desktop.widgets.makers import OneOrAll, Prose, show_text, without_backticks
 from cachepin.diagnosis.causes import Cause
+from cachepin.ledger.transfer.extent import Extent
 
 _PREFERRED_SIZE = QSize(1360, 820)
 _ROOM_FOR_TITLE_BAR = QMargins(0, 30, 0, 0)
@@ -44,13 +46,13 @@ class Dashboard(QWidget):
         self.summary: Summary | None = None
         self._refresh = Refresher(controller.jobs, self._load, self._show_summary, self._show_load_failure)
 
-        self.top_bar = TopBar(controller, actions, self._sessions_to_export)
+        self.top_bar = TopBar(controller, actions, self._extent_to_export)
         self.problems = Prose(role="warning")
         self.period = PeriodChoice(self._query.period)
-        self.source = named(QComboBox(), "Source")
-        self.source.hide()
+        self.source = OneOrAll("Source", "All sources")
+        self.project = OneOrAll("Project", "All projects")
         self.tabs = QTabWidget()
-        self.tabs.setCornerWidget(holding(QWidget(), row(self.source, self.period)))
+        self.tabs.setCornerWidget(holding(QWidget(), row(self.source, self.project, self.period)))
         self._add_pages(actions)
         layout = column(self.top_bar, self.problems, Stretch(self.tabs))
         holding(self, layout, _MARGINS)
@@ -62,7 +64,10 @@ class Dashboard(QWidget):
         QShortcut(QKeySequence.StandardKey.Find, self, self._find)
         QShortcut(QKeySequence.StandardKey.Close, self, self.close)
         self.period.changed.connect(self._change_query)
-        self.source.activated.connect(self._change_query)
+        self.source.currentIndexChanged.connect(self._change_query)
+        self.project.currentIndexChanged.connect(self._change_query)
+        self.overview.usage.regrouped.connect(self._change_query)
+        self.top_bar.report_wanted.connect(lambda: save_report(self, controller, self._query))
         self.period.kind.activated.connect(self._remember_period_was_chosen)
         self.top_bar.export_chosen.connect(self._export)
         self.sessions.list.query_changed.connect(self._change_query)
@@ -116,8 +121,8 @@ class Dashboard(QWidget):
         if self.summary:
             export(kind, self, self.summary.chosen_report)
 
-    def _sessions_to_export(self) -> frozenset[str] | None:
-        return self.summary.chosen if self.summary and self.summary.is_narrowed else None
+    def _extent_to_export(self) -> Extent:
+        return Extent(sessions=self.summary.chosen if self.summary and self.summary.is_narrowed else None)
 
     def _open_behind(self, figure: Focus | Cause) -> None:
         self.bring_up(Page.SESSIONS)
@@ -130,8 +135,9 @@ class Dashboard(QWidget):
         self._user_chose_period = True
 
     def _change_query(self) -> None:
-        source = self.source.currentText() if self.source.currentIndex() > 0 else None
-        self._query = self.sessions.list.narrowed(Query(self.period.kind.chosen, self.period.chosen_days, source))
+        period = (self.period.kind.chosen, self.period.chosen_days)
+        query = Query(*period, self.source.chosen, self.project.chosen, self.overview.usage.by)
+        self._query = self.sessions.list.narrowed(query)
         self._refresh(at_once=True)
 
     def _reload(self) -> None:
@@ -152,15 +158,10 @@ class Dashboard(QWidget):
         history_is_all_older = summary.has_history and not summary.report.sessions
         if history_is_all_older and not self._user_chose_period:
             self.period.kind.choose(Period.ALL_TIME)
-        self._show_sources(summary.sources)
+        self.source.offer({label: label for label in summary.sources})
+        self.project.offer(summary.projects)
         self._draw_page()
         self._show_state()
-
-    def _show_sources(self, sources: list[str]) -> None:
-        self.source.setVisible(len(sources) > 1)
-        for text in ("All sources", *sources):
-            if self.source.findText(text) < 0:
-                self.source.addItem(text)
 
     def _draw_page(self) -> None:
         """Only the page in front is drawn. The others catch up when they are opened."""

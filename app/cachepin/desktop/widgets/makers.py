@@ -2,10 +2,10 @@
 
 import html
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Generic, Literal, TypeVar
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QFontMetrics, QPainter, QPaintEvent
 from PySide6.QtWidgets import QComboBox, QLabel, QProgressBar, QPushButton, QSizePolicy, QWidget
 
@@ -117,6 +117,39 @@ class Choice(QComboBox, Generic[L]):
 
     def choose(self, member: L) -> None:
         self.setCurrentIndex(self._members.index(member))
+
+
+class OneOrAll(QComboBox):
+    """A drop-down list of names. It is hidden while there is nothing to choose from."""
+
+    def __init__(self, name: str, all_of_them: str) -> None:
+        super().__init__(minimumContentsLength=len(all_of_them))
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setAccessibleName(name)
+        self.addItem(all_of_them)
+        self.hide()
+
+    @property
+    def chosen(self) -> str | None:
+        key: str | None = self.currentData()
+        return key
+
+    def offer(self, names: Mapping[str | None, str]) -> None:
+        """By key. If the chosen one has gone, all are chosen."""
+        wanted = sorted(names.items(), key=lambda item: item[1].casefold())
+        if wanted == [(self.itemData(index), self.itemText(index)) for index in range(1, self.count())]:
+            return
+        chosen = self.chosen
+        with QSignalBlocker(self):
+            while self.count() > 1:
+                self.removeItem(1)
+            for key, name in wanted:
+                self.addItem(name, key)
+            self.setCurrentIndex(max(self.findData(chosen), 0))
+        self.view().setMinimumWidth(self.view().sizeHintForColumn(0))
+        self.setVisible(len(wanted) > 1)
+        if self.chosen != chosen:
+            self.currentIndexChanged.emit(self.currentIndex())
 
 
 def show_progress(bar: QProgressBar, done: int, total: int) -> None:

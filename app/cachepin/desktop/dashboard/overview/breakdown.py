@@ -9,26 +9,28 @@ from cachepin.desktop.widgets.labelled import Labelled
 from cachepin.diagnosis.causes import Cause
 from cachepin.pricing import formatting
 from cachepin.usage.cost_parts import CostPart, Measure
-from cachepin.usage.groups import Grouping
+from cachepin.usage.groups import NOT_KNOWN, Grouping
+from cachepin.usage.model_choice import model_choices
+from cachepin.usage.payments import Payment, mixed_payments
 
 
 class Breakdown(Labelled):
     PROJECT = "Project"
+    BRANCH = "Branch"
     MODEL = "Model"
     AGENT = "Agent type"
+    SOURCE = "Source"
+    SERVER = "Server"
     DAY = "Day"
+    WEEK = "Week"
+    MONTH = "Month"
     PART = "Kind of token"
     CAUSE = "Cause of rebuild"
-    SOURCE = "Source"
+    CHEAPER = "Cheaper model"
 
-
-_GROUPINGS = {
-    Breakdown.PROJECT: Grouping.PROJECT,
-    Breakdown.MODEL: Grouping.MODEL,
-    Breakdown.AGENT: Grouping.AGENT,
-    Breakdown.DAY: Grouping.DAY,
-    Breakdown.SOURCE: Grouping.SOURCE,
-}
+    @property
+    def grouping(self) -> Grouping | None:
+        return Grouping.__members__.get(self.name)
 
 
 class Share(NamedTuple):
@@ -41,6 +43,8 @@ class Share(NamedTuple):
     used: str = ""
     hit_ratio: str = ""
     lost: str = ""
+    billed: str = ""
+    cheaper: str = ""
 
 
 def shares(summary: Summary, breakdown: Breakdown) -> list[Share]:
@@ -48,21 +52,35 @@ def shares(summary: Summary, breakdown: Breakdown) -> list[Share]:
         return _by_part(summary)
     if breakdown is Breakdown.CAUSE:
         return _by_cause(summary)
-    grouping = _GROUPINGS[breakdown]
+    if breakdown is Breakdown.CHEAPER:
+        return _by_model_choice(summary)
+    by = summary.query.by
     measure = summary.report.measure
-    groups = summary.groups[grouping]
+    is_mixed = bool(mixed_payments(summary.report.totals))
     return [
         Share(
-            opens=Focus.on_a_group(grouping, group),
+            opens=Focus.on_a_group(group, *by),
             name=group.name,
             amount=measure.amount(group.totals),
             lost_amount=figures.lost_amount(group.totals, measure),
             used=figures.used(group.totals, measure),
             hit_ratio=figures.hit_ratio(group.totals),
             lost=figures.lost(group.totals),
+            billed=Payment.BILLED.figure(group.totals) if is_mixed else "",
         )
-        for group in (reversed(groups) if grouping.is_by_time else groups)
+        for group in (reversed(summary.groups) if by[0].is_by_time else summary.groups)
     ]
+
+
+def _by_model_choice(summary: Summary) -> list[Share]:
+    by = (Grouping.PROJECT, Grouping.AGENT, Grouping.MODEL)
+    found = []
+    for one in model_choices(summary.report.slices):
+        name = f"{one.project_name} · {one.agent_type or NOT_KNOWN} · {one.model}"
+        focus = Focus(name, by, (one.project, one.agent_type, one.model))
+        cheaper = f"{formatting.dollars(one.cheaper_usd)} on {one.cheaper_model.removeprefix('claude-')}"
+        found.append(Share(focus, name, one.cost_usd, 0, formatting.dollars(one.cost_usd), cheaper=cheaper))
+    return found
 
 
 def _by_part(summary: Summary) -> list[Share]:

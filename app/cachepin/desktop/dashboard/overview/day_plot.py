@@ -8,11 +8,11 @@ import pyqtgraph as pg
 from PySide6.QtCore import QPointF, Qt, Signal
 
 from cachepin.desktop.dashboard.figures import lost_amount
-from cachepin.desktop.dashboard.period import Days
 from cachepin.desktop.widgets.plot import ThemedPlot
 from cachepin.desktop.widgets.theme import colours
 from cachepin.pricing import formatting
 from cachepin.usage.cost_parts import Measure
+from cachepin.usage.coverage import Days
 from cachepin.usage.groups import Group
 
 _FEWEST_DAYS_IN_VIEW = 7  # so that the bar of a single day does not fill the plot

@@ -13,11 +13,13 @@ from cachepin.pricing import formatting
 
 _COLUMNS = (
     Column(""),
-    Column("", 14),
+    Column("", 8),
     Column("Cost", 7, figures=True),
     Column("Share", 5, figures=True),
     Column("Hit ratio", 7, figures=True),
     Column("Lost", 7, figures=True),
+    Column("Billed", 7, figures=True),
+    Column("The same tokens", 12, figures=True),
 )
 _BAR_COLUMN = 1
 _USED_COLUMN = 2
@@ -68,7 +70,8 @@ class ShareTable(Table):
         rows = []
         for share in shares:
             of_the_whole = formatting.share(share.amount / whole) if share.amount > 0 and whole else ""
-            rows.append(Row(share.opens, (share.name, "", share.used, of_the_whole, share.hit_ratio, share.lost)))
+            figures = (share.used, of_the_whole, share.hit_ratio, share.lost, share.billed, share.cheaper)
+            rows.append(Row(share.opens, (share.name, "", *figures)))
         for column in range(_USED_COLUMN, len(_COLUMNS)):
             self.setColumnHidden(column, not any(row.cells[column] for row in rows))
         self.set_title(_USED_COLUMN, used_title)
