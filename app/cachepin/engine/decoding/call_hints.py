@@ -33,7 +33,7 @@ class CallHints:
         if self._texts is None:
             self._texts = np.concatenate([NO_TOKENS, *reversed(list(self._spelled_texts(call.form)))])
         form = [] if grammar.is_in_a_value() else self._rest_of_a_fixed_part(call, grammar, last_token)
-        return Hints(np.array(form, np.int32), self._texts)
+        return Hints(np.array(form, np.int32), self._texts, lambda tokens: len(grammar.allowed_start(tokens.tolist())))
 
     def _spelled_texts(self, form: Form) -> Iterator[Tokens]:
         """The latest first. Each is tokenised by itself, so that later requests find it remembered."""
@@ -50,7 +50,9 @@ class CallHints:
         """The first that the grammar takes whole. That is what it forces, in the template's own spacing and tokens."""
         last_byte = self._pieces[last_token][-1:]
         longest: list[int] = []
-        for part in self._parts_of_a_call(call.name) + self._parts_of_a_call(None):
+        named = [name for name in self._request.callable_schemas if not call.name and name in call.text]
+        tool = call.name or max(named, key=len, default=None)
+        for part in self._parts_of_a_call(tool) + self._parts_of_a_call(None):
             for start in range(1, len(part)):
                 if self._pieces[part[start - 1]].endswith(last_byte):
                     allowed = grammar.allowed_start(part[start:])

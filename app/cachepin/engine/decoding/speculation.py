@@ -15,11 +15,9 @@ from cachepin.engine.decoding.ngram_draft import LONGEST_MATCH, Guess, Lookup
 from cachepin.engine.tokens import NO_TOKENS, Tokens
 
 LONGEST_DRAFT = 31
-_MEMORY = 0.97
+_MEMORY = 0.99
 """What is left of earlier outcomes after each new one."""
 _WEIGHT_OF_A_PRIOR = 3
-_TILE = 4
-"""Kernels take so many tokens at once, so filling the last tile costs nothing."""
 _LEAST_GAIN = 1.05
 """The odds are rough, so a draft has to promise this much."""
 
@@ -39,8 +37,8 @@ class _Kind(NamedTuple):
 
 
 _OF_THE_FORM = _Kind(_Place.FORM, LONGEST_MATCH, resumes=True)
-_OF_A_NEW_VALUE = _Kind(_Place.FORM, 1, resumes=False)
-"""That the form before it matches says little of the value."""
+_TOKENS_OF_A_KEY = 3
+"""A shorter match may be only the punctuation after it."""
 
 
 class _Odds:
@@ -69,6 +67,8 @@ class Hints(NamedTuple):
     """What comes next if the reply keeps to its form."""
     texts: Tokens = NO_TOKENS
     """Earlier texts, spelled as the reply would have to spell them now."""
+    allowed: Callable[[Tokens], int] = len
+    """How many of these tokens the reply may go on with."""
 
 
 NO_HINTS = Hints()
@@ -86,17 +86,24 @@ class Drafts:
         self._place_of_the_texts = 0
 
     def guess(self, tokens: Tokens) -> None:
-        form, texts = self._hints()
+        form, texts, allowed = self._hints()
         if texts is not self._texts:
             self._texts = texts
             self._place_of_the_texts = len(tokens) - 1  # among equal matches the latest wins, and these should
             self._lookup = Lookup(LONGEST_DRAFT)
-        is_in_a_call = texts is not NO_TOKENS
-        if is_in_a_call:
-            tokens = np.concatenate([np.insert(tokens, self._place_of_the_texts, texts), form])
-        guess = (Lookup(LONGEST_DRAFT) if len(form) else self._lookup).guess(tokens)
-        self.tokens = np.concatenate([form, guess.tokens])[:LONGEST_DRAFT]
-        self.kinds = ([_OF_THE_FORM] * len(form) + _kinds(guess, is_in_a_call, bool(len(form))))[:LONGEST_DRAFT]
+        place = _Place.PROSE if texts is NO_TOKENS else _Place.CALL
+        if place is _Place.CALL:
+            tokens = np.insert(tokens, self._place_of_the_texts, texts)
+
+        # The form's last token may join the value's first, as in `"/`. An earlier call with that key shows how.
+        sure = form[:-1]
+        guess = Lookup(LONGEST_DRAFT).guess(np.concatenate([tokens, sure])) if len(form) else self._lookup.guess(tokens)
+        self.tokens = np.concatenate([sure, guess.tokens])[:LONGEST_DRAFT]
+        self.tokens = self.tokens[: allowed(self.tokens)]
+        self.kinds = ([_OF_THE_FORM] * len(sure) + _kinds(guess, place))[: len(self.tokens)]
+        if len(form) and (guess.matched < _TOKENS_OF_A_KEY or len(self.tokens) <= len(form)):
+            self.tokens = form[:LONGEST_DRAFT]
+            self.kinds = [_OF_THE_FORM] * len(self.tokens)
 
 
 class Speculation:
@@ -111,8 +118,7 @@ class Speculation:
         self._odds.learn(drafts.kinds, drafts.tokens, tokens[len(tokens) - checked :])
         drafts.guess(tokens)
         odds = [self._odds.of(kind, _prior(kind)) for kind in drafts.kinds]
-        length = self._best_length(odds, streams)
-        return drafts.tokens[: length + -(length + 1) % _TILE if length > 1 else length]
+        return drafts.tokens[: self._best_length(odds, streams)]
 
     def _best_length(self, odds: Sequence[float], streams: int) -> int:
         """If every stream drafts as well."""
@@ -131,12 +137,10 @@ class Speculation:
         return best_length
 
 
-def _kinds(guess: Guess, is_in_a_call: bool, begins_a_value: bool) -> list[_Kind]:
+def _kinds(guess: Guess, place: _Place) -> list[_Kind]:
     """Each token that proves right makes the match longer."""
-    place = _Place.CALL if is_in_a_call else _Place.PROSE
     lengths = range(guess.matched, guess.matched + len(guess.tokens))
-    kinds = [_Kind(place, min(length, LONGEST_MATCH), guess.resumes or length >= LONGEST_MATCH) for length in lengths]
-    return [_OF_A_NEW_VALUE, *kinds[1:]] if begins_a_value and kinds else kinds
+    return [_Kind(place, min(length, LONGEST_MATCH), guess.resumes or length >= LONGEST_MATCH) for length in lengths]
 
 
 def _prior(kind: _Kind) -> float:
