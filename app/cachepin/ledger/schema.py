@@ -260,6 +260,7 @@ INSERT INTO uses (session, kind, name, time)
 
 ALTER TABLE calls ADD COLUMN branch TEXT NOT NULL DEFAULT '';
 ALTER TABLE sums ADD COLUMN branch TEXT NOT NULL DEFAULT '';
+CREATE INDEX stale_by_time ON stale (since);
 ALTER TABLE sessions ADD COLUMN origin TEXT;  -- see config/origins.py
 ALTER TABLE sources ADD COLUMN is_named INTEGER NOT NULL DEFAULT 0;  -- by its user, and not after its host
 ALTER TABLE sources ADD COLUMN alias TEXT;  -- what our user calls it

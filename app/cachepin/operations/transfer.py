@@ -21,6 +21,9 @@ from cachepin.ledger.transfer.outgoing import Outgoing
 from cachepin.ledger.transfer.records import Call, Record
 from cachepin.ledger.write.writer import LedgerWriter
 
+_IMPORT_CACHE_KB = 24_000
+"""Ids come in no order, and a long transaction would otherwise write their index's pages again and again."""
+
 
 def export_history(home: Home, path: Path, *, with_names: bool, extent: Extent = EVERYTHING) -> int:
     """Returns the number of calls."""
@@ -48,6 +51,7 @@ def import_history(home: Home, *paths: Path) -> Imported:
     imported = Imported()
     files = history_files_in(paths)
     with changing_the_history(home) as db:
+        db.execute(f"PRAGMA cache_size = -{_IMPORT_CACHE_KB}")
         for path in files:
             merger = Merger(db, imported)
             try:

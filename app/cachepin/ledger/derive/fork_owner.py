@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 _CONTESTED = """SELECT call, holders.session, calls.session FROM holders CROSS JOIN calls ON id = call
-    WHERE call IN (SELECT call FROM holders WHERE session IN (SELECT session FROM stale {}))
+    WHERE call IN (SELECT call FROM holders WHERE session IN (SELECT session FROM stale WHERE session = ?))
     AND NOT on_wire AND NOT by_companion"""
 _CLAIM = """SELECT
     (SELECT ifnull(min(started), 0) FROM calls WHERE session = :session AND agent = 'main'
@@ -22,18 +22,17 @@ class _Claim(NamedTuple):
     session: str
 
 
-def settle_owners(db: sqlite3.Connection, session: str | None) -> None:
-    """For the stale conversations, of one session or of all."""
+def settle_owners(db: sqlite3.Connection, session: str) -> None:
+    """If it has a stale conversation."""
 
     @cache
     def claim(holder: str) -> _Claim:
         first, shared = db.execute(_CLAIM, {"session": holder}).fetchone()
         return _Claim(first, shared, holder)
 
-    query = _CONTESTED.format("" if session is None else "WHERE session = :session")
     claims = defaultdict(list)
     owners = {}
-    for call, holder, owner in db.execute(query, {"session": session}).fetchall():
+    for call, holder, owner in db.execute(_CONTESTED, (session,)).fetchall():
         claims[call].append(claim(holder))
         owners[call] = owner
     for call, owner in owners.items():

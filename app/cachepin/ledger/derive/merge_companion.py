@@ -59,13 +59,12 @@ class _Alone(msgspec.Struct):
     companion_id: str | None
 
 
-def merge_twins(db: sqlite3.Connection, session: str | None) -> None:
-    """For the stale conversations, of one session or of all. Steps go first: their figures tell them apart."""
-    of_session = "" if session is None else "AND session = :session"
+def merge_twins(db: sqlite3.Connection, session: str) -> None:
+    """For its stale conversations. Steps go first: their figures tell them apart."""
     query = f"""SELECT id, companion_id FROM calls INDEXED BY calls_of_the_companion_alone
-        WHERE {_ALONE} AND session IN (SELECT session FROM stale) {of_session}
+        WHERE {_ALONE} AND session = :session
         AND started + ifnull(duration, 0) >=
-            (SELECT min(since) FROM stale WHERE stale.session = calls.session) - {_SAME_USAGE_SECONDS}
+            (SELECT min(since) FROM stale WHERE stale.session = :session) - {_SAME_USAGE_SECONDS}
         ORDER BY said_prompt IS NULL, started"""
     for alone in list(select(db, _Alone, query, {"session": session})):
         found = db.execute(_TWIN, {"id": alone.id}).fetchone()

@@ -1,7 +1,7 @@
 """Brings what is derived from the calls up to date: what their figures mean, their causes, and sums by day."""
 
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
 
 import msgspec
@@ -44,25 +44,40 @@ def follow_the_rules(db: sqlite3.Connection) -> None:
 
 
 def derive(db: sqlite3.Connection, *, most: int = -1, session: str | None = None) -> bool:
-    """For `most` stale conversations, the latest first, or for those of one session. False once none was left."""
-    merge_twins(db, session)
-    settle_owners(db, session)
-    of_session = "" if session is None else "WHERE session = :session"
-    query = f"SELECT session, agent FROM stale {of_session} ORDER BY since DESC LIMIT :most"
-    conversations = db.execute(query, {"session": session, "most": most}).fetchall()
+    """For the sessions of `most` stale conversations, the latest first, or for one. False once none was left."""
+    if session is not None:
+        return derive_sessions(db, [session])
+    latest = db.execute("SELECT session FROM stale ORDER BY since DESC LIMIT ?", (most,))
+    return derive_sessions(db, dict.fromkeys(session for (session,) in latest))
+
+
+def derive_sessions(db: sqlite3.Connection, sessions: Collection[str]) -> bool:
+    """Its work does not grow with what else is stale."""
+    for session in sessions:
+        merge_twins(db, session)
+        settle_owners(db, session)
     lookups = LedgerLookups(db)
-    for conversation in conversations:
-        stale = _read_stale(db, conversation)
-        learn_meanings(db, msgspec.structs.asdict(stale))
-        whole = _read_stale(db, conversation)
-        if whole.since < stale.since:  # what it taught changes its own earlier calls
-            learn_meanings(db, msgspec.structs.asdict(whole))
-        _diagnose(db, whole, lookups)
-        sum_up(db, whole.session, whole.agent, whole.since)
-        db.execute("DELETE FROM stale WHERE session = ? AND agent = ?", conversation)
-    for changed in {session for session, _ in conversations}:
-        reconcile(db, changed)
-    return bool(conversations)
+    has_derived = False
+    for session in sessions:
+        query = "SELECT session, agent FROM stale WHERE session = ? ORDER BY since DESC"
+        conversations = db.execute(query, (session,)).fetchall()
+        for conversation in conversations:
+            _derive_conversation(db, conversation, lookups)
+        if conversations:
+            reconcile(db, session)
+            has_derived = True
+    return has_derived
+
+
+def _derive_conversation(db: sqlite3.Connection, conversation: tuple[str, str], lookups: LedgerLookups) -> None:
+    stale = _read_stale(db, conversation)
+    learn_meanings(db, msgspec.structs.asdict(stale))
+    whole = _read_stale(db, conversation)
+    if whole.since < stale.since:  # what it taught changes its own earlier calls
+        learn_meanings(db, msgspec.structs.asdict(whole))
+    _diagnose(db, whole, lookups)
+    sum_up(db, whole.session, whole.agent, whole.since)
+    db.execute("DELETE FROM stale WHERE session = ? AND agent = ?", conversation)
 
 
 def derive_all(transaction: Callable[[], AbstractContextManager[sqlite3.Connection]]) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from cachepin.ledger.columns import insert_into, values_of
-from cachepin.ledger.derive.stale_conversations import derive, derive_all
+from cachepin.ledger.derive.stale_conversations import derive_all, derive_sessions
 from cachepin.ledger.write.batches import Assignment, Batch, FileRow, NameServers, read_batch, read_in_workers
 from cachepin.ledger.write.writer import LedgerWriter
 from cachepin.transcripts.folder import FileState, find_transcripts, state_of
@@ -60,9 +60,9 @@ class Importer:
         """Derives only what these files changed, and leaves any backlog to `import_all`."""
         states = {path: state_of(path) for path in paths}
         files = {path: state for path, state in states.items() if state is not None}
-        for session in self._import(files, None):
+        if sessions := self._import(files, None):
             with self._writer.transaction() as db:
-                derive(db, session=session)
+                derive_sessions(db, sessions)
         return bool(files)
 
     def _import(self, files: Mapping[str, FileState], progress: Progress | None) -> set[str]:
@@ -70,15 +70,16 @@ class Importer:
         groups = _grouped(self._assignments(files, followed=progress is None))
         use_workers = progress is not None and len(groups) >= _FEWEST_GROUPS_FOR_WORKERS
         batches: Iterable[Batch] = read_in_workers(groups) if use_workers else map(read_batch, groups)
-        sessions = set()
+        sessions: set[str] = set()
         for done, batch in enumerate(batches, 1):
             self._unreadable |= batch.unreadable
+            its_sessions = dict.fromkeys(facts.session for facts in batch.observations.sessions)
             with self._writer.transaction() as db:
                 batch.observations.store(db)
                 db.executemany(_STORE_FILE, map(values_of, batch.finished))
-            if progress:
-                derive_all(self._writer.transaction)
-            sessions |= {facts.session for facts in batch.observations.sessions}
+                # So their figures show at once. Causes that later batches change are derived again once, at the end.
+                derive_sessions(db, [session for session in its_sessions if session not in sessions])
+            sessions.update(its_sessions)
             if progress and len(groups) > 1:
                 progress(done / (len(groups) + 1))
         return sessions

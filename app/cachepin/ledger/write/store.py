@@ -1,7 +1,7 @@
 """Stores what the sources have seen, inside a transaction of the writer."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from cachepin.config.origins import origin_of
@@ -49,6 +49,17 @@ class _Span:
 
     first: float
     last: float
+
+
+def _joined(spans: Iterable[_Span]) -> list[_Span]:
+    """Conversations that ran side by side would each look through the same stretch of time."""
+    joined: list[_Span] = []
+    for span in sorted(spans, key=lambda span: span.first):
+        if joined and span.first <= joined[-1].last:
+            joined[-1].last = max(joined[-1].last, span.last)
+        else:
+            joined.append(_Span(span.first, span.last))
+    return joined
 
 
 class Observations:
@@ -178,7 +189,7 @@ class Observations:
         db.executemany(_STORE_REPLY, self._replies)
         # New rows are marked here, in bulk. A trigger marks those that move.
         db.executemany(_MARK_STALE, [(*conversation, span.first) for conversation, span in self._spans.items()])
-        for span in self._spans.values():
+        for span in _joined(self._spans.values()):
             dependencies.tell_of_calls(db, span.first, span.last)
         if self._resume_points:
             dependencies.tell_of_resume_points(db)
