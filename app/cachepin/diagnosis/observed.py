@@ -1,5 +1,6 @@
 """A call as diagnosis sees it, and what diagnosis finds."""
 
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -13,6 +14,11 @@ BYTES_PER_TOKEN = 4
 # Token counts of the tools and the system prompt are estimates, which may be off by this much either way.
 _LOW_ESTIMATE = 0.85
 _HIGH_ESTIMATE = 1.1
+
+
+@lru_cache(maxsize=256)
+def _is_claudes_name(model: str) -> bool:
+    return UNSEEN.claude_answered(model, model)
 
 
 class Observed(msgspec.Struct, gc=False):
@@ -61,7 +67,7 @@ class Observed(msgspec.Struct, gc=False):
 
     def __post_init__(self) -> None:
         if self.by_claude is None:
-            self.by_claude = UNSEEN.claude_answered(self.model, self.model)
+            self.by_claude = _is_claudes_name(self.model)
 
     @property
     def was_seen(self) -> bool:

@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import starmap
 from operator import itemgetter
 from typing import TypeVar
 
@@ -16,7 +17,7 @@ def select(db: sqlite3.Connection, kind: type[R], query: str, parameters: Parame
     cursor = db.execute(query, parameters)
     names = [column[0] for column in cursor.description]
     fields_of = itemgetter(*map(names.index, kind.__struct_fields__))
-    return (kind(*fields_of(row)) for row in cursor)
+    return starmap(kind, map(fields_of, cursor))
 
 
 def insert_into(table: str, kind: type[msgspec.Struct]) -> str:

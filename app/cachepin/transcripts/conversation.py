@@ -3,7 +3,7 @@
 import msgspec
 
 from cachepin.messages.exchange import Link
-from cachepin.messages.usage import Refusal, ReportedUsage
+from cachepin.messages.usage import Refusal
 from cachepin.transcripts.rows import Message, Row
 
 _LONGEST_CALL_SECONDS = 3600
@@ -39,9 +39,9 @@ class AgentPosition(msgspec.Struct, gc=False):
     compacted_at: float = 0
     added: int = 0
 
-    def is_kept_reply(self, usage: ReportedUsage, written: float) -> bool:
+    def is_kept_reply(self, prompt: int | None, written: float) -> bool:
         """A compaction may write earlier replies again, with their old times and with zeros for their usage."""
-        return written < self.compacted_at and not usage.prompt
+        return written < self.compacted_at and not prompt
 
     def reply_that_goes_on(self, row: Row, message: Message, message_id: str) -> Reply | None:
         """None where the row begins another call. Some gateways give every reply the same id."""

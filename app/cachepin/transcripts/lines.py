@@ -9,7 +9,7 @@ import xxhash
 from cachepin.transcripts.rows import Row, decode_rows
 
 LONGEST_LINE = 64 * 2**20
-_CHUNK_BYTES = 2**18
+_CHUNK_BYTES = 2**16
 _CHECKED_BYTES = 256
 
 

@@ -1,12 +1,12 @@
 """Turns one transcript's rows into exchanges."""
 
-import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
+import zstandard
 
 from cachepin.errors import BAD_JSON
 from cachepin.messages.additions import ATTACHMENTS, Added
@@ -88,8 +88,8 @@ class _Bookmark(msgspec.Struct):
 
 def _open_bookmark(stored: bytes | None) -> _Bookmark:
     if stored is not None:
-        with suppress(zlib.error, *BAD_JSON):
-            bookmark = msgspec.msgpack.decode(zlib.decompress(stored), type=_Bookmark)
+        with suppress(zstandard.ZstdError, *BAD_JSON):
+            bookmark = msgspec.msgpack.decode(zstandard.decompress(stored), type=_Bookmark)
             if bookmark.version == _BOOKMARK_VERSION:
                 return bookmark
     return _Bookmark(_BOOKMARK_VERSION)
@@ -114,7 +114,7 @@ class Transcript:
         return self._state.position.damaged
 
     def bookmark(self) -> bytes:
-        return zlib.compress(msgspec.msgpack.encode(self._state), level=1)
+        return zstandard.compress(msgspec.msgpack.encode(self._state), level=1)
 
     def read(self) -> Iterator[Reading]:
         """From where the last reading stopped."""
@@ -150,15 +150,15 @@ class Transcript:
         time = row.time
         if state.opened is None:
             state.opened = time
-        if time is not None and time < _LATEST_TIME:
+        if time is not None and state.runs.latest_time < time < _LATEST_TIME:
             self._reading.running_totals += state.runs.take_time(time)
         if row.is_api_error_message or row.subtype == "api_error":
             self._take_failure(row)
         link = state.thread.link_of(row.parent_uuid or row.logical_parent_uuid)
         if row.type == "assistant":
-            link = self._take_reply(row, link)
+            link = self._take_reply(row, time or 0, link)
         elif row.type == "user":
-            self._take_prompt(row)
+            self._take_prompt(row, time)
         elif row.type.startswith("api-request"):
             self._take_record(row)
         elif row.attachment is not None:
@@ -265,11 +265,11 @@ class Transcript:
             self._state.conversations[agent] = AgentPosition()
         return self._state.conversations[agent]
 
-    def _take_prompt(self, row: Row) -> None:
+    def _take_prompt(self, row: Row, time: float | None) -> None:
         agent = self._agent(row)
         blocks = self._state.requests.count_blocks(row.message) if row.message else []
         conversation = self._conversation(agent)
-        conversation.asked = row.time
+        conversation.asked = time
         if not blocks or blocks[0].type != "tool_result":
             conversation.was_prompted = True
             self._take_command(row, agent)
@@ -282,7 +282,7 @@ class Transcript:
                 name = self._state.agent_types.pop(blocks[0].tool_use_id or "", None)
             self._reading.agents.append(AgentFacts(facts.session, result.agent_id, _short(name), agent))
 
-    def _take_reply(self, row: Row, follows: Link | None) -> Link | None:
+    def _take_reply(self, row: Row, written: float, follows: Link | None) -> Link | None:
         """Gives the reply that later rows hang from."""
         agent = self._agent(row)
         message = row.message
@@ -291,16 +291,18 @@ class Transcript:
         if message is None or message.model == "<synthetic>":
             return follows
         blocks = self._state.requests.count_blocks(message)
-        tools = self._take_tool_calls(row, blocks)
+        for block in blocks:
+            if block.type == "tool_use":
+                self._take_tool_call(row, block)
         if message.usage is None:
             return follows
         message_id = message.id or row.request_id or row.uuid
-        written = row.time or 0
         if message_id is None or not 0 < written < _LATEST_TIME:
             self._state.position.damaged += 1
             return follows
         conversation = self._conversation(agent)
-        if conversation.is_kept_reply(message.usage, written):
+        prompt = message.usage.prompt
+        if conversation.is_kept_reply(prompt, written):
             return follows
         conversation.session = self._session(row).session
         reply = conversation.reply_that_goes_on(row, message, message_id)
@@ -312,11 +314,14 @@ class Transcript:
             if request and agent == MAIN:
                 shape = self._state.requests.shapes.get(request.shape_hash or "")
                 self._add_listing(row, self._state.listed.take_shape(request.shape_hash, shape))
-        elif reply.prompt and not message.usage.prompt and not message.usage.output_tokens:
+        elif reply.prompt and not prompt and not message.usage.output_tokens:
             return reply.link  # zeros after real counts are placeholders
-        reply.prompt = message.usage.prompt
-        reply.tools += tools
-        reply.handovers += [as_refusal(block.trigger) for block in blocks if block.type == "fallback"]
+        reply.prompt = prompt
+        for block in blocks:
+            if block.type == "tool_use":
+                reply.tools.append((block.name or "")[:_LONGEST_NAME])
+            elif block.type == "fallback":
+                reply.handovers.append(as_refusal(block.trigger))
         if message.stop_reason and (message.usage.output_tokens or not message.content):
             reply.has_ended = True
         if message.diagnostics is not None:
@@ -324,19 +329,13 @@ class Transcript:
         self._last_rows[reply.link] = _LastRow(row, message, written, conversation.session, agent, reply)
         return reply.link
 
-    def _take_tool_calls(self, row: Row, blocks: list[ContentBlock]) -> list[str]:
-        names = []
-        for block in blocks:
-            if block.type != "tool_use":
-                continue
-            names.append((block.name or "")[:_LONGEST_NAME])
-            agent_type = getattr(block.input, "subagent_type", None)
-            if agent_type and block.id:
-                self._state.agent_types[block.id] = str(agent_type)[:_LONGEST_NAME]
-            skill = getattr(block.input, "skill", None) if block.name == "Skill" else None
-            if isinstance(skill, str):
-                self._add_skill_use(row, skill.strip().removeprefix("/")[:_LONGEST_NAME])
-        return names
+    def _take_tool_call(self, row: Row, block: ContentBlock) -> None:
+        agent_type = getattr(block.input, "subagent_type", None)
+        if agent_type and block.id:
+            self._state.agent_types[block.id] = str(agent_type)[:_LONGEST_NAME]
+        skill = getattr(block.input, "skill", None) if block.name == "Skill" else None
+        if isinstance(skill, str):
+            self._add_skill_use(row, skill.strip().removeprefix("/")[:_LONGEST_NAME])
 
     def _as_exchange(self, last: _LastRow) -> Exchange:
         row = last.row

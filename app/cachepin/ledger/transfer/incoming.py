@@ -1,9 +1,9 @@
 """Merges records into the ledger, inside a transaction of the writer. The figures do not depend on their order."""
 
-import json
 import sqlite3
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import starmap
 from urllib.parse import urlsplit
 
 import msgspec
@@ -171,8 +171,8 @@ class Merger:
             call.session = nameless if source else NO_SESSION
 
         ids = _ids_of(call)
-        wanted = (call.companion_id, *ids, call.session, call.agent, call.started, json.dumps(self._begun_with(call)))
-        candidates = list(select(self._db, _Known, _CANDIDATES, wanted))
+        wanted = (call.companion_id, *ids, call.session, call.agent, call.started, str(self._begun_with(call)))
+        candidates = list(starmap(_Known, self._db.execute(_CANDIDATES, wanted)))
         known = next((one for one in candidates if _is_the_same(one, call, ids)), None)
         taken = {one.message_id for one in candidates}
         free_id = next((one for one in ids if one not in taken), None)
