@@ -69,7 +69,6 @@ class Threads:
     def start_anew(self) -> None:
         """What other programs did while the model had no work says nothing of what they do now."""
         self._last = _Times.now()
-        self._count = self._most
 
     def count(self) -> int:
         """One for each core that other programs have lately left free."""
