@@ -1,9 +1,9 @@
 """Imports 1 GB of transcripts beside ccusage, and a tenth of that."""
 
 import json
-import os
 import shutil
 import subprocess
+import sys
 import time
 from statistics import median
 
@@ -15,16 +15,18 @@ from tests.support.processes import CACHEPIN
 
 SESSIONS = 700
 RUNS = 5
+PEAK_MEMORY = """import os, sys
+_, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)
+print(usage.ru_maxrss, file=sys.stderr)
+sys.exit(bool(status))"""
+"""From a small process, since Linux counts a child's memory from its parent's."""
 
 
 def timed(*command):
     """Seconds, peak megabytes and output."""
     start = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return time.perf_counter() - start, usage.ru_maxrss / 1024, json.loads(output)
+    done = subprocess.run([sys.executable, "-S", "-c", PEAK_MEMORY, *command], capture_output=True, check=True)
+    return time.perf_counter() - start, int(done.stderr.split()[-1]) / 1024, json.loads(done.stdout)
 
 
 def first_report():
@@ -32,9 +34,19 @@ def first_report():
     return timed(*CACHEPIN, "report", "--json")
 
 
+def medians(runs):
+    return median(run[0] for run in runs), median(run[1] for run in runs)
+
+
+def judge_growth(verdict, words, tenth, whole):
+    (short, small), (long, large) = medians(tenth), medians(whole)
+    verdict.at_most(f"ten times the {words}: {long:.2f} s against {short:.2f}", long / short, 12)
+    verdict.at_most(f"and its memory: {large:.0f} MB against {small:.0f}", large / small, 2)
+
+
 def main():
     size = write_history(range(SESSIONS // 10))
-    tenth = median(first_report()[0] for _ in range(RUNS))
+    tenth = [first_report() for _ in range(RUNS)]
     size += write_history(range(SESSIONS // 10, SESSIONS))
     print(f"{size / 1e9:.2f} GB, {SESSIONS * CALLS:,} calls")
     peer, first, second = [], [], []
@@ -48,8 +60,11 @@ def main():
     verdict = Verdict()
     verdict.at_most("import against ccusage", importing / theirs, 2)
     verdict.at_most("second report against ccusage", reporting / theirs, 0.25)
-    verdict.at_most(f"ten times the data, against {tenth:.2f} s", importing / tenth, 12)
     verdict.at_most("peak memory of the largest process", max(run[1] for run in first), 200, " MB")
+    judge_growth(verdict, "history", tenth, first)
+
+    write_history(range(SESSIONS), seconds_apart=90)
+    judge_growth(verdict, "history, with 20 sessions at a time", tenth, [first_report() for _ in range(3)])
     verdict.exit()
 
 

@@ -1,38 +1,38 @@
-"""Exports a million calls, and imports them twice."""
+"""Exports and imports half a million calls in short sessions, and a tenth of that."""
 
 import os
-import subprocess
-import time
 
 from cachepin.config.paths import Home
+from tests.benchmarks.import_history import judge_growth, timed
 from tests.benchmarks.verdict import Verdict
 from tests.support.large_ledger import fill
 from tests.support.processes import CACHEPIN, cachepin_json
 
+SESSIONS = 20_000
+CALLS = 25
+COUNTS = ("requests", "cache_read_tokens", "rebuilds", "lost_tokens")
 
-def peak_mb(*arguments):
-    start = time.perf_counter()
-    process = subprocess.Popen([*CACHEPIN, *map(str, arguments)])
-    _, status, use = os.wait4(process.pid, 0)
-    assert status == 0
-    print(f"{arguments[0]}: {time.perf_counter() - start:.0f} s, {use.ru_maxrss / 1024:.0f} MB", flush=True)
-    return use.ru_maxrss / 1024
+
+def export_and_import(root, sessions):
+    os.environ["CACHEPIN_HOME"] = str(root / f"from-{sessions}")
+    Home.find().create()
+    fill(Home.find(), sessions, CALLS, with_a_long_one=False)
+    totals = cachepin_json("report")["totals"]
+    path = root / f"{sessions}.jsonl.gz"
+    exporting = timed(*CACHEPIN, "export", path, "--json")
+    os.environ["CACHEPIN_HOME"] = str(root / f"to-{sessions}")
+    importing = timed(*CACHEPIN, "import", path, "--json")
+    imported = cachepin_json("report")["totals"]
+    assert all(imported[name] == totals[name] for name in COUNTS)
+    return [exporting], [importing]
 
 
 def main():
-    home = Home.find()
-    home.create()
-    fill(home)
-    totals = cachepin_json("report")["totals"]
-    path = home.root / "history.jsonl.gz"
+    root = Home.find().root
+    tenth, whole = (export_and_import(root, sessions) for sessions in (SESSIONS // 10, SESSIONS))
     verdict = Verdict()
-    verdict.at_most("export", peak_mb("export", path), 200, " MB")
-    print(f"{totals['requests']:,} calls take {path.stat().st_size / 2**20:.0f} MB.")
-    os.environ["CACHEPIN_HOME"] = str(home.root.with_name("other"))
-    verdict.at_most("import", max(peak_mb("import", path), peak_mb("import", path)), 200, " MB")
-    imported = cachepin_json("report")["totals"]
-    counts = ("requests", "cache_read_tokens", "rebuilds", "lost_tokens")
-    verdict.at_least("the totals are equal", all(imported[name] == totals[name] for name in counts), 1)
+    for words, small, large in zip(("export", "import"), tenth, whole, strict=True):
+        judge_growth(verdict, words, small, large)
     verdict.exit()
 
 

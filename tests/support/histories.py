@@ -22,9 +22,9 @@ def _hash(*parts):
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
-def _session_rows(number, chance):
+def _session_rows(number, chance, seconds_apart):
     session = f"session-{number}"
-    at = number * 9000
+    at = number * seconds_apart
     context = 20_000
     records = [row("api-request-shape", at, session, shapeHash="shape", shape=_SHAPE)]
 
@@ -61,11 +61,11 @@ def _session_rows(number, chance):
     return rows
 
 
-def write_history(numbers):
+def write_history(numbers, seconds_apart=9000):
     """Gives the bytes written."""
     size = 0
     for number in numbers:
-        rows = _session_rows(number, random.Random(number))
+        rows = _session_rows(number, random.Random(number), seconds_apart)
         compact = (json.dumps(one, separators=(",", ":")).encode() + b"\n" for one in rows)
         size += write(*compact, name=f"session-{number}.jsonl").stat().st_size
     return size
