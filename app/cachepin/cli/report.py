@@ -24,6 +24,7 @@ _HEADERS = ("Session", ">Requests", ">Read", ">Created", ">Uncached", ">Output",
 # With these, the bare report fits 24 lines of 80 characters.
 _MOST_PROJECTS = 4
 _LONGEST_NAME = 26
+_MORE = "More: --cheaper, --by, --all."
 
 
 def report(home: Home, arguments: Namespace) -> None:
@@ -110,7 +111,7 @@ def _print_for_people(found: Report, arguments: Namespace, at_list_prices: bool)
     say("", *_parts(found), *_summary(totals, at_list_prices), *totals.caveats)
     if not arguments.by and not arguments.all:
         choice = largest_choice(model_choices(found.slices), totals)
-        say(f"{choice or ''} More: --cheaper, --by day, --all.".strip())
+        say(f"{choice} That is only arithmetic. {_MORE}" if choice else _MORE)
 
 
 def _print_model_choices(found: Report) -> None:

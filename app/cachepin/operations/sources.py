@@ -1,6 +1,7 @@
 """Lists, renames, merges and removes the installations whose history the ledger holds."""
 
 import math
+from datetime import date
 from typing import NamedTuple
 
 from cachepin.config.configuration import LONGEST_SOURCE_NAME, change_configuration
@@ -12,7 +13,7 @@ from cachepin.ledger.sources import SourceRow, sources_called
 from cachepin.ledger.write import source_edits
 from cachepin.operations.transfer import changing_the_history
 from cachepin.pricing.formatting import counted, printable
-from cachepin.usage.coverage import Coverage
+from cachepin.usage.coverage import Coverage, Days
 from cachepin.usage.groups import Grouping
 from cachepin.usage.totals import Totals
 
@@ -28,7 +29,7 @@ def list_sources(ledger: LedgerReader) -> list[ListedSource]:
     report = ledger.report()
     totals = {group.keys[0]: group.totals for group in report.groups(Grouping.SOURCE)}
     listed = []
-    for one in read_coverage(ledger, report, days_of(report, 0, math.inf)):
+    for one in read_coverage(ledger, report, Days(days_of(report, 0, math.inf).first, date.today())):
         ids = [row.short_id for row in ledger.sources.values() if row.label == one.source]
         listed.append(ListedSource(one, ids, totals.get(one.source, Totals())))
     return listed

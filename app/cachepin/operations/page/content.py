@@ -208,7 +208,7 @@ def _pricing(totals: Totals, coverage: list[Coverage]) -> Iterator[str]:
         "and it knows nothing of discounts or taxes."
     )
     if mixed_payments(totals):
-        yield f"Of the cost, there is {payments_in_words(totals)}."
+        yield f"The cost has these parts: {payments_in_words(totals)}."
     elif totals.subscription_usd:
         yield "This use was covered by a subscription. Its dollars are list prices, and were not billed."
     elif Payment.NOT_KNOWN.amount(totals):

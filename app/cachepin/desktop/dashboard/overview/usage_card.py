@@ -23,6 +23,7 @@ from cachepin.usage.payments import mixed_payments, payments_in_words
 from cachepin.usage.totals import Totals
 
 _PLOT_HEIGHT = 180
+_MOST_GAPS = 3
 _NO_SECOND_KEY = "and nothing else"
 _LOST = LegendEntry("■", "Lost to rebuilds", lambda theme: theme.loss)
 
@@ -130,7 +131,11 @@ def _caveats(summary: Summary, breakdown: Breakdown) -> str:
         sentences.append(f"{payments_in_words(totals)}.")
     elif summary.report.measure is Measure.DOLLARS and not summary.is_spending:
         sentences.append("Your plan does not bill list prices; they only compare one use with another.")
-    sentences += [*summary.gaps, *totals.caveats]
+    if len(summary.gaps) > _MOST_GAPS:
+        sentences.append(f"{len(summary.gaps)} sources cover only a part of this period. See Export, History, Sources.")
+    else:
+        sentences += summary.gaps
+    sentences += totals.caveats
     if summary.damaged_lines:
         sentences.append(f"{formatting.counted(summary.damaged_lines, 'damaged transcript line')} skipped.")
     return " ".join(sentences)
