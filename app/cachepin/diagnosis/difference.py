@@ -106,6 +106,9 @@ def common_messages(old: Fingerprint, new: Fingerprint) -> int:
     """How many of the old messages the new request has, wherever they stand."""
     if new.messages.startswith(old.messages):
         return old.message_count
+    shorter, longer = sorted((old, new), key=lambda prefix: prefix.message_count)
+    if not any(shorter.content_of(index) in longer.messages for index in range(shorter.message_count)):
+        return 0  # as for nearly every other conversation, and far quicker than counting
     return (_contents(old) & _contents(new)).total()
 
 

@@ -300,6 +300,8 @@ class Diagnoser:
             if score > best_score:
                 best = call
                 best_score = score
+            if old.shape == new.shape and old.stamp == new.stamp:
+                break  # none is more alike
         return best
 
     def _first_request(self, call: Observed, new: Fingerprint, others: Sequence[Observed]) -> Diagnosis | None:
