@@ -2,12 +2,12 @@
 
 import sqlite3
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain, islice
 from typing import Any
 
 import msgspec
-import xxhash
 
 from cachepin.ledger.columns import select
 from cachepin.ledger.coverage import covered_by
@@ -102,21 +102,21 @@ class Outgoing:
         yield from filter(self._is_wanted, select(self._db, Call, _CALLS, wanted))
         if self._chosen:
             without_totals = self._chosen.with_calls - self._chosen.with_totals
-            unlisted = select(self._db, Sum, _UNLISTED, wanted)
-            yield from (
-                _as_a_call(one) for one in unlisted if one.session in without_totals and (one.measured or one.output)
-            )
+            at_one_moment = Counter[tuple[str, float]]()
+            for one in select(self._db, Sum, _UNLISTED, wanted):
+                if one.session in without_totals and (one.measured or one.output):
+                    at_one_moment[one.session, one.first] += 1
+                    yield _as_a_call(one, at_one_moment[one.session, one.first])
 
 
-def _as_a_call(unlisted: Sum) -> Call:
+def _as_a_call(unlisted: Sum, number: int) -> Call:
     """Its tokens count, but it is no request. Where the running total arrives later, that shows so much less."""
-    place = repr((unlisted.session, unlisted.first, unlisted.model, unlisted.tier, unlisted.branch))
     return Call(
         session=unlisted.session,
         agent=unlisted.agent,
         started=unlisted.first,
         written=unlisted.first,
-        message_id=f"unlisted-{xxhash.xxh3_64_hexdigest(place.encode())}",
+        message_id=f"unlisted-{unlisted.session}-{unlisted.first}-{number}",
         model=unlisted.model,
         extra=1,
         request_class=AUXILIARY,
