@@ -142,6 +142,21 @@ def test_repositories_are_told_apart_by_what_they_are_and_not_by_their_name():
     assert json.loads(ana.run("report", "--json", "--project", ".", cwd=first).stdout)["totals"]["requests"] == 1
 
 
+def test_a_repository_stays_one_project_when_it_is_published_and_when_it_moves():
+    ana = Machine("Ana")
+    shop = repository(ana.root / "shop")
+    git = ["git", "-C", shop, "-c", "user.name=a", "-c", "user.email=a@example.com"]
+    steps = (
+        ["commit", "--quiet", "--allow-empty", "-m", "a"],
+        ["remote", "add", "origin", "git@git.example:ana/shop"],
+        ["remote", "set-url", "origin", "git@git.example:acme/shop"],
+    )
+    for number, step in enumerate(steps, start=1):
+        subprocess.run([*git, *step], check=True)
+        ana.work(f"s{number}", shop, ["main"])
+        assert ana.groups("project", figure="requests") == {(str(shop),): number}
+
+
 @pytest.mark.parametrize(
     ("month", "following"), [("2026-02", "2026-03"), ("2026-12", "2027-01"), ("2027-01", "2027-02")]
 )

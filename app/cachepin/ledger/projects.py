@@ -22,10 +22,27 @@ class _Place(msgspec.Struct, gc=False):
     project: str
     repository: str | None
     origin: str | None
+    is_ours: int
 
 
 def _folder_of(place: _Place | SessionFacts) -> str:
     return place.repository or outside_its_worktree(place.project or "")
+
+
+def _later_origins(places: list[_Place]) -> dict[str, str]:
+    """A repository gets a URL once it is published, and another when it moves. Its folder shows that it is the same."""
+    by_folder = defaultdict(list)
+    for place in places:
+        by_folder[_folder_of(place)].append(place)
+    later = {}
+    for same_folder in by_folder.values():
+        urls = {place.origin: place.is_ours for place in same_folder if place.origin and "/" in place.origin}
+        url = max(urls, key=lambda one: (urls[one], one), default=None)
+        for place in same_folder:
+            was_unpublished = place.origin not in urls and len(urls) == 1
+            if url and place.origin and (place.is_ours or was_unpublished):
+                later[place.origin] = url
+    return later
 
 
 class Projects:
@@ -34,10 +51,12 @@ class Projects:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
         self._places = list(select(db, _Place, _PLACES))
+        self._later_origins = _later_origins(self._places)
         self._origins: dict[str, set[str]] = defaultdict(set)
         """By folder. Containers put different repositories at the same path."""
         for place in self._places:
-            self._origins[_folder_of(place)] |= {place.origin} if place.origin else set()
+            if place.origin:
+                self._origins[_folder_of(place)].add(self._identity_of(place))
 
         folders: dict[str, str] = {}
         for place in self._places:
@@ -54,9 +73,11 @@ class Projects:
 
     def _identity_of(self, place: _Place | SessionFacts) -> str:
         """A folder that had been deleted when its session was read may be known from other sessions."""
+        if place.origin:
+            return self._later_origins.get(place.origin, place.origin)
         folder = _folder_of(place)
         origins = self._origins.get(folder, set())
-        return place.origin or (min(origins) if len(origins) == 1 else folder)
+        return min(origins) if len(origins) == 1 else folder
 
     def sessions_of(self, names: Iterable[str]) -> set[str]:
         """Raises CachepinError."""
