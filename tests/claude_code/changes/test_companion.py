@@ -90,6 +90,7 @@ def test_each_client_is_promised_only_what_it_can_do(home, monkeypatch, client, 
     install, keep_warm = proposal.changes
     assert ("until you upgrade" not in install.gain, "until you upgrade" not in keep_warm.gain) == (loads, refreshes)
     assert ("2.1.339" in " ".join(proposal.notes)) != refreshes
+    assert "Compacting needs Claude Code 2.1.350." in proposal.notes
 
 
 @pytest.mark.parametrize(

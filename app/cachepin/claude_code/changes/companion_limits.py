@@ -14,6 +14,7 @@ from cachepin.claude_code.settings.file import Level, SettingsFile
 from cachepin.claude_code.settings.managed import managed_settings
 from cachepin.errors import BAD_JSON
 from cachepin.messages.versions import is_between
+from cachepin.savings.actions.compact import COMPACT
 from cachepin.savings.actions.refresh import REFRESH
 
 UNDER_A_GUARD = (
@@ -65,6 +66,8 @@ def companion_limits(settings: Settings, client: str | None) -> CompanionLimits:
             f"Keep-warm needs Claude Code {REFRESH.first_client}, and your latest session had "
             f"{client}. The rest of the companion works there."
         )
+    if client and not is_between(client, COMPACT.first_client, "999"):
+        notes.append(f"Compacting needs Claude Code {COMPACT.first_client}.")
     if guard:
         notes.append(f"Claude Code loads your organisation's guard, because of {guard}. {UNDER_A_GUARD}")
     return CompanionLimits(notes, is_guarded=guard is not None, client_loads_it=loads, client_refreshes=refreshes)
