@@ -5,7 +5,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cachepin.config.paths import claude_folder
-from cachepin.ledger.derive import stale_conversations
 from cachepin.ledger.read.reader import read_ledger
 from cachepin.ledger.write import importer
 from cachepin.transcripts import transcript
@@ -43,13 +42,12 @@ def test_real_transcripts_give_the_known_totals_however_often_they_are_read():
     assert "lack side requests" in cachepin("report").stdout
 
 
-@pytest.mark.parametrize("step", ["read_batch", "derive"])
+@pytest.mark.parametrize("step", ["read_batch", "derive_sessions"])
 @pytest.mark.parametrize("survived", [0, 2])
 @pytest.mark.slow
 def test_an_import_that_is_cut_off_loses_and_doubles_nothing(home, monkeypatch, step, survived):
-    module = stale_conversations if step == "derive" else importer
     copy_real_transcripts()
-    real, seen = getattr(module, step), []
+    real, seen = getattr(importer, step), []
 
     def failing(*arguments, **options):
         seen.append(real(*arguments, **options))
@@ -57,9 +55,8 @@ def test_an_import_that_is_cut_off_loses_and_doubles_nothing(home, monkeypatch, 
             raise KeyboardInterrupt
         return seen[-1]
 
-    monkeypatch.setattr(module, step, failing)
+    monkeypatch.setattr(importer, step, failing)
     monkeypatch.setattr(importer, "_BYTES_PER_TRANSACTION", 250_000)
-    monkeypatch.setattr(stale_conversations, "_CONVERSATIONS_PER_TRANSACTION", 3)
     with pytest.raises(KeyboardInterrupt):
         report(home)
     assert real_totals() == REAL_TOTALS

@@ -70,7 +70,7 @@ def test_evicted_branches_come_back_from_ram_or_disk(start, ram):
 
     if ram:
         assert engine.store.ram_bytes > 0
-        assert engine.store.disk_bytes == 0
+        assert 0 < engine.store.disk_bytes < engine.store.ram_bytes / 2  # only the system prompt is there
     else:
         assert engine.store.ram_bytes == 0
         assert engine.store.disk_bytes > 0

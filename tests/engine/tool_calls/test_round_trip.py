@@ -5,8 +5,6 @@ import random
 import re
 
 import pytest
-from hypothesis import Phase, given, settings
-from hypothesis import strategies as st
 
 from cachepin.engine.events import assemble
 from tests.support.bodies import tool, user
@@ -14,7 +12,7 @@ from tests.support.scripted_model import calls, collected_events, model_for, str
 from tests.support.templates import END_OF_CALLS, LEARNED, make_request
 
 pytestmark = pytest.mark.engine
-TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}
+TYPES = {str: "string", bool: "boolean", int: "integer", float: "number"}
 AWKWARD = [
     " ",
     "\n",
@@ -34,20 +32,41 @@ AWKWARD = [
     "\0",
     "\x7f",
 ]
-# Our own marks are code points that Unicode keeps out of real text.
-characters = st.characters(codec="utf-8", exclude_characters="\ufdd0\ufdd1")
-texts = st.lists(characters | st.sampled_from(AWKWARD), max_size=8).map("".join)
-keys = st.text("abé_-1東", max_size=4).map("k{}".format)
-scalars = texts | st.integers() | st.booleans() | st.none() | st.floats(allow_nan=False, allow_infinity=False)
-values = st.recursive(
-    scalars, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(keys, inner, max_size=3), max_leaves=6
-)
+EXAMPLES = 25
+# Without surrogates, and without the code points that Unicode keeps out of real text, which are our own marks.
+CODE_POINTS = (range(0x80), range(0x80, 0xD800), range(0xE000, 0xFDD0), range(0x10000, 0x110000))
+
+
+def any_text(chance):
+    def piece():
+        return chance.choice([chance.choice(AWKWARD), chr(chance.choice(chance.choice(CODE_POINTS)))])
+
+    return "".join(piece() for _ in range(chance.randint(0, 8)))
+
+
+def any_value(chance, depth):
+    number = chance.choice(
+        [chance.randint(-9, 9), chance.getrandbits(80), chance.random() * 10 ** chance.randint(-30, 30)]
+    )
+    values = [any_text(chance), any_text(chance), number, chance.choice([True, False, None])]
+    if depth < 3:
+        values += [any_object(chance, depth + 1), [any_value(chance, depth + 1) for _ in range(chance.randint(0, 2))]]
+    return chance.choice(values)
+
+
+def any_object(chance, depth=0):
+    keys = [
+        "k" + "".join(chance.choices("abé_-1東", k=chance.randint(0, 4))) for _ in range(chance.randint(0, 4 - depth))
+    ]
+    return {key: any_value(chance, depth) for key in keys}
 
 
 def schema_of(value, chance):
     """One that the value fits, with its keys in another order."""
     if isinstance(value, list):
         return {"type": "array", "items": {"anyOf": [schema_of(item, chance) for item in value]} if value else {}}
+    if value is None:
+        return {"const": None}
     if not isinstance(value, dict):
         return {"type": TYPES[type(value)]}
     names = chance.sample(list(value), len(value))
@@ -80,15 +99,11 @@ def as_the_model_writes(model, arguments, escapes):
 def test_any_arguments_come_back_unchanged(name):
     model = model_for(name)
     syntax = model.prompter.template.family.syntax
-
-    @settings(max_examples=25, phases=[Phase.generate])  # shrinking would take minutes
-    @given(st.dictionaries(keys, values, max_size=4), st.integers(0, 999), st.booleans())
-    def round_trip(arguments, seed, escapes):
-        fields = {"tools": [tool("Edit", input_schema=schema_of(arguments, random.Random(seed)))], "max_tokens": 2000}
-        text = as_the_model_writes(model, arguments, escapes)
-        if syntax.parser(model.prompter.prompt(make_request(user("Go."))).end, {}).thinking:
-            text = syntax.end_of_thinking + text
+    is_thinking = syntax.parser(model.prompter.prompt(make_request(user("Go."))).end, {}).thinking
+    chance = random.Random(name)
+    for _ in range(EXAMPLES):
+        arguments = any_object(chance)
+        fields = {"tools": [tool("Edit", input_schema=schema_of(arguments, chance))], "max_tokens": 4000}
+        text = syntax.end_of_thinking * is_thinking + as_the_model_writes(model, arguments, chance.random() < 0.5)
         for events in (streamed_events, collected_events):
             assert calls(assemble(events(model, text, **fields))) == [arguments]
-
-    round_trip()
