@@ -10,7 +10,7 @@ from scripts.tiers import QUICK, in_parallel, libraries_for_tests, run_pytest
 
 
 def uv(*arguments: object) -> str:
-    command = [sys.executable, "-m", "uv", "--quiet", "--native-tls", *map(str, arguments)]
+    command = [sys.executable, "-m", "uv", "--quiet", "--system-certs", *map(str, arguments)]
     return subprocess.run(command, cwd=REPOSITORY, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 

@@ -36,7 +36,7 @@ def install_python() -> None:
     libraries = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]["dependencies"]
     packages = WINDOWS_PYTHON / "Lib/site-packages"
     target = ["--python-platform", "x86_64-pc-windows-msvc", "--python-version", "3.11", "--target", packages]
-    uv = [PYTHON, "-m", "uv", "pip", "install", "--quiet", "--native-tls", "--only-binary", ":all:"]
+    uv = [PYTHON, "-m", "uv", "pip", "install", "--quiet", "--system-certs", "--only-binary", ":all:"]
     run(*uv, *target, *libraries, *libraries_for_tests(), *NEWEST_THAT_WINE_LOADS)
 
 
