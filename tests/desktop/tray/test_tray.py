@@ -2,7 +2,7 @@ import json
 import time
 
 import pytest
-from PySide6.QtWidgets import QLabel, QPushButton
+from PySide6.QtWidgets import QLabel, QMenu, QPushButton
 
 from cachepin.config.paths import claude_folder
 from cachepin.control.client import ServiceClient
@@ -240,7 +240,7 @@ def test_the_menu_offers_only_what_can_be_done(home, qapp, monkeypatch):
     menu = entries(app)
     assert not {"Undo", "Undo and quit", "Local model"} & set(menu)
     assert {"Pin billing stamp", "Stabilize beta header"} <= set(menu)
-    submenus = [entry.menu() for entry in menu.values() if entry.menu()]
+    submenus = app.tray.menu.findChildren(QMenu)  # in PySide 6.8, asking an entry for its menu would take that over
     offers = [{one.text(): one for one in submenu.actions() if one.text() and one.isEnabled()} for submenu in submenus]
     assert [list(one) for one in offers] == [["Open"], ["Keep warm", "Compact", "Open"]]
     offers[1]["Compact"].trigger()
