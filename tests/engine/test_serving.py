@@ -9,7 +9,9 @@ import httpx
 import psutil
 import pytest
 
+from cachepin.config.configuration import change_configuration
 from tests.support.bodies import STAMP, assistant, body, filler, session, text, user
+from tests.support.engine_traffic import REPEATABLE
 from tests.support.needs import model_file
 from tests.support.processes import cachepin, cachepin_json, failure, serving, wait_until
 
@@ -192,7 +194,9 @@ def test_the_users_own_chat_template_is_used(engine):
     assert 500 < engine("tiny-llama").post("/v1/messages/count_tokens", json=body()).json()["input_tokens"] < 520
 
 
-def test_a_model_that_is_trained_for_tools_gets_its_calls_through(engine):
+def test_a_model_that_is_trained_for_tools_gets_its_calls_through(home, engine):
+    home.create()
+    change_configuration(home, REPEATABLE)
     client = sdk(engine("granite-q8"))
     settings = GREEDY | {"max_tokens": 150}
 

@@ -5,9 +5,11 @@ from pathlib import Path
 import pytest
 from starlette.responses import Response
 
+from cachepin.config.configuration import change_configuration
 from cachepin.config.paths import claude_folder
 from cachepin.engine.events import BlockType, EventWriter, StopReason
 from tests.support.client import claude, conversation, turns_so_far
+from tests.support.engine_traffic import REPEATABLE
 from tests.support.needs import model_file
 from tests.support.processes import cachepin, cachepin_json
 from tests.support.raw_server import event
@@ -65,11 +67,11 @@ def test_a_second_session_starts_from_the_cache_also_in_another_project(engine, 
     assert shares[0] == 1 and max(shares[1:]) <= 0.05
 
 
-def test_the_real_model_edits_a_file_whose_path_and_text_are_not_ascii(engine):
+def test_the_real_model_edits_a_file_whose_path_and_text_are_not_ascii(home, engine):
     """So small a model needs a short prompt, the same each time."""
     Path("日本.txt").write_text("city: Köln\n", "utf-8")
-    cachepin("config", "temperature", "0")
-    cachepin("config", "context", "16384")
+    home.create()
+    change_configuration(home, REPEATABLE | {"context": 16_384})
     flags = ("--bare", "--system-prompt", "You edit files.", "--tools", "Read,Edit", "--allowedTools", "Edit")
     with conversation("2.1.358", *flags, "--max-turns", "3", url=engine("granite-q8").url) as ask:
         ask('Call Read with file_path "./日本.txt".')
