@@ -16,7 +16,7 @@ from cachepin.ledger.read.live import is_subscriber
 from cachepin.pricing import formatting
 from cachepin.usage.groups import NOT_KNOWN, Group, Grouping
 from cachepin.usage.model_choice import CAVEAT, largest_choice, model_choices
-from cachepin.usage.payments import is_all_list_price, mixed_payments, payments_in_words
+from cachepin.usage.payments import cost_figures, is_all_list_price, mixed_payments, payments_in_words
 from cachepin.usage.report import Report
 from cachepin.usage.totals import Totals
 
@@ -133,7 +133,7 @@ def _project_rows(projects: Sequence[Group], totals: Totals) -> Iterator[list[st
     if rest:
         rows.append((f"{len(rest):,} more", Totals.sum([one.totals for one in rest])))
     for name, sums in [*rows, ("Total", totals)]:
-        yield [name, f"{sums.requests:,}", formatting.percent(sums.hit_ratio), *_costs(sums, totals), sums.lost]
+        yield [name, f"{sums.requests:,}", formatting.percent(sums.hit_ratio), *cost_figures(sums, totals), sums.lost]
 
 
 def _parts(found: Report) -> Iterator[str]:
@@ -174,8 +174,4 @@ def table_rows(found: Report, latest: int | None = None) -> Iterator[list[str]]:
 def _figures(totals: Totals, whole: Totals) -> list[str]:
     counts = (totals.cache_read_tokens, totals.cache_creation_tokens, totals.input_tokens, totals.output_tokens)
     figures = [f"{totals.requests:,}", *map(formatting.tokens, counts), formatting.percent(totals.hit_ratio)]
-    return [*figures, *_costs(totals, whole), totals.lost]
-
-
-def _costs(totals: Totals, whole: Totals) -> list[str]:
-    return [payment.figure(totals) for payment in mixed_payments(whole)] or [totals.spent]
+    return [*figures, *cost_figures(totals, whole), totals.lost]

@@ -40,6 +40,11 @@ def mixed_payments(totals: Totals) -> list[Payment]:
     return present if Payment.SUBSCRIPTION in present and len(present) > 1 else []
 
 
+def cost_figures(totals: Totals, whole: Totals) -> list[str]:
+    """A row's cells. The `whole` table decides which columns there are."""
+    return [payment.figure(totals) for payment in mixed_payments(whole)] or [totals.spent]
+
+
 def is_all_list_price(totals: Totals, *, subscriber: bool) -> bool:
     """`subscriber` decides where the calls do not."""
     if totals.subscription_usd or totals.billed_usd:

@@ -18,7 +18,7 @@ from cachepin.usage.cost_parts import Measure
 from cachepin.usage.coverage import Coverage, Days
 from cachepin.usage.groups import NOT_KNOWN, Group, Grouping, folder_name
 from cachepin.usage.model_choice import CAVEAT, model_choices
-from cachepin.usage.payments import Payment, is_all_list_price, mixed_payments, payments_in_words
+from cachepin.usage.payments import Payment, cost_figures, is_all_list_price, mixed_payments, payments_in_words
 from cachepin.usage.report import Report
 from cachepin.usage.totals import Totals
 
@@ -119,10 +119,6 @@ def _cost_headers(whole: Totals) -> list[str]:
     return [payment.value for payment in mixed_payments(whole)] or [single]
 
 
-def _costs(totals: Totals, whole: Totals) -> list[str]:
-    return [payment.figure(totals) for payment in mixed_payments(whole)] or [totals.spent]
-
-
 def _tokens(totals: Totals) -> str:
     return Measure.TOKENS.figure_of(totals)
 
@@ -132,7 +128,7 @@ def _figures(report: Report) -> dict[str, str]:
     if not report.sessions:
         return {"Requests": "0"}
     return {
-        **dict(zip(_cost_headers(totals), _costs(totals, totals), strict=True)),
+        **dict(zip(_cost_headers(totals), cost_figures(totals, totals), strict=True)),
         "Sessions": f"{len(report.sessions):,}",
         "Requests": f"{totals.requests:,}",
         "Tokens": _tokens(totals),
@@ -144,7 +140,7 @@ def _headers(whole: Totals) -> list[str]:
 
 
 def _cells(totals: Totals, whole: Totals) -> list[str]:
-    return [f"{totals.requests:,}", _tokens(totals), formatting.percent(totals.hit_ratio), *_costs(totals, whole)]
+    return [f"{totals.requests:,}", _tokens(totals), formatting.percent(totals.hit_ratio), *cost_figures(totals, whole)]
 
 
 def _groups(report: Report, by: Sequence[Grouping], names: _Names) -> Table:
