@@ -11,7 +11,7 @@ from functools import partial
 from cachepin.config.paths import Home
 from cachepin.config.stores.price_list import NoPrices
 from cachepin.errors import BAD_JSON, CachepinError
-from cachepin.ledger.derive.stale_conversations import derive
+from cachepin.ledger.derive.stale_conversations import derive_sessions
 from cachepin.ledger.read.reader import LedgerReader
 from cachepin.ledger.write.backlog import Seen, save_backlog, store_backlog
 from cachepin.ledger.write.writer import LedgerWriter, NewLedgerError
@@ -169,7 +169,7 @@ class Recorder:
     def _derive(self, db: sqlite3.Connection) -> None:
         session = next(iter(self._stale))
         since = self._stale.pop(session)
-        derive(db, session=session)
+        derive_sessions(db, [session])
         ledger = LedgerReader(db, NoPrices())
         for rebuild in ledger.rebuilds(since, session=session, losses_only=True):
             comparison = ledger.compared(rebuild.id)

@@ -43,10 +43,8 @@ def follow_the_rules(db: sqlite3.Connection) -> None:
         db.execute("UPDATE rules SET version = ?", (RULES_VERSION,))
 
 
-def derive(db: sqlite3.Connection, *, most: int = -1, session: str | None = None) -> bool:
-    """For the sessions of `most` stale conversations, the latest first, or for one. False once none was left."""
-    if session is not None:
-        return derive_sessions(db, [session])
+def derive(db: sqlite3.Connection, *, most: int = -1) -> bool:
+    """For the sessions of `most` stale conversations, the latest first. False once none was left."""
     latest = db.execute("SELECT session FROM stale ORDER BY since DESC LIMIT ?", (most,))
     return derive_sessions(db, dict.fromkeys(session for (session,) in latest))
 
